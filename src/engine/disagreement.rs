@@ -16,6 +16,10 @@ const APART: f32 = 1.0;
 const CLEAR_COSINE: f32 = 0.8;
 const LEAST_CLEAR: usize = 20;
 const CONFIRMING_SHARE: f32 = 0.1;
+/// Millimetres taken for metres make depth this many times too large.
+const UNIT_MISTAKE: f64 = 1000.0;
+/// Parallax, in cells, of a scene that is several hundred times as far away as the cameras are apart.
+const NO_PARALLAX: f32 = 0.02;
 
 /// In cells, between two places of a grid.
 pub fn distance(a: [f32; 2], b: [f32; 2]) -> f32 {
@@ -36,7 +40,17 @@ pub fn disagrees(found: &Found, place: impl Fn(usize, f64) -> Option<[f32; 2]>) 
     // Depth that is too large only loses the parallax, so it shows best by how well a smaller one fits.
     let mut smaller = (2..=16).filter_map(|step| median_miss(0.1f64.powf(f64::from(step) / 4.0)));
     smaller.any(|other| other < NEAR.min(miss / 2.0))
+        || lacks_parallax(&place)
         || (miss > APART && unconfirmed(&found.matches.similarity, |cell| place(cell, 1.0)))
+}
+
+/// Whether the cameras stand apart as they would for a thousandth of the depth, and for this depth as good as together.
+fn lacks_parallax(place: impl Fn(usize, f64) -> Option<[f32; 2]>) -> bool {
+    let most_show = |factor: f64, parallax: f32| {
+        let known = (0..CELLS).filter_map(|cell| Some(distance(place(cell, 1.0)?, place(cell, factor)?)));
+        known.map(|shown| if shown > parallax { 1 } else { -1 }).sum::<i32>() > 0
+    };
+    !most_show(UNIT_MISTAKE, NO_PARALLAX) && most_show(UNIT_MISTAKE.recip(), NEAR)
 }
 
 /// Whether there are clear matches, and hardly any of them has moved to where the geometry says.
@@ -53,4 +67,18 @@ fn unconfirmed(similarity: &[f32], place: impl Fn(usize) -> Option<[f32; 2]>) ->
         }
     }
     clear >= LEAST_CLEAR && (confirming as f32) < CONFIRMING_SHARE * clear as f32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parallax_is_missing_only_where_the_cameras_stand_apart() {
+        let lacks = |baseline: f64, depth: f64| {
+            lacks_parallax(|_, factor| Some([(2.0 * baseline / (depth * factor)) as f32, 0.0]))
+        };
+        assert!(lacks(0.3, 3000.0));
+        assert!(!lacks(0.3, 3.0) && !lacks(0.3, 100.0) && !lacks(0.0, 3.0));
+    }
 }
