@@ -118,6 +118,11 @@ fn header(bytes: &[u8]) -> Option<Header<'_>> {
     })
 }
 
+/// The shape that a file's first bytes declare.
+pub(crate) fn declared_shape(start: &[u8]) -> Option<Vec<usize>> {
+    header(start).map(|header| header.shape)
+}
+
 pub(crate) fn parse(mut bytes: Vec<u8>) -> Result<Array> {
     if !bytes.starts_with(MAGIC) {
         fail!(Input, "it is not a .npy file; write it with numpy.save");

@@ -143,5 +143,5 @@ fn missing_and_unreadable_geometry_names_the_file_and_the_batch_goes_on() {
 
     let cameras = std::fs::read_to_string(sandbox.path("transforms.json")).unwrap();
     sandbox.write("transforms.json", cameras.replacen('{', r#"{"camera_model": "OPENCV_FISHEYE","#, 1));
-    sandbox.run(&SCORE).expect(3, &["transforms.json", "OPENCV_FISHEYE is not supported"]);
+    sandbox.run(&SCORE).expect(3, &["transforms.json", "\"OPENCV_FISHEYE\" is not supported"]);
 }

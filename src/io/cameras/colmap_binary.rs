@@ -49,13 +49,13 @@ pub fn cameras(reader: impl Read) -> Result<ById> {
     let mut cameras = ById::default();
     for_each_record(reader, |reader| {
         let (id, model) = (u32::from_le_bytes(bytes(reader)?), u32::from_le_bytes(bytes(reader)?));
-        let model = model_named(MODELS.get(model as usize).unwrap_or(&format!("with the id {model}").as_str()))?;
+        let model = model_named(MODELS.get(model as usize).unwrap_or(&model.to_string().as_str()))?;
         let [width, height] = [bytes(reader)?, bytes(reader)?]
             .map(|side| usize::try_from(u64::from_le_bytes(side)).unwrap_or(usize::MAX));
         let parameters = (0..model.parameter_count()).map(|_| bytes(reader).map(f64::from_le_bytes));
         cameras.insert(id, Camera::new(model, width, height, &parameters.collect::<Result<Vec<_>>>()?)?)
     })?;
-    Ok(cameras)
+    cameras.unless_empty()
 }
 
 pub fn views(reader: impl BufRead, cameras: &ById) -> Result<Vec<View>> {

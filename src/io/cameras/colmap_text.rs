@@ -10,23 +10,24 @@ use crate::{Camera, ErrorKind, Result};
 /// Room for about a million key points.
 const MAX_LINE_BYTES: u64 = 64 << 20;
 
-/// Visits the lines that are neither blank nor comments.
+/// Visits the lines that are neither blank nor comments. A line ends in LF, CRLF or CR.
 fn for_each_line(mut reader: impl BufRead, mut visit: impl FnMut(Fields) -> Result<()>) -> Result<()> {
-    let mut bytes = vec![];
-    for number in 1u64.. {
+    let (mut bytes, mut number) = (vec![], 1u64);
+    loop {
         bytes.clear();
         match (&mut reader).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).or_kind(ErrorKind::Input)? as u64 {
-            0 => break,
+            0 => return Ok(()),
             MAX_LINE_BYTES => fail!(Input, "line {number} is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20),
             _ => {}
         }
-        let Ok(line) = str::from_utf8(&bytes) else { fail!(Input, "line {number} is not UTF-8; save it as UTF-8") };
-        let line = line.trim_start_matches('\u{feff}').trim();
-        if !line.is_empty() && !line.starts_with('#') {
-            visit(Fields(line)).map_err(at(format_args!("line {number}")))?;
+        let Ok(text) = str::from_utf8(&bytes) else { fail!(Input, "line {number} is not UTF-8; save it as UTF-8") };
+        for line in text.trim_start_matches('\u{feff}').trim_end().split('\r').map(str::trim) {
+            if !line.is_empty() && !line.starts_with('#') {
+                visit(Fields(line)).map_err(at(format_args!("line {number}")))?;
+            }
+            number += 1;
         }
     }
-    Ok(())
 }
 
 /// What is left of a line.
@@ -63,7 +64,7 @@ pub fn cameras(reader: impl BufRead) -> Result<ById> {
         }
         cameras.insert(id, Camera::new(model, width, height, &parameters)?)
     })?;
-    Ok(cameras)
+    cameras.unless_empty()
 }
 
 /// An image's second line is often empty, and editors drop or add empty lines, so lines are told apart by content.

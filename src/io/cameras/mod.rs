@@ -62,14 +62,14 @@ impl View {
     }
 
     /// The image's width and height, if the file gives them.
-    pub fn size(&self) -> Option<[usize; 2]> {
+    pub fn size(&self) -> Option<(usize, usize)> {
         match &self.lens {
-            Lens::Sized(camera) => Some([camera.width(), camera.height()]),
+            Lens::Sized(camera) => Some((camera.width(), camera.height())),
             Lens::Unsized(_) => None,
         }
     }
 
-    /// The camera, for a copy of the image that has this size.
+    /// The camera, for a copy of the image that has this size. Another shape is an error, as in [`Camera::resized`].
     pub fn camera(&self, width: usize, height: usize) -> Result<Camera> {
         match &self.lens {
             Lens::Sized(camera) => camera.resized(width, height),
@@ -99,6 +99,7 @@ impl Cameras {
 
     /// The view of an image file: the one whose name has most in common with the end of its path.
     /// The extension and the folders may differ, as they do for renders and downscaled copies.
+    /// It is an error if no name fits, or if two fit equally and their cameras differ.
     pub fn find(&self, image: impl AsRef<Path>) -> Result<&View> {
         let (image, file) = (image.as_ref(), self.path.display());
         let absolute = std::path::absolute(image).unwrap_or_else(|_| image.into());
@@ -127,8 +128,8 @@ fn read(path: &Path) -> Result<Read> {
         (false, _) => (vec![path.into()], parse(path, MAX_JSON_BYTES, transforms::views)?),
     };
     check_count(views.len() as u64)?;
-    if views.is_empty() {
-        fail!(Input, "it lists no images");
+    if let ([], Some(list)) = (&views[..], files.last()) {
+        return Err(Error::new(ErrorKind::Input, "it lists no images").in_file(list));
     }
     Ok((files, views))
 }
@@ -195,7 +196,7 @@ fn model_named(name: &str) -> Result<CameraModel> {
         Some(model) => Ok(model),
         None => fail!(
             Input,
-            "the camera model {name:.40} is not supported; undistort the images, or use one of {}",
+            "the camera model \"{name:.40}\" is not supported; undistort the images, or use one of {}",
             CameraModel::ALL.map(CameraModel::name).join(", ")
         ),
     }
@@ -211,6 +212,13 @@ impl ById {
             fail!(Input, "there are two cameras with the id {id}");
         }
         check_count(self.0.len() as u64)
+    }
+
+    fn unless_empty(self) -> Result<ById> {
+        if self.0.is_empty() {
+            fail!(Input, "it lists no cameras");
+        }
+        Ok(self)
     }
 
     fn view(&self, name: &str, id: u32, [w, x, y, z, translation @ ..]: [f64; 7]) -> Result<View> {

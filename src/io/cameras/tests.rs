@@ -54,6 +54,7 @@ fn every_format_gives_the_same_cameras() {
         text(CAMERAS, IMAGES),
         text(&windows(CAMERAS), &windows(IMAGES)),
         text(CAMERAS, &IMAGES.replace("\n\n", "\n")),
+        text(&CAMERAS.replace('\n', "\r"), &format!("# A comment\n{IMAGES}").replace('\n', "\r")),
         binary(&binary_cameras(2), &binary_images()),
     ]
     .into_iter()
@@ -72,13 +73,17 @@ fn every_format_gives_the_same_cameras() {
 fn faults_name_the_file_and_the_cause() {
     let images = binary_images();
     for (result, file, cause) in [
-        (json(&JSON.replace("OPENCV", "EQUIRECTANGULAR")), "transforms.json", "EQUIRECTANGULAR is not supported"),
+        (json(&JSON.replace("OPENCV", "EQUIRECTANGULAR")), "transforms.json", "\"EQUIRECTANGULAR\" is not supported"),
         (json(&JSON.replace("\"k1\"", "\"is_fisheye\": true, \"k1\"")), "transforms.json", "OPENCV_FISHEYE"),
         (json(&JSON.replace("fl_x", "focal")), "transforms.json", "no fl_x"),
         (json(&JSON.replace("[0,0,0,1]", "[3,0,0,1]")), "transforms.json", "transposed"),
         (json(&JSON.replace("[0,-1,0,0]", "[0,1,0,0]")), "transforms.json", "mirror"),
+        (json(&format!("{{\"frames\": [{}", "{},".repeat(MAX_VIEWS + 1))), "transforms.json", "limit"),
         (json("{}"), "transforms.json", "no images"),
-        (text(&CAMERAS.replace("SIMPLE_RADIAL", "FOV"), IMAGES), "cameras.txt", "line 2: the camera model FOV"),
+        (text(&CAMERAS.replace("SIMPLE_RADIAL", "FOV"), IMAGES), "cameras.txt", "line 2: the camera model \"FOV"),
+        (text("# None", IMAGES), "cameras.txt", "no cameras"),
+        (text(CAMERAS, ""), "images.txt", "no images"),
+        (text(CAMERAS, &IMAGES.replace("7 b", "8 b").replace('\n', "\r")), "images.txt", "line 3:"),
         (text(&CAMERAS.replace('.', ","), IMAGES), "cameras.txt", "0,125"),
         (text(CAMERAS, &IMAGES.replace("7 b", "8 b")), "images.txt", "line 3: the model has no camera"),
         (binary(&binary_cameras(5), &images), "cameras.bin", "OPENCV_FISHEYE"),

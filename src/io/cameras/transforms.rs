@@ -4,7 +4,7 @@ use std::io::Read;
 
 use serde::Deserialize;
 
-use super::{Lens, View, at, model_named};
+use super::{Lens, View, at, check_count, model_named};
 use crate::error::{OrKind, fail};
 use crate::{Camera, CameraModel, ErrorKind, Result};
 
@@ -35,8 +35,11 @@ entry! {
 }
 
 pub fn views(mut reader: impl Read) -> Result<Vec<View>> {
-    let mut text = String::new();
-    reader.read_to_string(&mut text).or_kind(ErrorKind::Input).map_err(|error| error.advise("save it as UTF-8"))?;
+    let mut bytes = vec![];
+    reader.read_to_end(&mut bytes).or_kind(ErrorKind::Input)?;
+    let Ok(text) = str::from_utf8(&bytes) else { fail!(Input, "it is not UTF-8 text; a transforms.json must be") };
+    // An object takes hundreds of bytes once parsed, however short it is here.
+    check_count(bytes.iter().filter(|&&byte| byte == b'{').skip(1).count() as u64)?;
     let top = serde_json::from_str(text.trim_start_matches('\u{feff}')).or_kind(ErrorKind::Input);
     let mut top: Entry = top.map_err(at("it is not a valid transforms.json"))?;
     let views = std::mem::take(&mut top.frames).into_iter().enumerate().map(|(index, mut frame)| {
