@@ -15,7 +15,7 @@ fn main() {
 }
 
 fn time(bencher: Bencher, bytes: Vec<u8>, inputs: &[(&str, &Tensor)]) {
-    let mut graph = Graph::from_bytes(bytes).unwrap();
+    let mut graph = Graph::from_bytes(&bytes).unwrap();
     graph.run(inputs).unwrap();
     bencher.bench_local(|| graph.run(inputs).unwrap().len());
 }
@@ -47,7 +47,7 @@ fn grid_sample_channels_last_16x16x384(bencher: Bencher) {
         priqa::ndarray::Array4::from_shape_vec(shape, random(&shape).values().unwrap().into()).unwrap()
     };
     let (features, grid) = (array([1, 16, 16, 384]), array([1, 16, 16, 2]));
-    let sampler = priqa::GridSample::default().padding(priqa::Padding::Border);
+    let sampler = priqa::warp::GridSample::default().padding(priqa::warp::Padding::Border);
     bencher.bench_local(|| sampler.channels_last(&features, &grid).unwrap().len());
 }
 
@@ -90,7 +90,7 @@ fn convolution(bencher: Bencher, path: &str) {
         _ => (&[1, 32, 128, 64], &[32, 1, 3, 3], 1),
     };
     let (bytes, inputs) = (graphs::convolution(weight, 32 / weight[1], pad, 1), [("x", &random(input))]);
-    let nodes = Graph::from_bytes(&bytes[..]).unwrap().profile(&inputs).unwrap().operators;
+    let nodes = Graph::from_bytes(&bytes).unwrap().profile(&inputs).unwrap().operators;
     assert!(nodes.iter().any(|node| node.kernel == Some(format!("tract {path}"))), "{nodes:?}");
     time(bencher, bytes, &inputs);
 }

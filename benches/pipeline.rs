@@ -6,7 +6,8 @@ use std::time::Duration;
 use divan::Bencher;
 use divan::counter::ItemsCount;
 use image::imageops::FilterType;
-use priqa::preprocess::{Element, Layout, Preprocessor, bf16, f16};
+use priqa::half::{bf16, f16};
+use priqa::preprocess::{Element, Layout, Preprocessor};
 use priqa::{Engine, Frame, Model, PixelFormat, Precision, References, Scorer};
 
 static IMAGES: LazyLock<[image::RgbImage; 2]> = LazyLock::new(|| {

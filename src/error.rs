@@ -7,14 +7,14 @@ use std::path::Path;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What sort of thing went wrong.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The caller's arguments do not fit together.
+    /// A setting is out of range, or the caller's arguments do not fit together.
     Usage,
     /// An image or another input cannot be used.
     Input,
-    /// A model file is damaged or of another kind.
+    /// A model or a checkpoint is unreadable, damaged, of another kind or of a newer format.
     Model,
     /// The model is not on this machine and may not be downloaded.
     ModelMissing,

@@ -26,6 +26,7 @@ fn span(index: usize, len: usize, source: usize) -> std::ops::Range<usize> {
 impl IgnoreMask {
     /// From an image of any size, which is stretched over the query. A pixel is left out if it is
     /// more than half as bright as the brightest, so white on black works, and so does 1 on 0.
+    /// A mask that leaves out everything is an error.
     pub fn new(mask: Frame) -> Result<IgnoreMask> {
         let (level, mut row) = (Level::chosen(), vec![[0; 4]; mask.width()]);
         let brightness = |&[r, g, b, _]: &[u8; 4]| r.max(g).max(b);

@@ -16,8 +16,28 @@
 //! ```
 //!
 //! Pixels that are already in memory go in as a [`Frame`], without a copy.
+//!
+//! # Errors
+//!
+//! Bad data gives an [`Error`], never a panic. Its message names the [file](Error::file) and the cause, and its
+//! [kind](ErrorKind) follows from what the call works on:
+//!
+//! | Calls | Kind |
+//! |---|---|
+//! | Those that read or check an image, a frame, a camera, depth, a mask, a box or an array's file | `Input` |
+//! | Those that write a file | `Output` |
+//! | [`Model`]'s, and [`EngineBuilder::build`] with a damaged model or checkpoint | `Model`, `ModelMissing`, `Download` |
+//! | [`onnx::Graph`]'s, and an [`Engine`] or a [`Scorer`] whose network cannot be loaded or run | `Graph` |
+//! | Any, with a setting out of range or arguments that do not fit together | `Usage` |
+//!
+//! # Stability
+//!
+//! Later versions only add to this API: items, variants, and fields of the types marked `non_exhaustive`. Arrays are those
+//! of [`ndarray`] 0.17 and half-precision floats those of [`half`] 2; both are re-exported. Not covered: the feature
+//! `tract`, the wording of errors, `Debug` output, the names in a [`Profile`], and scores under another
+//! [model name](Engine::model_name).
 
-#![warn(missing_docs)]
+#![warn(missing_docs, missing_debug_implementations)]
 
 // A module uses only those of the groups above its own.
 mod error;
@@ -31,7 +51,7 @@ mod ignore;
 mod kernels;
 mod map;
 mod resize;
-mod warp;
+pub mod warp;
 
 // Runtime: the only users of tract.
 mod model;
@@ -58,13 +78,10 @@ pub use error::{Error, ErrorKind, Result};
 pub use frame::{ColorMatrix, ColorRange, Frame, FrameLayout, PixelFormat};
 pub use geometry::{Camera, CameraModel, Depth};
 pub use ignore::IgnoreMask;
-pub use kernels::grid_sample::{Interpolation, Padding};
 pub use map::Map;
 pub use model::checkpoint::Checkpoint;
 pub use model::{Model, Precision};
 pub use monitor::{Alarm, Monitor, Reading};
-/// The version of `ndarray` whose arrays [`color`] and [`GridSample`] take.
-pub use ndarray;
 pub use network::observer::{OperatorTime, Profile, StageTime};
 pub use regions::Region;
-pub use warp::GridSample;
+pub use {half, ndarray};

@@ -12,7 +12,7 @@
 //! # Ok::<(), priqa::Error>(())
 //! ```
 
-pub use half::{bf16, f16};
+use half::{bf16, f16};
 
 use crate::error::fail;
 use crate::kernels::pixels::Pixel;
@@ -48,7 +48,8 @@ pub(crate) const REFERENCE: usize = 2;
 const FIRST_MASK: usize = 3;
 
 /// The order of a tensor's axes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Layout {
     /// Batch, channel, height, width.
     ChannelsFirst,
@@ -124,7 +125,7 @@ impl Preprocessor {
     }
 
     /// Writes one image's `3 * size * size` values: bytes over 255, less ImageNet's mean, over its
-    /// standard deviation.
+    /// standard deviation. It is an error if `out` has another length.
     pub fn image<T: Element>(&mut self, frame: Frame, out: &mut [T]) -> Result<()> {
         self.batch(&[frame], out)
     }
@@ -153,7 +154,7 @@ impl Preprocessor {
         Ok(Inputs::new(batch, self.size, self.layout))
     }
 
-    /// Fills all 15 inputs from one sample for each place in their batch.
+    /// Fills all 15 inputs from one sample for each place in their batch. Any other number of samples is an error.
     pub fn fill<T: Element>(&mut self, samples: &[Sample], inputs: &mut Inputs<T>) -> Result<()> {
         if (inputs.batch, inputs.size, inputs.layout) != (samples.len(), self.size, self.layout) {
             fail!(Usage, "the inputs were made for another batch size or another preprocessor");
@@ -260,5 +261,17 @@ impl<T: Element> Inputs<T> {
             let picked = whole.chunks(self.size).step_by(step).flat_map(|row| row.iter().step_by(step));
             Self::place(tensor, self.batch, place).iter_mut().zip(picked).for_each(|(out, &value)| *out = value);
         }
+    }
+}
+
+impl std::fmt::Debug for Preprocessor {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "Preprocessor({}, {:?})", self.size, self.layout)
+    }
+}
+
+impl<T> std::fmt::Debug for Inputs<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "Inputs({} of {}, {:?})", self.batch, self.size, self.layout)
     }
 }

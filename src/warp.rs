@@ -4,7 +4,8 @@ use ndarray::{Array4, ArrayRef4};
 
 use crate::Result;
 use crate::error::fail;
-use crate::kernels::grid_sample::{Interpolation, Padding, Sampling, size_fault};
+pub use crate::kernels::grid_sample::{Interpolation, Padding};
+use crate::kernels::grid_sample::{Sampling, size_fault};
 use crate::kernels::planes::Planes;
 use crate::kernels::simd::Level;
 
@@ -12,10 +13,11 @@ use crate::kernels::simd::Level;
 ///
 /// A grid is `[batch, rows, columns, 2]`, its last axis `(x, y)` with the image between -1 and 1.
 /// NaN counts as -1. Large arrays are shared between the threads of the current rayon pool.
+/// A grid of another shape or batch size is an error.
 ///
 /// ```
 /// use priqa::ndarray::array;
-/// use priqa::{GridSample, Padding};
+/// use priqa::warp::{GridSample, Padding};
 ///
 /// let (image, grid) = (array![[[[10.0, 20.0]]]], array![[[[0.0, 0.0], [5.0, 0.0]]]]);
 /// let warped = GridSample::default().padding(Padding::Border).channels_first(&image, &grid)?;

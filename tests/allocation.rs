@@ -1,8 +1,9 @@
 //! Counts allocations where the library promises none. The counter replaces the global allocator,
 //! so these tests have a binary of their own.
 
+use priqa::half::{bf16, f16};
 use priqa::io::VideoReader;
-use priqa::preprocess::{Element, Layout, Preprocessor, Sample, bf16, f16};
+use priqa::preprocess::{Element, Layout, Preprocessor, Sample};
 use priqa::{Frame, FrameLayout, PixelFormat};
 
 fn allocations<T: Element + Default>(layout: Layout) -> u64 {

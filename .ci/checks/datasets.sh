@@ -28,7 +28,7 @@ job=(score views -r photos --masks nerfstudio --cameras "$scene/reconstruction" 
 "$PYTHON" "$tests/check_export.py" set "$scene/reconstruction" 00.jpg 03.jpg 01_good.png 02_good.png
 
 parallel --will-cite --halt now,fail=1 -j 3 -q "$PRIQA" "${job[@]}" -o shards --shard {}/3 ::: 0 1 2 >/dev/null
-"$PRIQA" merge shards --cameras "$scene/reconstruction" --export merged --format jsonl --quiet | cmp - whole.jsonl
+"$PRIQA" merge shards --export merged --format jsonl --quiet | cmp - whole.jsonl
 diff -r set merged
 
 # A limit on the size of files makes writes fail as a full disk does: first every file's, then the heat maps'.

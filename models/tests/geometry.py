@@ -102,14 +102,12 @@ def middlebury() -> None:
 
 
 def rgbd() -> None:
-    scene, depth = DATA / "geometry/rgbd_slambook", SCRATCH / "rgbd"
-    depth.mkdir()
+    scene = DATA / "geometry/rgbd_slambook"
+    depth = scene / "depth"
     poses = {}
     for number, row in enumerate(np.loadtxt(scene / "pose.txt"), 1):
         pose = poses[f"color\\{number}"] = np.eye(4)
         pose[:3, :3], pose[:3, 3] = Rotation.from_quat(row[3:]).as_matrix(), row[:3]
-        millimetres = np.asarray(Image.open(scene / f"depth/{number}.pgm")).astype(np.uint16)
-        Image.fromarray(millimetres).save(depth / f"{number}.png")
     intrinsics: dict[str, float] = {"w": 640, "h": 480, "fl_x": 518, "fl_y": 519, "cx": 326, "cy": 254}
     cameras = write_transforms(SCRATCH / "rgbd.json", intrinsics, poses)
 

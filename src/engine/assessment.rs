@@ -4,13 +4,23 @@ use crate::Map;
 use crate::partial::Partial;
 
 /// Whether a query could be judged against its reference.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Status {
     /// The two images show the same scene.
     Ok,
     /// They do not, or too little of it. There are still maps and a score, but do not trust them.
     NoOverlap,
+}
+
+impl Status {
+    /// `ok` or `no_overlap`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Status::Ok => "ok",
+            Status::NoOverlap => "no_overlap",
+        }
+    }
 }
 
 /// The result for one query. Every number in it is finite.

@@ -23,11 +23,10 @@ use crate::backbone::Backbone;
 use crate::completion::{Completion, encoding_name};
 use crate::error::fail;
 use crate::network::Parsed;
-use crate::network::threads::{Threads, join};
+use crate::network::threads::{MAX_THREADS, Threads, join};
 use crate::preprocess::INPUT_NAMES;
 use crate::{Checkpoint, Model, Precision, Result};
 
-const MAX_THREADS: usize = 1024;
 /// The side at which the model's own network gets any published inputs that it declares.
 const OWN_SIZE: usize = 64;
 
@@ -106,7 +105,8 @@ impl EngineBuilder {
         EngineBuilder { minmax, ..self }
     }
 
-    /// Loads and optimises the networks.
+    /// Loads and optimises the networks. Settings are checked here: the threads, the checkpoint and its size, and
+    /// that a packed model has the precision asked for.
     pub fn build(&self, model: &Model) -> Result<Engine> {
         self.assemble(Some(model))
     }
@@ -131,19 +131,17 @@ impl EngineBuilder {
             (None, Some(model)) => {
                 let graph = model.completion_graph().and_then(|bytes| Parsed::from_onnx(bytes.into(), None));
                 let built = graph.and_then(|graph| Completion::new(graph, None, offered));
-                Ok((built.map_err(|error| model.blame(error))?, model.name().into()))
+                let blame =
+                    |error| model.blame(error).advise("if a newer priqa packed it, pack it again with this one");
+                Ok((built.map_err(blame)?, model.name().into()))
             }
             (None, None) => fail!(Usage, "an engine without a backbone needs a checkpoint"),
         }
     }
 
     fn assemble(&self, model: Option<&Model>) -> Result<Engine> {
-        let threads =
-            self.threads.unwrap_or(std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS));
-        if !(1..=MAX_THREADS).contains(&threads) {
-            fail!(Usage, "the number of threads is {threads}; it must be 1 to {MAX_THREADS}");
-        }
-        let threads = Threads::new(threads)?;
+        let all_cores = || std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
+        let threads = Threads::new(self.threads.unwrap_or_else(all_cores))?;
         let size = self.checkpoint.as_ref().map_or(OWN_SIZE, |checkpoint| checkpoint.size);
         let backbone = |model: &Model| {
             let precision = self.precision.or(model.precision()).unwrap_or_default();

@@ -32,7 +32,8 @@ pub struct References {
 }
 
 impl References {
-    /// Adds `others` after these, so that photos can be decoded and prepared one at a time.
+    /// Adds `others` after these, so that photos can be decoded and prepared one at a time. It is an
+    /// error if they are another engine's.
     pub fn append(&mut self, others: &References) -> crate::Result<()> {
         if !self.engine.ptr_eq(&others.engine) {
             crate::error::fail!(Usage, "the references were prepared by different engines");

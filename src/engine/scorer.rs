@@ -90,12 +90,13 @@ impl Scorer {
         Scorer { stages, scratch, observer: Observer::default() }
     }
 
-    /// Prepares one or more real photos as references.
+    /// Prepares one or more real photos as references. None at all is an error.
     pub fn prepare<'a>(&mut self, photos: impl IntoIterator<Item = Frame<'a>>) -> Result<References> {
         self.prepare_all(photos.into_iter().map(|photo| (photo, None)))
     }
 
-    /// Prepares references for queries with or without [depth](Query::depth).
+    /// Prepares references for queries with or without [depth](Query::depth). It is an error if a photo is not
+    /// of its camera's shape.
     pub fn prepare_with_cameras<'a>(
         &mut self,
         photos: impl IntoIterator<Item = (Frame<'a>, Camera)>,
@@ -117,7 +118,8 @@ impl Scorer {
         Ok(References { engine: Arc::downgrade(stages), photos })
     }
 
-    /// Assesses a query. Low overlap is a [`Status`], not an error.
+    /// Assesses a query. Low overlap is a [`Status`], not an error. It is an error if the references are another
+    /// engine's, or if the query has depth that lacks cameras or is not of the image's shape.
     pub fn assess<'a>(&mut self, query: impl Into<Query<'a>>, references: &References) -> Result<Assessment> {
         let (Scorer { stages, scratch, observer }, query) = (self, query.into());
         if references.engine.as_ptr() != Arc::as_ptr(stages) {
@@ -248,5 +250,11 @@ impl Stages {
             return Err(blame(Error::new(ErrorKind::Graph, "the network's output is not finite for this query")));
         }
         Ok(map)
+    }
+}
+
+impl std::fmt::Debug for Scorer {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "Scorer({})", self.stages.name)
     }
 }

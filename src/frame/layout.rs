@@ -6,7 +6,7 @@ use crate::error::fail;
 use crate::kernels::ycbcr::Conversion;
 
 /// How the bytes of a row make pixels. Every sample has 8 bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum PixelFormat {
     /// Red, green, blue.
@@ -32,7 +32,8 @@ pub enum PixelFormat {
 }
 
 /// The values that YCbCr and grey samples take.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum ColorRange {
     /// 0 to 255.
     Full,
@@ -41,7 +42,7 @@ pub enum ColorRange {
 }
 
 /// The standard by which YCbCr was made from RGB.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ColorMatrix {
     /// ITU-R BT.601, which JPEG uses too.
@@ -117,7 +118,22 @@ impl FrameLayout {
         FrameLayout { matrix, ..self }
     }
 
-    /// The bytes of one frame, with all its padding.
+    /// The width in pixels.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// The height in pixels, without padding.
+    pub fn height(&self) -> usize {
+        self.height
+    }
+
+    /// How the bytes make pixels.
+    pub fn format(&self) -> PixelFormat {
+        self.format
+    }
+
+    /// The bytes of one frame, with all its padding. It is an error if the strides or rows cannot hold the image.
     pub fn frame_len(&self) -> Result<usize> {
         Ok(self.planes()?.iter().fold(0, |end, plane| end.max(plane.end)))
     }

@@ -25,23 +25,12 @@ pub struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    /// Borrows rows that follow each other with no padding.
+    /// Borrows rows that follow each other with no padding. It is an error if `data` is too short.
     pub fn new(data: &'a [u8], width: usize, height: usize, format: PixelFormat) -> Result<Self> {
         Frame::with_layout(data, FrameLayout::new(width, height, format))
     }
 
-    /// Borrows rows that start `stride` bytes apart.
-    pub fn with_stride(
-        data: &'a [u8],
-        width: usize,
-        height: usize,
-        format: PixelFormat,
-        stride: usize,
-    ) -> Result<Self> {
-        Frame::with_layout(data, FrameLayout::new(width, height, format).stride(stride))
-    }
-
-    /// Borrows a camera's buffer. The padding after its last sample may be missing.
+    /// Borrows padded rows, or a camera's buffer. The padding after its last sample may be missing.
     pub fn with_layout(data: &'a [u8], layout: FrameLayout) -> Result<Self> {
         let (planes, FrameLayout { width, height, format, range, .. }) = (layout.planes()?, layout);
         let end = |plane: &Plane| plane.start + plane.stride * plane.height.saturating_sub(1) + plane.row_len;

@@ -26,6 +26,7 @@ pub struct Camera {
 
 impl Camera {
     /// A camera at the origin that looks along z, with x right and y down. `parameters` are in the model's order.
+    /// It is an error if they are too few, too many or not finite, or a focal length is not positive.
     pub fn new(model: CameraModel, width: usize, height: usize, parameters: &[f64]) -> Result<Camera> {
         if !(1..=MAX_SIDE).contains(&width) || !(1..=MAX_SIDE).contains(&height) {
             fail!(Input, "the camera is {width}x{height}; each side must be 1 to {MAX_SIDE} pixels");
@@ -49,17 +50,19 @@ impl Camera {
     }
 
     /// Places it as COLMAP does: world to camera, with y down and z forward. The quaternion is `[w, x, y, z]`.
+    /// One that is zero, or a value that is not finite, is an error.
     pub fn with_pose(self, quaternion: [f64; 4], translation: [f64; 3]) -> Result<Camera> {
         Ok(Camera { pose: Pose::from_quaternion(quaternion, translation)?, ..self })
     }
 
     /// Places it as `transforms.json` does: camera to world, with y up and z back. The last row is not read.
+    /// A matrix that mirrors or is not finite is an error.
     pub fn with_transform_matrix(self, [x, y, z, _]: [[f64; 4]; 4]) -> Result<Camera> {
         Ok(Camera { pose: Pose::from_opengl([x, y, z])?, ..self })
     }
 
     /// Says that its image is scored after being turned upright by this EXIF orientation, from 1 to 8.
-    /// The camera and any depth map still describe the stored pixels, as COLMAP's cameras do.
+    /// The camera and any depth map still describe the stored pixels, as COLMAP's cameras do. Other values count as 1.
     pub fn with_exif_orientation(self, orientation: u8) -> Camera {
         Camera { orientation, ..self }
     }

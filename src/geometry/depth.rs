@@ -12,7 +12,7 @@ pub struct Depth {
 }
 
 impl Depth {
-    /// Takes the values a row after another, from the top.
+    /// Takes the values a row after another, from the top. It is an error unless they fill the size.
     pub fn new(values: Vec<f32>, width: usize, height: usize) -> Result<Depth> {
         if values.is_empty() || width.checked_mul(height) != Some(values.len()) {
             fail!(Input, "{} values do not make a depth map of {width}x{height}", values.len());

@@ -6,7 +6,7 @@ const MAX_STEPS: usize = 20;
 const TOLERANCE: f64 = 1e-8;
 
 /// How a camera's parameters are laid out. The names and orders are COLMAP's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CameraModel {
     /// `f, cx, cy`

@@ -51,6 +51,16 @@ impl Image {
         Ok(Image { pixels: image.pixels.as_chunks().0.iter().map(grey).collect(), format: PixelFormat::Gray, ..image })
     }
 
+    /// The upright width in pixels.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// The upright height in pixels.
+    pub fn height(&self) -> usize {
+        self.height
+    }
+
     /// Borrows the pixels.
     pub fn frame(&self) -> Frame<'_> {
         Frame::new(&self.pixels, self.width, self.height, self.format).expect("the size was checked when decoding")

@@ -15,7 +15,7 @@ const FAR: f32 = (1 << 23) as f32;
 const BLOCK: usize = 64;
 
 /// How a point between pixels is read.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Interpolation {
     /// The nearest pixel. A tie goes to the even index.
@@ -28,7 +28,7 @@ pub enum Interpolation {
 }
 
 /// What lies outside an image.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Padding {
     /// Zeros.

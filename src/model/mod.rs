@@ -21,7 +21,7 @@ const COMPLETION_GRAPH: &[u8] = include_bytes!("../../models/completion.onnx");
 const COMPLETION: &str = "completion.onnx";
 
 /// The arithmetic of the backbone's matrix products.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Precision {
     /// 32-bit floats.
@@ -31,12 +31,13 @@ pub enum Precision {
     Int8,
 }
 
-impl fmt::Display for Precision {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
+impl Precision {
+    /// `f32` or `int8`.
+    pub fn name(self) -> &'static str {
+        match self {
             Precision::F32 => "f32",
             Precision::Int8 => "int8",
-        })
+        }
     }
 }
 
@@ -67,7 +68,8 @@ impl Model {
         Model::read(bytes, bytes.len() as u64)
     }
 
-    /// Opens the weights in the Hugging Face cache, and never uses the network.
+    /// Opens the weights in the Hugging Face cache, and never uses the network. If they are not there,
+    /// the error is [`ErrorKind::ModelMissing`].
     pub fn cached() -> Result<Model> {
         match hub::cached()? {
             Some(path) => Model::open(path),
@@ -117,7 +119,8 @@ impl Model {
         Ok(Model { weights, name, packed_as, path: None })
     }
 
-    /// Writes everything that an engine needs into one versioned, checksummed file.
+    /// Writes everything that an engine needs into one versioned, checksummed file. A model that is
+    /// packed already cannot change its precision.
     pub fn pack(&self, path: impl AsRef<Path>, precision: Precision) -> Result<()> {
         let weights = self.backbone_weights(precision)?;
         files::write_whole(path, |writer| packed::write(&weights, writer))
@@ -152,6 +155,7 @@ impl Model {
         match self.packed_as {
             None if precision == Precision::Int8 => dinov2::quantised(self.weights.clone()),
             Some(packed) if packed != precision => {
+                let (packed, precision) = (packed.name(), precision.name());
                 let error = Error::new(ErrorKind::Model, format_args!("it is packed as {packed}, not {precision}"));
                 Err(self
                     .blame(error)

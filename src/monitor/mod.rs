@@ -32,7 +32,7 @@ const WELL_LIT: f32 = 0.5;
 const MARGIN: f32 = 1.15;
 
 /// What is wrong with a camera.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Alarm {
     /// The lens is covered, or the picture is dark.
@@ -61,7 +61,7 @@ impl Alarm {
 }
 
 /// What a [`Monitor`] makes of one frame. Every number in it is finite.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Reading {
     /// A fault that has lasted long enough.

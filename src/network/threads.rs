@@ -5,8 +5,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tract_linalg::multithread::{Executor, current_executor_threads, multithread_tract_scope};
 
-use crate::error::OrKind;
+use crate::error::{OrKind, fail};
 use crate::{ErrorKind, Result};
+
+pub const MAX_THREADS: usize = 1024;
 
 /// Runs both, side by side if the surrounding [`Threads::run`] has a pool.
 pub fn join<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
@@ -23,6 +25,9 @@ pub struct Threads {
 
 impl Threads {
     pub fn new(count: usize) -> Result<Threads> {
+        if !(1..=MAX_THREADS).contains(&count) {
+            fail!(Usage, "the number of threads is {count}; it must be 1 to {MAX_THREADS}");
+        }
         let builder = ThreadPoolBuilder::new().num_threads(count).thread_name(|index| format!("priqa-{index}"));
         let pool = (count > 1).then(|| builder.build()).transpose().or_kind(ErrorKind::Usage)?;
         Ok(Threads { count, pool: pool.map(|pool| Mutex::new(Arc::new(pool))) })

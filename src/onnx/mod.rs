@@ -92,7 +92,7 @@ impl Graph {
     }
 
     /// Loads the bytes of a `.onnx` file that holds its own weights.
-    pub fn from_bytes(bytes: impl Into<Vec<u8>>) -> Result<Graph> {
+    pub fn from_bytes(bytes: &[u8]) -> Result<Graph> {
         Graph::new(Parsed::from_onnx(bytes.into(), None)?, None)
     }
 
@@ -100,9 +100,9 @@ impl Graph {
         Ok(Graph { parsed, file, threads: Threads::new(1)?, optimised: None })
     }
 
-    /// Runs on `count` threads of its own. By default it runs on its caller's.
+    /// Runs on `count` threads of its own, from 1 to 1,024. By default it runs on its caller's.
     pub fn threads(self, count: usize) -> Result<Graph> {
-        Ok(Graph { threads: Threads::new(count.max(1))?, ..self })
+        Ok(Graph { threads: Threads::new(count)?, ..self })
     }
 
     /// The inputs that a run needs.
@@ -144,5 +144,11 @@ impl Graph {
             outputs.into_iter().map(|output| Tensor::from_output(output.0)).collect::<Result<_>>()
         });
         outputs.map_err(|error| file.iter().fold(error, |error, file| error.in_file(file)))
+    }
+}
+
+impl std::fmt::Debug for Graph {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "Graph({:?} to {:?})", self.input_names(), self.output_names())
     }
 }

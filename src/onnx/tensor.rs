@@ -9,15 +9,29 @@ use crate::error::{OrKind, fail};
 use crate::{ErrorKind, Result, ops};
 
 mod sealed {
-    pub trait Element: tract_core::internal::Datum + Copy {}
+    use super::{Result, Tensor};
+
+    /// Functions rather than tract's own trait, whose items a bound on `Element` would expose.
+    pub trait Element: Copy {
+        fn tensor(shape: &[usize], values: &[Self]) -> Result<Tensor>;
+        fn values(tensor: &Tensor) -> Option<&[Self]>;
+    }
 }
 
-/// A type of a [`Tensor`]'s values: `bool`, integers of 8 to 64 bits, `half::f16`, `f32` and `f64`.
+/// A type of a [`Tensor`]'s values: `bool`, integers of 8 to 64 bits, [`half::f16`], `f32` and `f64`.
 pub trait Element: sealed::Element {}
 
 macro_rules! elements {
     ($($type:ty),*) => {$(
-        impl sealed::Element for $type {}
+        impl sealed::Element for $type {
+            fn tensor(shape: &[usize], values: &[Self]) -> Result<Tensor> {
+                Ok(Tensor(tract::Tensor::from_shape(shape, values).or_kind(ErrorKind::Usage)?.into()))
+            }
+
+            fn values(tensor: &Tensor) -> Option<&[Self]> {
+                ops::values(&tensor.0).ok()
+            }
+        }
         impl Element for $type {}
     )*};
 }
@@ -34,7 +48,7 @@ impl Tensor {
         if shape.iter().try_fold(1usize, |len, &side| len.checked_mul(side)) != Some(values.len()) {
             fail!(Usage, "{} values do not make the shape {shape:?}", values.len());
         }
-        Ok(Tensor(tract::Tensor::from_shape(shape, values).or_kind(ErrorKind::Usage)?.into()))
+        T::tensor(shape, values)
     }
 
     /// The length of each axis.
@@ -44,7 +58,7 @@ impl Tensor {
 
     /// The values, if they are of type `T`.
     pub fn values<T: Element>(&self) -> Option<&[T]> {
-        ops::values(&self.0).ok()
+        T::values(self)
     }
 
     /// tract keeps lengths as expressions, and quantised integers as types of their own.

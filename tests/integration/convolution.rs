@@ -33,7 +33,7 @@ fn check(path: &str, batch: usize, rank: usize, group: usize, pad: usize) {
         weight.extend((0..rank).map(|_| rng.usize(3..5)));
         let (input, stride) = (random(&input), rng.usize(1..3));
 
-        let graph = Graph::from_bytes(convolution(&weight, group, pad, stride)).unwrap();
+        let graph = Graph::from_bytes(&convolution(&weight, group, pad, stride)).unwrap();
         let mut graph = graph.threads(rng.usize(1..3)).unwrap();
         let profile = graph.profile(&[("x", &input)]).unwrap();
         let kernels: Vec<_> = profile.operators.into_iter().filter_map(|node| node.kernel).collect();

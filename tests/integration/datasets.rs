@@ -164,6 +164,7 @@ fn inputs_and_other_peoples_files_are_never_written_over() {
         (&["views", "--export", "scene"], "did not write"),
         (&["views", "--export", "new", "-o", "new"], "is the output folder"),
         (&["views", "--report", "photos/photo.png"], "is an input"),
+        (&["views", "-o", "out", "--report", "out/results.jsonl"], "ending .html"),
         (&["views", "-o", "scene", "--masks", "alpha"], "did not write"),
         (&["views", "-o", ".", "--masks", "nerfstudio", "--cameras", "transforms.json"], "is an input"),
         (&["scene/masks", "-o", "scene", "--masks", "plain"], "is an input"),
@@ -188,6 +189,35 @@ fn a_name_cannot_become_markup_in_the_report() {
     sandbox.run(&["score", "in", "-r", REFERENCE, "--report", "report.html"]).expect(0, &[]);
     let page = std::fs::read_to_string(sandbox.path("report.html")).unwrap();
     assert!(page.contains("script>\\u003cb>.png") && !page.contains("<b>"));
+}
+
+#[cfg(unix)]
+#[test]
+fn names_that_are_not_utf8_are_resumed_reported_and_exported() {
+    use std::os::unix::ffi::OsStrExt;
+    let sandbox = Sandbox::new();
+    let path = |name: &[u8]| sandbox.path("").join(std::ffi::OsStr::from_bytes(name));
+    for (source, name) in
+        [(REFERENCE, &b"photos/\xe0.png"[..]), (QUERY, b"in/\xe8/\xe8.png"), (CLEAN, b"in/\xe9/\xe8.png")]
+    {
+        std::fs::create_dir_all(path(name).parent().unwrap()).unwrap();
+        std::fs::copy(source, path(name)).unwrap();
+    }
+    let score = ["score", "in", "-r", "photos", "-o", "out", "--masks", "3dgrut", "--resume", "--format", "jsonl"];
+    let rows = sandbox.run(&score).expect(0, &["2 of 2 viewpoints"]).rows();
+    assert_eq!(rows[1]["query"], "in/\u{fffd}E9/\u{fffd}E8.png");
+    assert!(path(b"out/images/\xe9/\xe8.png").exists() && path(b"out/images/\xe9/\xe8_mask.png").exists());
+    assert_eq!(sandbox.run(&score).expect(0, &["2 of them finished earlier"]).rows(), rows);
+    let merged = sandbox.run(&["merge", "out", "--report", "r.html", "--export", "set"]);
+    assert!(!merged.expect(0, &["1 real and 2 generated"]).stderr.contains("lacks"));
+}
+
+#[test]
+fn a_share_for_a_percentage_and_an_empty_mask_get_warnings() {
+    let sandbox = Sandbox::new();
+    sandbox.write("mask.png", encoded(&DynamicImage::new_rgba8(4, 4), ImageFormat::Png));
+    let command = ["score", QUERY, "-r", REFERENCE, "-o", "out", "--keep", "0.5", "--ignore", "mask.png"];
+    sandbox.run(&command).expect(0, &["takes a percentage", "mask.png is black"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod accuracy;
 mod checkpoint;
 mod color;
+mod compatibility;
 mod convolution;
 mod datasets;
 mod geometry;

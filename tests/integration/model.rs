@@ -52,6 +52,7 @@ fn unusable_models_say_what_to_do() {
     }
     score(&sandbox, &["--offline"]).expect(3, &["priqa model fetch"]);
     score(&sandbox, &[]).expect(3, &["priqa model fetch"]);
+    Run::of(sandbox.command(&["model", "info"]).env("PRIQA_MODEL", "")).expect(3, &["not in the cache"]);
 
     let mut weights = std::fs::read(MODEL.path().unwrap()).unwrap();
     weights[50_000_000] ^= 1;

@@ -3,7 +3,7 @@
 use priqa::io::{read_tensor, write_tensor};
 use priqa::ndarray::Array4;
 use priqa::onnx::{Element, Graph, Tensor};
-use priqa::{GridSample, Interpolation, Padding};
+use priqa::warp::{GridSample, Interpolation, Padding};
 
 use crate::graphs::{Builder, FLOAT, INT64, int, ints, random, text};
 use crate::support::Sandbox;
@@ -113,7 +113,7 @@ fn boxes_are_pooled_as_their_opset_says() {
 #[test]
 fn a_graph_follows_new_shapes_and_inputs_that_decide_shapes() {
     let builder = floats(&["x"]).input("shape", INT64, "2").node("Reshape", &["x", "shape"], "y", &[]);
-    let mut graph = Graph::from_bytes(builder.node("Shape", &["y"], "sides", &[]).bytes(17)).unwrap();
+    let mut graph = Graph::from_bytes(&builder.node("Shape", &["y"], "sides", &[]).bytes(17)).unwrap();
     for (len, rows) in [(120, 2), (120, 3), (150, 3)] {
         let outputs = graph.run(&[("shape", &tensor(&[2], &[rows, -1i64])), ("x", &random(&[len]))]).unwrap();
         assert_eq!(outputs[0].1.values::<f32>(), random(&[len]).values());

@@ -1,7 +1,8 @@
 //! `priqa::preprocess`
 
-use priqa::preprocess::{Element, Layout, Preprocessor, Sample, bf16, f16};
-use priqa::{ErrorKind, Frame, PixelFormat};
+use priqa::half::{bf16, f16};
+use priqa::preprocess::{Element, Layout, Preprocessor, Sample};
+use priqa::{ErrorKind, Frame, FrameLayout, PixelFormat};
 
 use crate::support::*;
 
@@ -19,7 +20,8 @@ fn resizing_and_normalising_agree_with_pillow() {
     let sizes = [(370, 250), (50, 250), (30, 17), (7, 200), (1, 1), (24, 24)];
     assert_eq!(pillow.len(), sizes.len() * 24 * 24 * 3);
     for ((width, height), bytes) in sizes.into_iter().zip(pillow.chunks(24 * 24 * 3)) {
-        let frame = Frame::with_stride(&photo, width, height, PixelFormat::Rgb, 3 * 370).unwrap();
+        let frame =
+            Frame::with_layout(&photo, FrameLayout::new(width, height, PixelFormat::Rgb).stride(3 * 370)).unwrap();
         let channels = [(0.485, 0.229), (0.456, 0.224), (0.406, 0.225)].into_iter().cycle();
         let expected: Vec<f32> = bytes
             .iter()
@@ -82,7 +84,7 @@ fn sizes_that_do_not_fit_are_errors() {
     assert!(
         Frame::new(&[], 0, 1, PixelFormat::Gray).is_err() && Frame::new(&[], usize::MAX, 2, PixelFormat::Rgb).is_err()
     );
-    assert!(Frame::with_stride(&[0; 12], 2, 2, PixelFormat::Rgb, 5).is_err());
+    assert!(Frame::with_layout(&[0; 12], FrameLayout::new(2, 2, PixelFormat::Rgb).stride(5)).is_err());
     assert!(Preprocessor::new(0, Layout::ChannelsFirst).is_err());
     let mut preprocessor = Preprocessor::new(12, Layout::ChannelsFirst).unwrap();
     assert!(preprocessor.inputs::<f32>(1).is_err());

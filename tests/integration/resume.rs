@@ -80,8 +80,13 @@ fn other_options_and_other_runs_are_refused() {
     sandbox.copy(QUERY, "in/a.png");
     sandbox.run(&job(&["-o", "out"])).expect(0, &[]);
     let before = contents(&sandbox.path("out"));
-    sandbox.run(&job(&["-o", "out", "--resume", "--keep", "30"])).expect(3, &["--keep was 50.0 there, and is 30.0"]);
+    sandbox.run(&job(&["-o", "out", "--resume", "--keep", "30"])).expect(3, &["--keep was 50 there, and is 30 here"]);
     sandbox.run(&job(&["-o", "out", "--shard", "0/2"])).expect(3, &["--shard was not set"]);
+    let spelled_otherwise = REFERENCE.replace("/examples/", "/./examples//");
+    let same =
+        job(&["-o", "out", "--resume"]).into_iter().map(|own| if own == REFERENCE { &spelled_otherwise } else { own });
+    sandbox.run(&same.collect::<Vec<_>>()).expect(0, &[]);
+    sandbox.run(&job(&["-o", "out", "--resume"])).expect(0, &[]);
     sandbox.run(&job(&["-o", "out", "--shard", "2/2"])).expect(2, &["0 to N - 1"]);
     let lock = File::open(sandbox.path("out/.priqa.lock")).unwrap();
     lock.lock().unwrap();
@@ -111,4 +116,19 @@ fn merged_shards_equal_one_run() {
     sandbox.copy(QUERY, "in/3/a.png");
     shard("third", "2/3");
     sandbox.run(&["merge", "out", "third"]).expect(3, &["other queries"]);
+}
+
+#[test]
+fn a_merge_takes_edited_results_or_names_the_line() {
+    let sandbox = Sandbox::new();
+    sandbox.copy(QUERY, "in/a.png");
+    let rows = sandbox.run(&["score", "in", "-r", REFERENCE, "-o", "out", "--format", "jsonl"]).expect(0, &[]).stdout;
+    let record = fs::read_to_string(sandbox.path("out/priqa-run.json")).unwrap();
+    sandbox.write("out/priqa-run.json", format!("\u{feff}{record}"));
+    sandbox.write("out/results.jsonl", rows.trim_end());
+    assert_eq!(sandbox.run(&["merge", "out", "--format", "jsonl"]).expect(0, &[]).stdout, rows);
+    sandbox.run(&["merge", "out", "--export", "set"]).expect(3, &["no masks"]);
+    assert!(!sandbox.path("set").exists());
+    sandbox.write("out/results.jsonl", format!("\n{}", rows.replace("\"ok\"", "\"OK\"")));
+    sandbox.run(&["merge", "out"]).expect(3, &["results.jsonl: line 2", "`OK`"]);
 }

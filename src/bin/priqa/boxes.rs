@@ -8,6 +8,8 @@ use priqa::io::Image;
 use priqa::{Assessment, IgnoreMask, Region};
 use serde::{Deserialize, Serialize};
 
+use crate::console;
+
 #[derive(Args, Clone)]
 pub struct RoiOptions {
     /// Also score this box, in pixels from the top left corner; may be repeated
@@ -28,7 +30,23 @@ impl RoiOptions {
 }
 
 pub fn read_mask(path: &Path) -> Result<IgnoreMask> {
-    IgnoreMask::new(Image::open(path)?.frame()).with_context(|| path.display().to_string())
+    mask_of(&Image::open(path)?, path)
+}
+
+/// The one mask of a whole run, which is a mistake if it is empty.
+pub fn read_shared_mask(path: &Path) -> Result<IgnoreMask> {
+    let image = Image::open(path)?;
+    if image.pixels().iter().all(|&value| value == 0) {
+        let file = path.display();
+        console::note(format_args!(
+            "warning: {file} is black, so nothing is left out; paint what is to be ignored white"
+        ));
+    }
+    mask_of(&image, path)
+}
+
+fn mask_of(image: &Image, path: &Path) -> Result<IgnoreMask> {
+    IgnoreMask::new(image.frame()).with_context(|| path.display().to_string())
 }
 
 /// An entry of `regions` or `rois`. The field names are a stable interface.

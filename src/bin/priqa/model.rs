@@ -61,7 +61,7 @@ pub fn run(command: &Command) -> Result<Outcome> {
         "format     {}",
         model.format_version().map_or("the publisher's weights".into(), |version| format!("packed, version {version}"))
     )?;
-    writeln!(out, "precision  {}", model.precision().map_or("f32 or int8".into(), |precision| precision.to_string()))?;
+    writeln!(out, "precision  {}", model.precision().map_or("f32 or int8", priqa::Precision::name))?;
     writeln!(out, "checksum   ok")?;
     Ok(Outcome::Success)
 }

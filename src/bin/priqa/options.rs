@@ -1,12 +1,15 @@
-//! The options that choose a model and an engine, shared by the commands.
+//! The options that several commands share.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use priqa::{Checkpoint, Engine, EngineBuilder, Model};
 
 use crate::console;
+
+const MAX_THREADS: usize = 1024;
 
 #[cfg(feature = "embedded")]
 static EMBEDDED: &[u8] =
@@ -16,7 +19,7 @@ static EMBEDDED: &[u8] =
 #[command(next_help_heading = "Model")]
 pub struct ModelOptions {
     /// A packed model, or a folder with model.safetensors of facebook/dinov2-small
-    #[arg(long, value_name = "FILE", env = "PRIQA_MODEL")]
+    #[arg(long, value_name = "FILE", env = "PRIQA_MODEL", value_parser = OsStringValueParser::new().map(PathBuf::from))]
     pub model: Option<PathBuf>,
     /// Never use the network
     #[arg(long)]
@@ -25,7 +28,8 @@ pub struct ModelOptions {
 
 impl ModelOptions {
     pub fn load(&self) -> Result<Model> {
-        Ok(match &self.model {
+        // Containers and services often set a variable to nothing.
+        Ok(match self.model.as_ref().filter(|path| !path.as_os_str().is_empty()) {
             Some(path) => Model::open(path)?,
             #[cfg(feature = "embedded")]
             None => Model::from_bytes(EMBEDDED)?,
@@ -72,9 +76,8 @@ pub struct EngineOptions {
     /// The backbone's arithmetic [default: int8, or a packed model's own]
     #[arg(long, ignore_case = true)]
     precision: Option<Precision>,
-    /// Threads for everything the process runs [default: all cores]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    threads: Option<u16>,
+    #[command(flatten)]
+    threads: ThreadOptions,
     /// Complete the map with the published network (.safetensors), or a .onnx file that takes its inputs
     #[arg(long, value_name = "FILE")]
     pub checkpoint: Option<PathBuf>,
@@ -83,13 +86,27 @@ pub struct EngineOptions {
     size: Option<usize>,
 }
 
-pub fn threads_or_all(threads: Option<u16>) -> usize {
-    threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+#[derive(Args)]
+pub struct ThreadOptions {
+    /// Threads for everything the process runs [default: all cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_THREADS as i64))]
+    threads: Option<u16>,
+}
+
+impl ThreadOptions {
+    pub fn count(&self) -> usize {
+        let all_cores = || std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+        self.threads.map_or_else(all_cores, usize::from)
+    }
+}
+
+pub fn from_zero_to_one(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("expected a number from 0 to 1, such as 0.8")
 }
 
 impl EngineOptions {
     pub fn threads(&self) -> usize {
-        threads_or_all(self.threads)
+        self.threads.count()
     }
 
     pub fn builder(&self) -> EngineBuilder {

@@ -57,7 +57,7 @@ enum Line<'a> {
     },
     Total {
         model: &'a str,
-        precision: String,
+        precision: &'a str,
         threads: usize,
         runs: usize,
         backbone_ms: f64,
@@ -137,7 +137,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let mut lines = breakdown(&profiles, arguments.nodes);
     lines.push(Line::Total {
         model: engine.model_name(),
-        precision: engine.precision().unwrap_or_default().to_string(),
+        precision: engine.precision().unwrap_or_default().name(),
         threads: arguments.engine.threads(),
         runs: profiles.len(),
         backbone_ms: stage_ms(&profiles, "backbone"),

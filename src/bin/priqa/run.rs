@@ -1,17 +1,16 @@
 //! `priqa run`
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use clap::builder::{OsStringValueParser, TypedValueParser};
 use priqa::Profile;
 use priqa::io::{read_tensor, write_tensor};
 use priqa::onnx::Graph;
 
+use crate::options::ThreadOptions;
 use crate::profile::{median_ms, stage_ms};
 use crate::{Outcome, console};
 
@@ -25,7 +24,7 @@ pub struct Arguments {
     #[arg(value_name = "GRAPH.onnx")]
     graph: PathBuf,
     /// One of the graph's inputs, of the type and shape that the graph declares
-    #[arg(short, long, value_name = "NAME=FILE.npy", num_args = 1, value_parser = OsStringValueParser::new().try_map(named_file))]
+    #[arg(short, long, value_name = "NAME=FILE.npy", num_args = 1, value_parser = named_file)]
     input: Vec<(String, PathBuf)>,
     /// Write each output as DIR/<output name>.npy
     #[arg(short, long, value_name = "DIR", required_unless_present = "profile")]
@@ -36,13 +35,12 @@ pub struct Arguments {
     /// Warm runs that --profile takes medians of
     #[arg(long, value_name = "N", default_value = "11", requires = "profile", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     runs: u32,
-    /// Threads for everything the process runs [default: all cores]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    threads: Option<u16>,
+    #[command(flatten)]
+    threads: ThreadOptions,
 }
 
-fn named_file(argument: OsString) -> Result<(String, PathBuf), &'static str> {
-    match argument.to_str().ok_or("it is not UTF-8")?.split_once('=') {
+fn named_file(argument: &str) -> Result<(String, PathBuf), &'static str> {
+    match argument.split_once('=') {
         Some((name, file)) if !name.is_empty() && !file.is_empty() => Ok((name.into(), file.into())),
         _ => Err("write it as NAME=FILE.npy"),
     }
@@ -73,8 +71,7 @@ fn print_profile(profiles: &[Profile]) -> io::Result<()> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let all_cores = || std::thread::available_parallelism().map_or(1, usize::from);
-    let mut graph = Graph::open(&arguments.graph)?.threads(arguments.threads.map_or_else(all_cores, usize::from))?;
+    let mut graph = Graph::open(&arguments.graph)?.threads(arguments.threads.count())?;
     let files = file_names(&graph.output_names())?;
     let tensors = arguments.input.iter().map(|(_, file)| read_tensor(file)).collect::<priqa::Result<Vec<_>>>()?;
     let inputs: Vec<_> = arguments.input.iter().map(|(name, _)| name.as_str()).zip(&tensors).collect();

@@ -8,7 +8,7 @@ use priqa::IgnoreMask;
 
 use super::companions::Companions;
 use super::jobs::Job;
-use crate::boxes::{RoiOptions, read_mask};
+use crate::boxes::{RoiOptions, read_mask, read_shared_mask};
 
 #[derive(Args)]
 pub struct AreaOptions {
@@ -30,7 +30,7 @@ impl Areas {
     pub fn new(options: &AreaOptions) -> Result<Areas> {
         let path = options.ignore.as_deref();
         let masks = path.map(Companions::new).transpose()?;
-        let only = path.filter(|path| !path.is_dir()).map(read_mask).transpose()?;
+        let only = path.filter(|path| !path.is_dir()).map(read_shared_mask).transpose()?;
         Ok(Areas { rois: options.rois.clone(), masks, only })
     }
 

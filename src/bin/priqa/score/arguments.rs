@@ -1,19 +1,20 @@
 //! The options of `priqa score`, and which of them decide what a row holds.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
-use std::path::PathBuf;
+use std::fmt::Display;
+use std::path::{Component, PathBuf};
 
 use clap::Args;
-use priqa::Engine;
+use priqa::{Engine, Precision};
 
 use super::areas::AreaOptions;
 use super::geometry::DepthOptions;
 use super::masks::MaskOptions;
 use super::printer::Format;
 use super::shard::Shard;
+use super::spelling::spelled;
 use super::viewpoints::Grouping;
-use crate::options::EngineOptions;
+use crate::options::{EngineOptions, from_zero_to_one};
 
 /// Option names and their values, as text. Results are resumed or merged only under equal settings.
 pub type Settings = BTreeMap<String, String>;
@@ -95,33 +96,37 @@ pub struct DeliveryOptions {
     pub quiet: bool,
 }
 
-pub fn from_zero_to_one(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("expected a number from 0 to 1, such as 0.8")
+/// Values joined by spaces, unless there are none.
+fn given<T: Display>(values: impl IntoIterator<Item = T>) -> Option<String> {
+    values.into_iter().map(|value| value.to_string()).reduce(|all, next| format!("{all} {next}"))
 }
 
-fn given(value: Option<impl Debug>) -> Option<String> {
-    value.map(|value| format!("{value:?}"))
+/// `./photos/` and `photos` are the same setting.
+fn given_paths<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Option<String> {
+    given(paths.into_iter().map(|path| {
+        let plain: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
+        if plain.as_os_str().is_empty() { ".".into() } else { spelled(plain) }
+    }))
 }
 
 impl Arguments {
-    /// Everything but the input files' contents that a row or its files depend on.
+    /// Everything but the input files' contents that a row or its files depend on. It is stored in this form.
     pub fn settings(&self, engine: &Engine) -> Settings {
-        let masks = self.masks();
+        let (masks, rois) = (self.masks(), self.areas.rois.roi.iter());
         let options = [
-            ("priqa", Some(env!("CARGO_PKG_VERSION").into())),
             ("model", Some(engine.model_name().into())),
-            ("--precision", engine.precision().map(|precision| precision.to_string())),
-            ("--reference", given(Some(&self.reference).filter(|paths| !paths.is_empty()))),
-            ("--cameras", given(self.cameras.as_ref())),
-            ("--depth", given(self.depth.depth.as_ref())),
+            ("--precision", given(engine.precision().map(Precision::name))),
+            ("--reference", given_paths(&self.reference)),
+            ("--cameras", given_paths(&self.cameras)),
+            ("--depth", given_paths(&self.depth.depth)),
             ("--depth-scale", given(self.depth.depth_scale)),
-            ("--npy", self.npy.then(|| "on".into())),
-            ("--minmax", self.minmax.then(|| "on".into())),
-            ("--partial-map", given(self.partial_map.as_ref())),
-            ("--partial-mask", given(self.partial_mask.as_ref())),
-            ("--roi", given(Some(&self.areas.rois.roi).filter(|boxes| !boxes.is_empty()))),
-            ("--ignore", given(self.areas.ignore.as_ref())),
-            ("--masks", masks.map(|masks| masks.preset.to_string())),
+            ("--npy", given(self.npy.then_some("on"))),
+            ("--minmax", given(self.minmax.then_some("on"))),
+            ("--partial-map", given_paths(&self.partial_map)),
+            ("--partial-mask", given_paths(&self.partial_mask)),
+            ("--roi", given(rois.map(|[x, y, width, height]| format!("{x},{y},{width},{height}")))),
+            ("--ignore", given_paths(&self.areas.ignore)),
+            ("--masks", given(masks.map(|masks| masks.preset))),
             ("--keep", given(masks.and_then(|masks| masks.percent))),
             ("--keep-above", given(masks.and_then(|masks| masks.above))),
             ("--shard", self.shard.map(|shard| format!("I/{}", shard.count))),

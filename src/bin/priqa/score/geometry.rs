@@ -9,9 +9,10 @@ use priqa::{Assessment, Camera, Depth};
 
 use super::companions::Companions;
 use super::jobs::Job;
+use super::spelling::path_of;
 use super::viewpoints::view_of;
 
-const EXTENSIONS: [&str; 4] = ["npy", "png", "tif", "tiff"];
+const EXTENSIONS: [&str; 5] = ["npy", "png", "tif", "tiff", "pgm"];
 
 #[derive(Args)]
 pub struct DepthOptions {
@@ -51,8 +52,8 @@ impl Depths {
 
     /// A candidate with no depth of its own takes its viewpoint's.
     pub fn file_of(&self, job: &Job) -> Result<&Path> {
-        let viewpoint = job.viewpoint.as_deref().map(Path::new);
-        let names = viewpoint.into_iter().flat_map(|path| [Some(path.as_os_str()), path.file_name(), path.file_stem()]);
+        let viewpoint = job.viewpoint.as_deref().map(path_of);
+        let names = viewpoint.iter().flat_map(|path| [Some(path.as_os_str()), path.file_name(), path.file_stem()]);
         self.files
             .of(job)
             .or_else(|error| names.flatten().find_map(|name| self.files.named(name.as_ref())).ok_or(error))
@@ -76,9 +77,9 @@ impl Depths {
 
 /// Cameras describe the stored pixels, unless only the upright image has their shape.
 pub fn camera_of(cameras: &Cameras, file: &Path, viewpoint: Option<&str>, image: &Image) -> Result<Camera> {
-    let (view, (width, height), upright) = (view_of(cameras, file, viewpoint)?, image.stored_size(), image.frame());
+    let (view, (width, height)) = (view_of(cameras, file, viewpoint)?, image.stored_size());
     let stored = view.camera(width, height).map(|camera| camera.with_exif_orientation(image.orientation()));
-    stored.or_else(|_| view.camera(upright.width(), upright.height())).with_context(|| file.display().to_string())
+    stored.or_else(|_| view.camera(image.width(), image.height())).with_context(|| file.display().to_string())
 }
 
 impl Placement<'_> {

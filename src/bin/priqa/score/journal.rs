@@ -12,6 +12,7 @@ use super::disk::{self, Lock};
 use super::jobs::Job;
 use super::results::{self, Record, Rows};
 use super::rows::{Row, Status};
+use super::spelling::spelled;
 use crate::console;
 
 /// Where the rows of another job go when a new one takes over the folder.
@@ -106,15 +107,10 @@ impl Journal {
 
     /// The job's row from the run that is resumed, if it succeeded on the same `inputs`.
     pub fn finished(&self, job: &Job, inputs: &str) -> Option<Row> {
-        let row = self.earlier.lock().unwrap_or_else(PoisonError::into_inner).remove(&*job.output.to_string_lossy())?;
-        let same_mask = row.mask == job.mask.as_ref().map(|mask| mask.display().to_string());
+        let row = self.earlier.lock().unwrap_or_else(PoisonError::into_inner).remove(&spelled(&job.output))?;
+        let same_mask = row.mask == job.mask.as_ref().map(spelled);
         let holds = row.status != Status::Error && row.inputs == inputs && same_mask;
-        holds.then(|| Row {
-            query: job.query.display().to_string(),
-            index: job.index,
-            viewpoint: job.viewpoint.clone(),
-            ..row
-        })
+        holds.then(|| Row { query: spelled(&job.query), index: job.index, viewpoint: job.viewpoint.clone(), ..row })
     }
 
     pub fn append(&self, row: &Row) -> Result<()> {

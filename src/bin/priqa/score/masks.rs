@@ -8,10 +8,12 @@ use clap::{Args, ValueEnum};
 use priqa::Map;
 use priqa::io::{Image, LossMask};
 
-use super::arguments::{Arguments, from_zero_to_one};
+use super::arguments::Arguments;
 use super::disk;
 use super::jobs::Job;
 use super::names::{Namer, flattened, suffixed};
+use super::spelling::{path_of, spelled};
+use crate::options::from_zero_to_one;
 
 /// The share that the method's authors train on.
 const DEFAULT_PERCENT: f64 = 50.0;
@@ -97,9 +99,8 @@ impl Masks {
     pub fn files(self, folder: &Path, job: &Job) -> Vec<PathBuf> {
         let Some(mask) = job.mask.as_ref().map(|mask| folder.join(mask)) else { return vec![] };
         let copy = (self.preset == Preset::Grut).then(|| {
-            let name = mask.file_name().unwrap_or_default().to_string_lossy();
-            let stem = mask.with_file_name(name.strip_suffix(BESIDE_SUFFIX).unwrap_or(&name));
-            suffixed(&stem, &format!(".{}", job.query.extension().map_or("png".into(), |own| own.to_string_lossy())))
+            let stem = path_of(spelled(&mask).strip_suffix(BESIDE_SUFFIX).expect("the preset named it"));
+            stem.with_added_extension(job.query.extension().unwrap_or("png".as_ref()))
         });
         [mask].into_iter().chain(copy).collect()
     }

@@ -15,8 +15,10 @@ use super::progress::Progress;
 use super::results::{self, Record, Rows};
 use super::rows::Row;
 use super::shard::Shard;
+use super::spelling::path_of;
 use super::summary::counted;
 use super::viewpoints::Ranker;
+use crate::options::ThreadOptions;
 use crate::{Outcome, console};
 
 const WHOLE: Shard = Shard { index: 0, count: 1 };
@@ -36,12 +38,11 @@ pub struct Arguments {
     folders: Vec<PathBuf>,
     #[command(flatten)]
     delivery: DeliveryOptions,
-    /// A transforms.json or a COLMAP model, for --export
+    /// A transforms.json or a COLMAP model, for --export [default: that of the shards]
     #[arg(long, value_name = "PATH")]
     cameras: Option<PathBuf>,
-    /// Threads for the report and the export [default: all cores]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
-    threads: Option<u16>,
+    #[command(flatten)]
+    threads: ThreadOptions,
 }
 
 /// The record of the job, and the folder of each shard that has started.
@@ -75,12 +76,16 @@ fn find_shards(folders: &[PathBuf]) -> Result<(Record, BTreeMap<usize, &PathBuf>
 fn read_shard(folder: &Path, record: &Record, index: usize) -> Result<Option<Vec<Row>>> {
     let shard = record.shard.map(|shard| Shard { index, ..shard });
     let (file, count) = (results::rows_file(folder, shard), shard.unwrap_or(WHOLE).count);
-    let rows = Rows::read(&file)?.rows;
+    let Rows { mut rows, unended, first_fault, .. } = Rows::read(&file)?;
+    rows.extend(unended);
     if let Some(row) = rows.iter().find(|row| Some(&row.model) != record.settings.get("model")) {
         bail!("{}: it holds rows of another model, {}", file.display(), row.model);
     }
     // A shard that ran to its end holds each of its rows once, in order.
     let complete = rows.iter().map(|row| row.index).eq((index..record.queries).step_by(count));
+    if let Some(fault) = first_fault.filter(|_| !complete) {
+        bail!("{}: {fault}; score again with --resume, and then merge", file.display());
+    }
     Ok(complete.then_some(rows))
 }
 
@@ -107,15 +112,21 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let (record, shards) = find_shards(&arguments.folders)?;
     let _locks = arguments.folders.iter().map(|folder| Lock::exclusive(folder, "")).collect::<Result<Vec<_>>>()?;
     let rows = read_all(&record, &shards)?;
-    let cameras = arguments.cameras.as_ref().map(Cameras::open).transpose()?;
+    let preset = record.settings.get("--masks");
+    ensure!(
+        preset.is_some() || options.export.is_none(),
+        "{}: there are no masks to export; score the images again with --masks",
+        output.display()
+    );
+    let transforms = preset.filter(|preset| *preset == "nerfstudio").map(|_| output.join("transforms.json"));
+    let recorded = record.settings.get("--cameras").filter(|_| options.export.is_some() || transforms.is_some());
+    let cameras = arguments.cameras.clone().or(recorded.map(|path| path_of(path))).map(Cameras::open).transpose()?;
 
     let images = rows.iter().flat_map(|row| [Some(&row.query), row.reference.as_ref()]).flatten();
-    let images = images.chain(&record.references).map(Path::new);
-    let mut written: Vec<_> = options.report.iter().chain(&options.export).cloned().collect();
-    written.extend(
-        record.settings.get("--masks").filter(|preset| *preset == "nerfstudio").map(|_| output.join("transforms.json")),
-    );
-    disk::protect(images.chain(cameras.iter().flat_map(Cameras::files).map(PathBuf::as_path)), &written)?;
+    let images = images.chain(&record.references).map(|file| path_of(file));
+    let inputs: Vec<_> = images.chain(cameras.iter().flat_map(Cameras::files).cloned()).collect();
+    let written: Vec<_> = options.report.iter().chain(&options.export).chain(&transforms).cloned().collect();
+    disk::protect(inputs.iter().map(PathBuf::as_path), &written)?;
     let _export_lock = finish::reserve(options, &arguments.folders)?;
 
     let ranker = Ranker::new(rows.iter().filter_map(|row| row.viewpoint.as_ref()));
@@ -128,7 +139,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         console::note(format_args!("{images} from {shards}: {}", delivery.summary));
     }
     let folders: Vec<_> = shards.into_values().cloned().collect();
-    let threads = crate::options::threads_or_all(arguments.threads);
+    let threads = arguments.threads.count();
     let finished =
         Finished { rows: &rows, record: &record, folders: &folders, cameras: cameras.as_ref(), options, threads };
     Ok(finished.write(Some(output))?.max(delivery.summary.outcome()))

@@ -23,6 +23,7 @@ mod worker;
 mod delivery;
 mod printer;
 mod rows;
+mod spelling;
 mod summary;
 mod viewpoints;
 
@@ -59,6 +60,7 @@ use self::progress::Progress;
 use self::references::Library;
 use self::results::Record;
 use self::rows::Row;
+use self::spelling::spelled;
 use self::summary::counted;
 use self::viewpoints::Ranker;
 use self::worker::Worker;
@@ -88,6 +90,9 @@ fn find_inputs(arguments: &Arguments) -> Result<(Vec<Job>, Inputs)> {
     if arguments.masks().is_some() && folder.is_none() && options.export.is_none() {
         bail!(Misuse("masks need a folder to go to; add -o DIR or --export DIR".into()));
     }
+    if let Some(percent) = arguments.masks().and_then(|masks| masks.percent).filter(|own| 0.0 < *own && *own < 1.0) {
+        console::note(format_args!("warning: --keep takes a percentage, so {percent} keeps next to nothing"));
+    }
     let below = |names: &[&str]| -> Vec<PathBuf> { names.iter().filter_map(|name| Some(folder?.join(name))).collect() };
     let own_folders = below(&outputs::MAP_FOLDERS).into_iter().chain(below(&["masks"]));
     let claimed = below(&["images"]).into_iter().chain(options.export.clone());
@@ -112,7 +117,8 @@ fn find_inputs(arguments: &Arguments) -> Result<(Vec<Job>, Inputs)> {
 }
 
 fn names_digest(jobs: &[Job]) -> String {
-    let names = jobs.iter().map(|job| format!("{:?}", (&job.query, &job.reference)));
+    let names = jobs.iter().map(|job| [Some(&job.query), job.reference.as_ref()]);
+    let names = names.flatten().map(|path| path.map(spelled).unwrap_or_default() + "\0");
     inputs::short(names.fold(Sha256::new(), Sha256::chain_update))
 }
 
@@ -130,11 +136,12 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let library = Library::new(&mut workers, &inputs.references)?;
     let record = Record {
         version: results::VERSION,
+        priqa: env!("CARGO_PKG_VERSION").into(),
         settings: arguments.settings(&engine),
         shard: arguments.shard,
         queries,
         names,
-        references: library.shared_files().iter().map(|file| file.display().to_string()).collect(),
+        references: library.shared_files().iter().map(spelled).collect(),
     };
     let journal = arguments.output_dir.as_ref().map(|folder| Journal::open(folder, &record, arguments.resume));
     let journal = journal.transpose()?;

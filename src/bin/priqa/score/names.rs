@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
+use super::spelling::spelled;
+
 /// Hands out names that differ even where the file system ignores case.
 #[derive(Default)]
 pub struct Namer {
@@ -37,7 +39,7 @@ impl Namer {
                 self.repeats += 1;
                 suffixed(wishes[wishes.len() - 1], &format!(".{}", self.repeats))
             });
-            let keys: Vec<_> = suffixes.iter().map(|suffix| name.to_string_lossy().to_lowercase() + suffix).collect();
+            let keys: Vec<_> = suffixes.iter().map(|suffix| spelled(&name).to_lowercase() + suffix).collect();
             if !keys.iter().any(|key| self.taken.contains(key)) {
                 self.taken.extend(keys);
                 return name;

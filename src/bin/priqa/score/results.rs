@@ -18,7 +18,9 @@ const MAX_RECORD_BYTES: u64 = 64 << 20;
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Record {
+    /// Of the format, and of the priqa that wrote it. Only the first decides who can read it.
     pub version: u32,
+    pub priqa: String,
     pub settings: Settings,
     pub shard: Option<Shard>,
     /// The number of queries in the whole job, and a digest of their names.
@@ -46,10 +48,20 @@ fn open(file: &Path) -> io::Result<File> {
     if file.metadata()?.is_file() { File::open(file) } else { Err(io::Error::other("it is not a regular file")) }
 }
 
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
 impl Record {
     fn parse(reader: impl Read) -> Result<Record> {
-        let value: serde_json::Value = serde_json::from_reader(BufReader::new(reader.take(MAX_RECORD_BYTES)))?;
-        ensure!(value["version"] == VERSION, "its version is {}, and this priqa reads {VERSION}", value["version"]);
+        let mut bytes = vec![];
+        reader.take(MAX_RECORD_BYTES).read_to_end(&mut bytes)?;
+        let value: serde_json::Value = serde_json::from_slice(without_bom(&bytes))?;
+        let version = value["version"].as_u64().context("it has no whole number as its version")?;
+        ensure!(
+            version == u64::from(VERSION),
+            "its format is version {version}, and this priqa reads version {VERSION}; a newer priqa may read it"
+        );
         let record: Record = serde_json::from_value(value)?;
         ensure!(record.shard.is_none_or(Shard::is_valid), "its shard is out of range");
         Ok(record)
@@ -90,31 +102,46 @@ pub struct Rows {
     pub rows: Vec<Row>,
     /// Whole lines that are not rows.
     pub damaged: usize,
+    /// The first of them, and what is wrong with it.
+    pub first_fault: Option<String>,
+    /// A whole row after the last line end, as editors leave it. Nothing can be appended to that.
+    pub unended: Option<Row>,
     /// The bytes before a last line that was cut short.
     pub whole_bytes: u64,
 }
 
-fn is_sound(row: &Row) -> bool {
+fn parse_row(line: &[u8]) -> Result<Row> {
+    let row: Row = serde_json::from_slice(without_bom(line))?;
     let in_range = |value: Option<f64>| value.is_some_and(|value| (0.0..=1.0).contains(&value));
-    if row.status == Status::Error { row.score.is_none() } else { in_range(row.score) && in_range(row.overlap) }
+    let sound =
+        if row.status == Status::Error { row.score.is_none() } else { in_range(row.score) && in_range(row.overlap) };
+    ensure!(sound, "its score or overlap does not fit its status");
+    Ok(row)
 }
 
 impl Rows {
     fn parse(mut reader: impl BufRead) -> Result<Rows> {
         let (mut found, mut line) = (Rows::default(), vec![]);
-        loop {
+        for number in 1u64.. {
             line.clear();
             let len = reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? as u64;
             ensure!(len < MAX_LINE_BYTES, "a line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20);
             if !line.ends_with(b"\n") {
-                return Ok(found);
+                found.unended = parse_row(&line).ok();
+                break;
             }
             found.whole_bytes += len;
-            match serde_json::from_slice(line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&line)).ok().filter(is_sound) {
-                Some(row) => found.rows.push(row),
-                None => found.damaged += usize::from(!line.trim_ascii().is_empty()),
+            match parse_row(line.trim_ascii_end()) {
+                Ok(row) => found.rows.push(row),
+                Err(_) if line.trim_ascii().is_empty() => {}
+                Err(fault) => {
+                    found.damaged += 1;
+                    let fault = fault.to_string().replace(" at line 1 column", " at column");
+                    found.first_fault.get_or_insert(format!("line {number} is not a row: {fault}"));
+                }
             }
         }
+        Ok(found)
     }
 
     /// A file that is not there holds no rows.
@@ -184,7 +211,7 @@ mod tests {
     #[test]
     fn a_damaged_record_is_refused_or_sound() {
         let text =
-            br#"{"version":1,"settings":{},"shard":{"index":1,"count":2},"queries":3,"names":"","references":[]}"#;
+            br#"{"version":1,"priqa":"","settings":{},"shard":{"index":1,"count":2},"queries":3,"names":"","references":[]}"#;
         assert_eq!(Record::parse(&text[..]).unwrap().queries, 3);
         let mut rng = fastrand::Rng::with_seed(2);
         for record in (0..20_000).filter_map(|_| Record::parse(&mutated(text, &mut rng)[..]).ok()) {

@@ -1,4 +1,5 @@
-//! One result a query. The field names are a stable interface.
+//! One result a query. The field names are a stable interface, and stored rows must stay readable:
+//! a new field is an `Option`, and a new CSV column comes last.
 
 use serde::{Deserialize, Serialize};
 
@@ -75,11 +76,6 @@ pub const CSV_COLUMNS: &[&str] = &[
     "output",
     "mask",
 ];
-
-/// Six decimals, which is more than a score means.
-pub fn rounded(value: f32) -> f64 {
-    (value as f64 * 1e6).round() / 1e6
-}
 
 impl Row {
     /// Whether it may stand for its viewpoint.

@@ -1,13 +1,14 @@
 //! Groups queries into viewpoints, and ranks the candidates of each.
 
 use std::collections::{HashMap, VecDeque};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use priqa::io::{Cameras, View};
 
 use super::jobs::Job;
 use super::rows::{Row, Status};
+use super::spelling::{path_of, spelled};
 
 /// A folder with more images than this is taken for a sequence of views.
 const MAX_CANDIDATES: usize = 32;
@@ -25,12 +26,12 @@ pub enum Grouping {
 /// The folder of a job's query: by its path below the folder that was searched, or by its own name.
 fn folder_name(job: &Job) -> Option<String> {
     let below = job.relative.parent().filter(|folder| !folder.as_os_str().is_empty());
-    below.or(job.query.parent()).map(|folder| folder.components().collect::<std::path::PathBuf>().display().to_string())
+    below.or(job.query.parent()).map(|folder| spelled(folder.components().collect::<PathBuf>()))
 }
 
 /// The camera of an image. That of its viewpoint comes first: `03/00.png` is a candidate for view 03.
 pub fn view_of<'a>(cameras: &'a Cameras, image: &Path, viewpoint: Option<&str>) -> priqa::Result<&'a View> {
-    viewpoint.and_then(|name| cameras.find(name).ok()).map_or_else(|| cameras.find(image), Ok)
+    viewpoint.and_then(|name| cameras.find(path_of(name)).ok()).map_or_else(|| cameras.find(image), Ok)
 }
 
 /// Settles each job's viewpoint. `several_roots` tells that several folders were searched.
@@ -47,7 +48,7 @@ pub fn assign(jobs: &mut [Job], grouping: Grouping, several_roots: bool, cameras
     let own_view = |job: &Job| Some(cameras?.find(&job.query).ok()?.name().to_owned());
     let (in_folder, at_view) = (sizes(&candidates_folder), sizes(&own_view));
     let automatic = |job: &Job| match (candidates_folder(job), own_view(job)) {
-        (Some(folder), _) if cameras.is_some_and(|cameras| cameras.find(&folder).is_ok()) => Some(folder),
+        (Some(folder), _) if cameras.is_some_and(|cameras| cameras.find(path_of(&folder)).is_ok()) => Some(folder),
         (_, Some(view)) => (at_view[&view] > 1).then_some(view),
         (folder, None) => folder.filter(|folder| in_folder[folder] <= MAX_CANDIDATES),
     };

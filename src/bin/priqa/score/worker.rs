@@ -12,8 +12,9 @@ use super::jobs::Job;
 use super::likeness::EdgeFinder;
 use super::outputs::Outputs;
 use super::references::{Library, Photos};
-use super::rows::{Row, Status, rounded};
-use crate::boxes::{self, Scored};
+use super::rows::{Row, Status};
+use super::spelling::spelled;
+use crate::boxes::{Scored, rounded};
 
 /// What one thread needs to score.
 pub struct Worker<'a> {
@@ -67,17 +68,17 @@ impl<'a> Worker<'a> {
             outputs.write(job, &image, &assessment)?;
         }
         Ok(Row {
-            reference: Some(photos.files[assessment.reference()].display().to_string()),
+            reference: Some(spelled(&photos.files[assessment.reference()])),
             status: if assessment.status() == priqa::Status::Ok { Status::Ok } else { Status::NoOverlap },
-            score: Some(rounded(assessment.score())),
-            overlap: Some(rounded(assessment.overlap())),
-            sharpness: Some(boxes::rounded(assessment.sharpness(), 3)),
-            color_shift: Some(boxes::rounded(assessment.color_shift(), 2)),
+            score: Some(rounded(assessment.score(), 6)),
+            overlap: Some(rounded(assessment.overlap(), 6)),
+            sharpness: Some(rounded(assessment.sharpness(), 3)),
+            color_shift: Some(rounded(assessment.color_shift(), 2)),
             regions: assessment.regions().iter().map(Scored::from).collect(),
             rois,
             warning: placement.and_then(|placement| placement.warning(job, &assessment)),
             near_copy: Some(photos.edges.iter().any(|reference| edges.is_near_copy_of(reference))),
-            mask: job.mask.as_ref().map(|mask| mask.display().to_string()),
+            mask: job.mask.as_ref().map(spelled),
             ..Row::default()
         })
     }
@@ -86,7 +87,7 @@ impl<'a> Worker<'a> {
         // Files of an earlier run must not pass for this row's.
         self.outputs.inspect(|outputs| outputs.remove(job));
         let only = library.shared_files().first().filter(|_| library.shared_files().len() == 1);
-        let reference = job.reference.as_ref().or(only).map(|file| file.display().to_string());
+        let reference = job.reference.as_ref().or(only).map(spelled);
         Row { reference, status: Status::Error, error: Some(format!("{error:#}")), ..Row::default() }
     }
 
@@ -94,11 +95,11 @@ impl<'a> Worker<'a> {
     pub fn score(&mut self, job: &Job, library: &Library, inputs: String) -> Row {
         let row = self.measure(job, library).unwrap_or_else(|error| self.failure(job, library, error));
         Row {
-            query: job.query.display().to_string(),
+            query: spelled(&job.query),
             model: self.engine.model_name().into(),
-            precision: self.engine.precision().map(|precision| precision.to_string()),
+            precision: self.engine.precision().map(|precision| precision.name().into()),
             viewpoint: job.viewpoint.clone(),
-            output: job.output.display().to_string(),
+            output: spelled(&job.output),
             index: job.index,
             inputs,
             ..row

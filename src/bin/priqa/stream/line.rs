@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use priqa::{Alarm, Assessment, Reading, Status};
+use priqa::{Alarm, Assessment, Reading};
 use serde::Serialize;
 
 use crate::boxes::{Scored, rounded};
@@ -36,7 +36,7 @@ impl Line<'_> {
     pub fn of_frame(index: u64, time: Duration, assessment: &Assessment, reading: &Reading, rois: Vec<Scored>) -> Self {
         Line {
             frame: Some(index),
-            status: Some(if assessment.status() == Status::Ok { "ok" } else { "no_overlap" }),
+            status: Some(assessment.status().name()),
             score: Some(rounded(assessment.score(), 6)),
             overlap: Some(rounded(assessment.overlap(), 6)),
             shift: reading.shift.map(|shift| rounded(shift, 1)),

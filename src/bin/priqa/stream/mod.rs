@@ -18,9 +18,9 @@ use self::feed::{Arrival, Event, Feed};
 use self::hooks::Hooks;
 use self::line::Line;
 use self::source::Source;
-use crate::boxes::{RoiOptions, read_mask};
-use crate::options::EngineOptions;
-use crate::{Outcome, console};
+use crate::boxes::{RoiOptions, read_shared_mask};
+use crate::options::{EngineOptions, from_zero_to_one};
+use crate::{Misuse, Outcome, console};
 
 /// However short `--alarm-after` is, a pipe may hiccup for this long, and take this long to start.
 const LEAST_STALL: Duration = Duration::from_secs(1);
@@ -73,11 +73,11 @@ struct AlarmOptions {
     #[arg(long, value_name = "SECONDS", default_value = "3", value_parser = seconds)]
     alarm_after: Duration,
     /// The camera has moved if the shift is above this share of the frame's longer side [default: 0.02]
-    #[arg(long, value_name = "SHARE", value_parser = share)]
-    max_shift: Option<f32>,
+    #[arg(long, value_name = "SHARE", value_parser = from_zero_to_one)]
+    max_shift: Option<f64>,
     /// The picture is degraded if its score is below X [default: 0.6]
-    #[arg(long, value_name = "X", value_parser = share)]
-    min_score: Option<f32>,
+    #[arg(long, value_name = "X", value_parser = from_zero_to_one)]
+    min_score: Option<f64>,
     /// A shell command to run when an alarm is raised; PRIQA_ALARM, PRIQA_CAMERA and PRIQA_JSON hold the details
     #[arg(long, value_name = "COMMAND")]
     on_alarm: Option<String>,
@@ -91,16 +91,9 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     seconds.map(|seconds: f64| Duration::from_secs_f64(seconds.abs())).ok_or("expected seconds, such as 3 or 0.5")
 }
 
-fn share(text: &str) -> Result<f32, &'static str> {
-    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("expected a number from 0 to 1")
-}
-
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let source = &arguments.source;
-    if let Some(Err(error)) = source.raw_layout().map(|layout| layout.frame_len()) {
-        console::note(format_args!("error: {error}"));
-        return Ok(Outcome::Usage);
-    }
+    source.raw_layout().map(|layout| layout.frame_len()).transpose().map_err(|error| Misuse(error.to_string()))?;
     anyhow::ensure!(
         !source.is_terminal(),
         "there are no frames: name a file, or pipe a camera or ffmpeg into this command"
@@ -158,11 +151,12 @@ fn warn_of_shapes(frame: Frame, files: &[PathBuf], shapes: &[f64]) {
 
 fn watch(arguments: &Arguments) -> Result<()> {
     let alarms = &arguments.alarms;
-    let ignore = arguments.ignore.as_deref().map(read_mask).transpose()?;
+    let ignore = arguments.ignore.as_deref().map(read_shared_mask).transpose()?;
     let mut scorer = arguments.engine.builder().build(&arguments.engine.source.load()?)?.scorer();
     let (references, shapes) = prepare(&mut scorer, &arguments.reference)?;
-    let monitor = alarms.max_shift.into_iter().fold(Monitor::new().alarm_after(alarms.alarm_after), Monitor::max_shift);
-    let mut monitor = alarms.min_score.into_iter().fold(monitor, Monitor::min_score);
+    let monitor = Monitor::new().alarm_after(alarms.alarm_after);
+    let monitor = alarms.max_shift.iter().fold(monitor, |monitor, &share| monitor.max_shift(share as f32));
+    let mut monitor = alarms.min_score.iter().fold(monitor, |monitor, &score| monitor.min_score(score as f32));
     let hooks = Hooks::new(alarms.on_alarm.clone(), alarms.on_clear.clone())?;
 
     let feed = Feed::start(arguments.source.clone(), arguments.latest)?;

@@ -8,7 +8,7 @@ mod views;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use priqa::Camera;
 use priqa::io::{Image, LossMask};
 use walkdir::WalkDir;
@@ -16,8 +16,9 @@ use walkdir::WalkDir;
 use self::views::Source;
 use super::finish::Finished;
 use super::masks::Preset;
-use super::names::{Namer, flattened, suffixed};
+use super::names::{Namer, flattened};
 use super::progress::Progress;
+use super::spelling::spelled;
 use super::summary::counted;
 use super::{disk, pool};
 use crate::{Outcome, console};
@@ -43,10 +44,9 @@ struct Entry<'a> {
 fn name_copies<'a>(sources: Vec<Source<'a>>, preset: Preset) -> Vec<Entry<'a>> {
     let (mut images, mut masks) = (Namer::default(), Namer::default());
     let entry = |source: Source<'a>| {
-        let mut name = images.claim(&[&flattened(&source.name)], &["", "_mask"]);
-        name = suffixed(&name, ".");
         let is_png = preset == Preset::Alpha && source.mask.is_some();
-        name.as_mut_os_string().push(source.file.extension().filter(|_| !is_png).unwrap_or("png".as_ref()));
+        let extension = source.file.extension().filter(|_| !is_png).map_or("png".into(), spelled);
+        let name = images.claim(&[&flattened(&source.name)], &["", "_mask"]).with_added_extension(extension);
         let mask = (preset != Preset::Alpha).then(|| preset.claim_mask(&mut masks, &name));
         Entry { source, image: Path::new("images").join(name), mask }
     };
@@ -61,16 +61,20 @@ fn name_in_place<'a>(sources: Vec<Source<'a>>, folder: &Path, run: &Finished) ->
     let entry = |source: Source<'a>| {
         let mask = match &source.mask {
             Some(mask) => mask.strip_prefix(folder).map(PathBuf::from).or_else(|_| std::path::absolute(mask))?,
-            None => Preset::Nerfstudio.claim_mask(&mut masks, source.file.file_name().unwrap_or_default().as_ref()),
+            None => Preset::Nerfstudio.claim_mask(&mut masks, &source.name.with_added_extension("png")),
         };
-        Ok(Entry { image: std::path::absolute(source.file)?, mask: Some(mask), source })
+        Ok(Entry { image: std::path::absolute(&source.file)?, mask: Some(mask), source })
     };
     sources.into_iter().map(entry).collect()
 }
 
 /// The view's image and its camera, rescaled to it.
-fn read(source: &Source) -> Result<(Image, Option<Camera>)> {
-    let image = Image::open(source.file)?;
+fn read(entry: &Entry) -> Result<(Image, Option<Camera>)> {
+    let source = &entry.source;
+    if let Some(path) = [&entry.image].into_iter().chain(&entry.mask).find(|path| path.to_str().is_none()) {
+        bail!("{}: transforms.json cannot hold a path that is not UTF-8; rename it, or use --export", path.display());
+    }
+    let image = Image::open(&source.file)?;
     let (width, height) = image.stored_size();
     let camera = source.view.map(|view| view.camera(width, height)).transpose();
     if let Some(mask) = &source.mask {
@@ -84,7 +88,7 @@ fn write_files(folder: &Path, entry: &Entry, image: &Image, images: Images) -> R
     if copies {
         // Where the data set has no mask files, a candidate's mask is its image with alpha.
         let with_alpha = source.mask.as_deref().filter(|_| entry.mask.is_none());
-        disk::copy(with_alpha.unwrap_or(source.file), &folder.join(&entry.image))?;
+        disk::copy(with_alpha.unwrap_or(&source.file), &folder.join(&entry.image))?;
     }
     match (&source.mask, &entry.mask) {
         (Some(own), Some(mask)) if copies => disk::copy(own, &folder.join(mask)),
@@ -106,14 +110,14 @@ fn remove_others(folder: &Path, written: &[(&Entry, Option<Camera>)]) {
 
 /// A view that cannot be read, or has no camera, is reported and left out.
 pub fn write(folder: &Path, run: &Finished, images: Images) -> Result<Outcome> {
-    let preset = run.preset().context("there are no masks to export; score the images with --masks")?;
+    let preset = run.preset().context("there are no masks to export")?;
     let (sources, mut faults) = views::choose(run);
     let entries =
         if images == Images::Copied { name_copies(sources, preset) } else { name_in_place(sources, folder, run)? };
     let progress = Progress::new("export", entries.len(), run.options.quiet);
     let cameras = pool::map(&mut vec![(); run.threads], &entries, |_, entry| {
         progress.advance();
-        match read(&entry.source) {
+        match read(entry) {
             Ok((image, camera)) => write_files(folder, entry, &image, images).map(|()| Ok(camera)),
             Err(fault) => Ok(Err(fault)),
         }
@@ -139,7 +143,7 @@ pub fn write(folder: &Path, run: &Finished, images: Images) -> Result<Outcome> {
         disk::sweep(folder, &SUBFOLDERS);
     }
     let real = written.iter().filter(|(entry, _)| entry.source.mask.is_none()).count();
-    let (photos, candidates) = (counted(real, "real view", "real views"), written.len() - real);
-    run.tell(format_args!("{} is a data set of {photos} and {candidates} generated", folder.display()));
+    let (views, generated) = (counted(written.len(), "view", "views"), written.len() - real);
+    run.tell(format_args!("the data set is in {}: {views}, {real} real and {generated} generated", folder.display()));
     Ok(if faults.is_empty() { Outcome::Success } else { Outcome::BadInput })
 }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use crate::console;
 use crate::score::disk;
+use crate::score::results::without_bom;
 
 const MAX_POINTS: usize = 20_000_000;
 const MAX_LINE_BYTES: u64 = 16 << 20;
@@ -48,31 +49,30 @@ fn from_binary(mut reader: impl BufRead) -> Result<Vec<Point>> {
     (0..count).map(|_| read_point().context("it is cut short")).collect()
 }
 
+fn from_line(line: &str) -> Option<Point> {
+    let mut fields = line.split_whitespace().skip(1);
+    let [x, y, z, r, g, b, error] = std::array::from_fn(|_| fields.next().unwrap_or_default());
+    let position = [x.parse().ok()?, y.parse().ok()?, z.parse().ok()?];
+    Some(Point { position, colour: [r.parse().ok()?, g.parse().ok()?, b.parse().ok()?], error: error.parse().ok()? })
+}
+
+/// A line ends in LF, CRLF or CR.
 fn from_text(mut reader: impl BufRead) -> Result<Vec<Point>> {
-    let (mut points, mut line) = (vec![], String::new());
-    for number in 1u64.. {
-        line.clear();
-        let len = reader.by_ref().take(MAX_LINE_BYTES).read_line(&mut line)? as u64;
+    let (mut points, mut text, mut number) = (vec![], String::new(), 1u64);
+    loop {
+        text.clear();
+        let len = reader.by_ref().take(MAX_LINE_BYTES).read_line(&mut text)? as u64;
         ensure!(len < MAX_LINE_BYTES && points.len() <= MAX_POINTS, "line {number} is past the limits of size");
-        let fields: Vec<_> = line.trim_start_matches('\u{feff}').split_whitespace().take(8).collect();
-        let parse = || {
-            let [_id, x, y, z, r, g, b, error] = fields[..] else { return None };
-            let position = [x.parse().ok()?, y.parse().ok()?, z.parse().ok()?];
-            Some(Point {
-                position,
-                colour: [r.parse().ok()?, g.parse().ok()?, b.parse().ok()?],
-                error: error.parse().ok()?,
-            })
-        };
-        match fields.first() {
-            None if len == 0 => break,
-            Some(first) if !first.starts_with('#') => {
-                points.push(parse().with_context(|| format!("line {number} is not ID X Y Z R G B ERROR"))?);
+        if len == 0 {
+            return Ok(points);
+        }
+        for line in text.trim_start_matches('\u{feff}').trim_end().split('\r').map(str::trim) {
+            if !line.is_empty() && !line.starts_with('#') {
+                points.push(from_line(line).with_context(|| format!("line {number} is not ID X Y Z R G B ERROR"))?);
             }
-            _ => {}
+            number += 1;
         }
     }
-    Ok(points)
 }
 
 fn named_ply(json: &Path) -> Option<PathBuf> {
@@ -81,7 +81,7 @@ fn named_ply(json: &Path) -> Option<PathBuf> {
         ply_file_path: String,
     }
     let bytes = std::fs::read(json).ok()?;
-    let scene: Scene = serde_json::from_slice(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes)).ok()?;
+    let scene: Scene = serde_json::from_slice(without_bom(&bytes)).ok()?;
     Some(json.with_file_name("").join(scene.ply_file_path.replace('\\', "/"))).filter(|file| file.is_file())
 }
 
@@ -91,18 +91,18 @@ impl Cloud {
         let kind = source.extension().and_then(|kind| kind.to_str()).filter(|kind| matches!(*kind, "bin" | "txt"));
         let file =
             kind.map(|kind| source.with_file_name("points3D").with_extension(kind)).filter(|file| file.is_file());
-        if let Some(file) = file {
-            let parse = if kind == Some("bin") { from_binary } else { from_text };
-            let points = File::open(&file).map_err(Into::into).and_then(|file| parse(BufReader::new(file)));
-            return Ok(Cloud::Points(points.with_context(|| file.display().to_string())?));
+        let cloud = match file {
+            Some(file) => {
+                let parse = if kind == Some("bin") { from_binary } else { from_text };
+                let points = File::open(&file).map_err(Into::into).and_then(|file| parse(BufReader::new(file)));
+                Cloud::Points(points.with_context(|| file.display().to_string())?)
+            }
+            None => kind.is_none().then(|| named_ply(source)).flatten().map_or(Cloud::Points(vec![]), Cloud::Ply),
+        };
+        if matches!(&cloud, Cloud::Points(points) if points.is_empty()) {
+            console::note("the cameras come without points, so the trainer must start from random ones");
         }
-        Ok(kind.is_none().then(|| named_ply(source)).flatten().map_or_else(
-            || {
-                console::note("the cameras come without points, so the trainer must start from random ones");
-                Cloud::Points(vec![])
-            },
-            Cloud::Ply,
-        ))
+        Ok(cloud)
     }
 
     pub fn points(&self) -> &[Point] {
@@ -144,6 +144,7 @@ mod tests {
     fn both_forms_give_the_same_points() {
         let expected = [Point { position: [1.0, 2.0, 3.5], colour: [4, 5, 6], error: 0.25 }];
         assert_eq!(from_text(TEXT).unwrap(), expected);
+        assert_eq!(from_text(str::from_utf8(TEXT).unwrap().replace('\n', "").as_bytes()).unwrap(), expected);
         assert_eq!(from_binary(&binary()[..]).unwrap(), expected);
     }
 

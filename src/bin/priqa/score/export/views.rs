@@ -7,11 +7,12 @@ use priqa::io::View;
 
 use crate::score::finish::Finished;
 use crate::score::rows::Row;
+use crate::score::spelling::path_of;
 use crate::score::viewpoints::view_of;
 
 pub struct Source<'a> {
-    pub file: &'a Path,
-    /// What to call it, without an extension.
+    pub file: PathBuf,
+    /// What to call it, without an extension. It is UTF-8, as `transforms.json` needs.
     pub name: PathBuf,
     /// A candidate's mask. A real view has none.
     pub mask: Option<PathBuf>,
@@ -21,16 +22,15 @@ pub struct Source<'a> {
 /// The real views and then the winning candidates, and why any were left out.
 pub fn choose<'a>(run: &Finished<'a>) -> (Vec<Source<'a>>, Vec<anyhow::Error>) {
     let mut faults = vec![];
-    let mut source = |file: &'a str, name: PathBuf, mask, viewpoint: Option<&str>| {
-        let view = run.cameras.map(|cameras| view_of(cameras, Path::new(file), viewpoint)).transpose();
-        view.map(|view| Source { file: Path::new(file), name, mask, view })
-            .map_err(|fault| faults.push(fault.into()))
-            .ok()
+    let mut source = |file: &str, name: PathBuf, mask, viewpoint: Option<&str>| {
+        let file = path_of(file);
+        let view = run.cameras.map(|cameras| view_of(cameras, &file, viewpoint)).transpose();
+        view.map(|view| Source { file, name, mask, view }).map_err(|fault| faults.push(fault.into())).ok()
     };
     let mut seen = HashSet::new();
-    let mut is_new = |file: &str| Path::new(file).canonicalize().map_or(true, |file| seen.insert(file));
+    let mut is_new = |file: &str| path_of(file).canonicalize().map_or(true, |file| seen.insert(file));
 
-    let paired = run.rows.iter().filter_map(|row| row.reference.as_ref().filter(|file| Path::new(file).is_file()));
+    let paired = run.rows.iter().filter_map(|row| row.reference.as_ref().filter(|file| path_of(file).is_file()));
     let photos = run.record.references.iter().chain(paired).filter(|file| is_new(file));
     let stem = |file: &str| Path::new(file).file_stem().unwrap_or_default().into();
     let mut sources: Vec<_> = photos.filter_map(|file| source(file, stem(file), None, None)).collect();
@@ -44,7 +44,7 @@ pub fn choose<'a>(run: &Finished<'a>) -> (Vec<Source<'a>>, Vec<anyhow::Error>) {
     }
     let winners = run.rows.iter().filter(|row| best.get(&*row.query).is_some_and(|best| best.index == row.index));
     sources.extend(winners.filter(|row| is_new(&row.query)).filter_map(|row| {
-        let mask = run.folder_of(row).join(row.mask.as_ref()?);
+        let mask = run.folder_of(row).join(path_of(row.mask.as_ref()?));
         source(&row.query, row.output.clone().into(), Some(mask), row.viewpoint.as_deref())
     }));
     (sources, faults)

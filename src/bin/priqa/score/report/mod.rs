@@ -13,6 +13,7 @@ use self::pictures::{Subject, Task};
 use super::finish::Finished;
 use super::outputs::{MAP_FOLDERS, map_file};
 use super::rows::{Row, Status};
+use super::spelling::path_of;
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
@@ -49,7 +50,7 @@ impl<'a> Gallery<'a> {
 
     fn photo(&mut self, file: &'a str, weight: usize) -> usize {
         let known = self.photos.get(file).copied();
-        let place = known.unwrap_or_else(|| self.add(Path::new(file), Subject::Photo, PHOTO_WEIGHT * weight));
+        let place = known.unwrap_or_else(|| self.add(&path_of(file), Subject::Photo, PHOTO_WEIGHT * weight));
         self.photos.insert(file, place);
         place
     }
@@ -72,17 +73,27 @@ pub fn write(file: &Path, run: &Finished) -> Result<()> {
             })
         });
         let pictures = (row.status != Status::Error).then(|| {
-            let map = map_file(run.folder_of(row), MAP_FOLDERS[0], Path::new(&row.output), ".png");
+            let map = map_file(run.folder_of(row), MAP_FOLDERS[0], &path_of(&row.output), ".png");
             scored += 1;
             [gallery.photo(&row.query, weight(scored)), gallery.add(&map, Subject::Map, weight(scored))]
         });
         let mark = if row.best == Some(true) { 1 } else { 2 * u8::from(row.near_copy == Some(true)) };
-        let Row { query, status, score, overlap, viewpoint, rank, error, sharpness, color_shift, .. } = row;
+        let Row { query, status, score, overlap, viewpoint, rank, error, warning, sharpness, color_shift, .. } = row;
         let measures = [score, overlap, sharpness, color_shift];
-        rows.push(json!([query, reference, *status as u8, measures, viewpoint, rank, mark, error, pictures]));
+        rows.push(json!([
+            query,
+            reference,
+            *status as u8,
+            measures,
+            viewpoint,
+            rank,
+            mark,
+            error.as_ref().or(warning.as_ref()),
+            pictures
+        ]));
     }
     let palette: Vec<_> = (0..=255).map(|level| heat_colour(level as f32 / 255.0)).collect();
-    let mut data = json!({ "settings": run.record.settings, "palette": palette });
+    let mut data = json!({ "version": run.record.priqa, "settings": run.record.settings, "palette": palette });
     (data["rows"], data["references"]) = (rows.into(), references.into());
     let data = embeddable(&data);
     let pictures = embeddable(&pictures::make(&gallery.tasks, PAGE_BYTES.saturating_sub(data.len()), run)?);

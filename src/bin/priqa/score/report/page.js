@@ -4,15 +4,16 @@ const PAGE_ROWS = 50;
 const BINS = 40;
 const byId = (id) => document.getElementById(id);
 const [data, [headers, pictures]] = JSON.parse(byId("data").textContent);
-const rows = data.rows.map(([query, place, status, measures, viewpoint, rank, mark, error, own], order) => {
+const rows = data.rows.map(([query, place, status, measures, viewpoint, rank, mark, message, own], order) => {
   const [reference, referencePicture] = data.references[place] ?? [];
   const [queryPicture, map] = own ?? [];
   const [score, overlap, sharpness, colorShift] = measures;
   return {
-    query, reference, score, overlap, sharpness, colorShift, viewpoint, rank, error, order,
+    query, reference, score, overlap, sharpness, colorShift, viewpoint, rank, message, order,
     queryPicture, referencePicture, map,
     status: ["ok", "no_overlap", "error"][status],
     mark: [null, "best", "near copy"][mark],
+    warning: message && score != null ? "warning" : null,
   };
 });
 const view = { key: "order", direction: 1, page: 0, shown: rows, opened: 0 };
@@ -65,8 +66,8 @@ const columns = [
   ["Overlap", "overlap", (row) => [decimals(row.overlap)]],
   ["Sharpness", "sharpness", (row) => [row.sharpness?.toFixed(2)]],
   ["Color shift", "colorShift", (row) => [row.colorShift?.toFixed(2)]],
-  ["Status", "order", (row) => [badge(row.status), badge(row.mark)]],
-  ["Name", "query", (row) => [row.query, element("small", {}, row.error ?? "against " + row.reference)]],
+  ["Status", "order", (row) => [badge(row.status), badge(row.mark), badge(row.warning)]],
+  ["Name", "query", (row) => [row.query, element("small", {}, row.message ?? "against " + row.reference)]],
   ["Viewpoint", "viewpoint", (row) => [row.viewpoint]],
   ["Rank", "rank", (row) => [row.rank]],
 ].filter(([, key]) => rows.some((row) => row[key] != null));
@@ -77,7 +78,7 @@ function open(place) {
   view.opened = place;
   const captions = ["Query", "Reference: " + (row.reference ?? "none"), "Heat map"];
   const panes = sideBySide(row).map((picture, at) => element("figure", {}, picture, element("figcaption", {}, captions[at])));
-  byId("viewed").replaceChildren(row.error ?? `${row.query}: ${decimals(row.score)}`, " ", badge(row.status));
+  byId("viewed").replaceChildren(row.score == null ? row.message : `${row.query}: ${decimals(row.score)}`, " ", badge(row.status));
   byId("panes").replaceChildren(...panes);
   byId("viewer").showModal();
 }
@@ -111,7 +112,7 @@ function select() {
     if (a == null || b == null) return (a == null) - (b == null);
     return view.direction * (typeof a === "string" ? collator.compare(a, b) : a - b);
   };
-  view.shown = rows.filter((row) => (!text || named(row)) && ["all", row.status, row.mark].includes(kind) && inRange(row.score));
+  view.shown = rows.filter((row) => (!text || named(row)) && ["all", row.status, row.mark, row.warning].includes(kind) && inRange(row.score));
   view.shown.sort((a, b) => compare(a[view.key], b[view.key]));
   view.page = 0;
   columns.forEach(([, key], at) => {
@@ -131,7 +132,7 @@ function drawSummary(scores) {
     ["Lowest", of(() => scores[0])], ["Near copies", having("near copy")],
   ];
   byId("summary").append(...figures.map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value))));
-  byId("settings").append(Object.entries(data.settings).reverse().map((setting) => setting.join(" ")).join(" · "));
+  byId("settings").append([["priqa", data.version], ...Object.entries(data.settings).reverse()].map((setting) => setting.join(" ")).join(" · "));
 }
 
 function drawHistogram(scores) {

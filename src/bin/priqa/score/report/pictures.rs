@@ -42,7 +42,7 @@ struct Picture {
 }
 
 fn photo(image: &Image, bytes: usize) -> Option<Picture> {
-    let size = [image.frame().width(), image.frame().height()].map(|side| side as u32);
+    let size = [image.width(), image.height()].map(|side| side as u32);
     let (whole, longest) =
         (ImageBuffer::<Rgb<u8>, _>::from_raw(size[0], size[1], image.pixels())?, size[0].max(size[1]));
     let fitted = |side: u32| size.map(|own| (own * side.min(longest) / longest).max(1));
@@ -62,7 +62,7 @@ fn photo(image: &Image, bytes: usize) -> Option<Picture> {
 }
 
 fn map(image: &Image, bytes: usize) -> Option<Picture> {
-    let (width, height) = (image.frame().width() as u32, image.frame().height() as u32);
+    let (width, height) = (image.width() as u32, image.height() as u32);
     let side = Some((bytes.isqrt() as u32).min(MAX_MAP_SIDE).min(width).min(height)).filter(|&side| side > 0)?;
     let whole = ImageBuffer::<Luma<u8>, _>::from_raw(width, height, image.pixels())?;
     Some(Picture { header: vec![], body: imageops::thumbnail(&whole, side, side).into_raw() })
