@@ -36,6 +36,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let layout = FrameLayout::new(1920, 1080, format);
         let sent: Vec<u8> = photo.iter().copied().cycle().take(layout.frame_len()?).collect();
         let (reader, mut writer) = std::io::pipe()?;
+        // As `priqa stream` does.
+        #[cfg(target_os = "linux")]
+        rustix::pipe::fcntl_setpipe_size(&reader, 1 << 20)?;
         std::thread::spawn(move || (0..RUNS).try_for_each(|_| writer.write_all(&sent)));
         let (mut video, mut bytes) = (VideoReader::raw(reader, layout)?, vec![]);
         let read = median_ms(|| assert!(video.read(&mut bytes).unwrap()));

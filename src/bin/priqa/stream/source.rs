@@ -88,6 +88,23 @@ fn rate(text: &str) -> Result<f64, &'static str> {
     rate.filter(|rate| RATES.contains(rate)).ok_or("expected a rate from 0.00001 to 1000000, such as 25 or 30000/1001")
 }
 
+/// Linux's pipes hold 64 KiB, so the two ends take a hundred turns for a frame. Anyone may ask for
+/// 1 MiB. Where that fails, as for a file, nothing is lost.
+#[cfg(target_os = "linux")]
+fn widened<T: std::os::fd::AsFd>(input: T) -> T {
+    use rustix::pipe::{fcntl_getpipe_size, fcntl_setpipe_size};
+    const WIDE: usize = 1 << 20;
+    if fcntl_getpipe_size(&input).is_ok_and(|size| size < WIDE) {
+        fcntl_setpipe_size(&input, WIDE).ok();
+    }
+    input
+}
+
+#[cfg(not(target_os = "linux"))]
+fn widened<T>(input: T) -> T {
+    input
+}
+
 /// An open source.
 pub struct Video {
     pub reader: VideoReader<Box<dyn Read>>,
@@ -136,8 +153,8 @@ impl Source {
     /// This waits for a named pipe's writer, and for a Y4M header.
     pub fn open(&self) -> Result<Video> {
         let input: Box<dyn Read> = match self.path() {
-            Some(path) => Box::new(File::open(path)?),
-            None => Box::new(io::stdin().lock()),
+            Some(path) => Box::new(widened(File::open(path)?)),
+            None => Box::new(widened(io::stdin().lock())),
         };
         let reader = match self.raw_layout() {
             Some(layout) => VideoReader::raw(input, layout)?,
