@@ -57,11 +57,12 @@ impl Map {
             let row = &self.values[y * self.width..];
             columns.iter().map(|&(left, right, share)| row[left] + share * (row[right] - row[left])).collect()
         };
-        let (mut held, mut upper, mut lower, mut row) = (usize::MAX, vec![], vec![], vec![0.0; width]);
+        let (mut held, mut upper, mut lower, mut row) = (None, vec![], vec![], vec![0.0; width]);
         for y in 0..height {
             let (top, bottom, share) = neighbours(y, height, self.height());
-            if held != top {
-                (held, upper, lower) = (top, widen(top), widen(bottom));
+            if held != Some(top) {
+                upper = if held.is_some_and(|held| held + 1 == top) { lower } else { widen(top) };
+                (held, lower) = (Some(top), widen(bottom));
             }
             for ((out, upper), lower) in row.iter_mut().zip(&upper).zip(&lower) {
                 *out = upper + share * (lower - upper);

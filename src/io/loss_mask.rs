@@ -5,7 +5,7 @@ use std::path::Path;
 use image::{DynamicImage, GrayImage, RgbaImage};
 
 use super::Image;
-use super::maps::write_png;
+use super::png_file::write_png;
 use crate::{Map, Result};
 
 /// Levels of quality that a share is counted in.

@@ -1,6 +1,7 @@
 //! Images in, maps out. Every file is written whole or not at all.
 
 mod cameras;
+mod deflate;
 mod depth;
 mod image;
 mod jpeg;
@@ -9,6 +10,7 @@ mod maps;
 #[cfg(test)]
 mod mutations;
 pub(crate) mod npy;
+mod png_file;
 mod tensors;
 mod video;
 

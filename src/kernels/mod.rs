@@ -19,12 +19,14 @@ pub mod layer_norm;
 mod math;
 pub mod matrix;
 pub mod nms;
+pub mod non_zeros;
 pub mod parallel;
 pub mod pixels;
 pub mod planes;
 pub mod quantise;
 pub mod roi_align;
 pub mod roi_pool;
+pub mod shading;
 pub mod simd;
 mod strands;
 #[cfg(test)]

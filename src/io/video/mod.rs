@@ -170,7 +170,7 @@ pub fn write_frame_png(path: impl AsRef<std::path::Path>, frame: crate::Frame) -
         frame.read_row(Level::chosen(), y, &mut row);
         pixels.extend(row.iter().flat_map(|pixel| &pixel[..3]));
     }
-    super::maps::write_png(path.as_ref(), &pixels, width, height, png::ColorType::Rgb)
+    super::png_file::write_png(path.as_ref(), &pixels, width, height, png::ColorType::Rgb)
 }
 
 #[cfg(test)]
