@@ -8,6 +8,8 @@ use crate::{Frame, Map, Result};
 
 /// The side at which a mask is kept. It is a multiple of the sides of the cell grids.
 const SIDE: usize = 256;
+/// The share of a cell that counts in full, less what summing it may lose.
+const WHOLE: f32 = 0.9999;
 
 /// The parts of a query to leave out, such as a timestamp or the sky. Make it once, and give it
 /// to any number of queries with [`Query::ignore`](crate::Query::ignore). Clones share their data.
@@ -64,6 +66,17 @@ impl IgnoreMask {
             cells.extend(columns.iter().map(|x| sums[x.clone()].iter().sum::<f32>() / (x.len() * rows.len()) as f32));
         }
         Map::new(width, cells)
+    }
+
+    /// Sets to 0 each of an image's values whose cell has a part that is left out.
+    pub(crate) fn clear(&self, values: &mut [u8], width: usize) {
+        // The inverse of `span`.
+        let cell = |index: usize, len: usize| ((index + 1) * SIDE - 1) / len;
+        let (columns, height): (Vec<_>, _) = ((0..width).map(|x| cell(x, width)).collect(), values.len() / width);
+        for (y, row) in values.chunks_mut(width).enumerate() {
+            let shares = &self.kept[cell(y, height) * SIDE..][..SIDE];
+            row.iter_mut().zip(&columns).filter(|(_, x)| shares[**x] < WHOLE).for_each(|(value, _)| *value = 0);
+        }
     }
 }
 

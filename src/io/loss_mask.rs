@@ -6,7 +6,7 @@ use image::{DynamicImage, GrayImage, RgbaImage};
 
 use super::Image;
 use super::png_file::write_png;
-use crate::{Map, Result};
+use crate::{Assessment, Result};
 
 /// Levels of quality that a share is counted in.
 const LEVELS: usize = 1 << 14;
@@ -15,6 +15,8 @@ const BACKGROUND_TOLERANCE: u8 = 8;
 
 /// Each pixel of an image, kept or dropped. It is written in the order in which the image's file
 /// stores its pixels, whatever its EXIF orientation, since that is how trainers read both.
+///
+/// Pixels that the query [ignored](crate::Query::ignore) are dropped, since nothing vouches for them.
 #[derive(Clone, Debug)]
 pub struct LossMask<'a> {
     image: &'a Image,
@@ -48,30 +50,39 @@ fn foreground(image: &Image) -> Vec<u8> {
     counted
 }
 
+/// Sets the pixels that the query ignored to 0.
+fn clear_ignored(assessment: &Assessment, pixels: &mut [u8], width: usize) {
+    if let Some(ignore) = &assessment.findings.ignore {
+        ignore.clear(pixels, width);
+    }
+}
+
 impl<'a> LossMask<'a> {
     /// Keeps every pixel, as the mask of a real photo does.
     pub fn all(image: &'a Image) -> Self {
         LossMask { image, kept: vec![255; image.frame().width() * image.frame().height()] }
     }
 
-    /// Keeps the pixels where `map`, clamped to [0, 1], is at least `quality`.
-    pub fn above(image: &'a Image, map: &Map, quality: f32) -> Self {
+    /// Keeps the pixels where the map, clamped to [0, 1], is at least `quality`.
+    pub fn above(image: &'a Image, assessment: &Assessment, quality: f32) -> Self {
         let mut kept = vec![];
-        map.for_each_resized_row(image.frame().width(), image.frame().height(), |_, row| {
+        assessment.map().for_each_resized_row(image.frame().width(), image.frame().height(), |_, row| {
             kept.extend(row.iter().map(|value| if value.clamp(0.0, 1.0) >= quality { 255 } else { 0 }));
         });
+        clear_ignored(assessment, &mut kept, image.frame().width());
         LossMask { image, kept }
     }
 
     /// Keeps the best `share`, from 0 to 1, of the foreground. A transparent, black or white
-    /// background is not counted, and is kept where it is better than that cut.
-    pub fn best_share(image: &'a Image, map: &Map, share: f64) -> Self {
-        let (width, height) = (image.frame().width(), image.frame().height());
+    /// background is not counted, and is kept where it is better than that cut. Nor are ignored pixels counted.
+    pub fn best_share(image: &'a Image, assessment: &Assessment, share: f64) -> Self {
+        let (map, width, height) = (assessment.map(), image.frame().width(), image.frame().height());
         let (low, high) = map.values().iter().fold((f32::MAX, f32::MIN), |(low, high), &v| (low.min(v), high.max(v)));
         let scale = (LEVELS - 1) as f32 / (high - low).max(f32::EPSILON);
         let level = |value: f32| (((value - low) * scale) as u16 as usize).min(LEVELS - 1);
 
         let (mut pixels, mut counts) = (foreground(image), vec![0u32; LEVELS]);
+        clear_ignored(assessment, &mut pixels, width);
         map.for_each_resized_row(width, height, |y, row| {
             row.iter().zip(&pixels[y * width..]).for_each(|(&value, &counted)| counts[level(value)] += counted as u32);
         });
@@ -89,6 +100,7 @@ impl<'a> LossMask<'a> {
                 *pixel = if level(value) > cut || tied { 255 } else { 0 };
             }
         });
+        clear_ignored(assessment, &mut pixels, width);
         LossMask { image, kept: pixels }
     }
 

@@ -12,11 +12,11 @@ fn kept_share(mask: &GrayImage) -> f64 {
     mask.iter().filter(|&&value| value == 255).count() as f64 / mask.len() as f64
 }
 
-/// The example's map, whose fault is at (192, 148).
-fn example_map() -> priqa::Map {
+/// The example's assessment, whose fault is at (192, 148).
+fn example() -> priqa::Assessment {
     let mut scorer = ENGINE.scorer();
     let references = scorer.prepare([Image::open(REFERENCE).unwrap().frame()]).unwrap();
-    scorer.assess(Image::open(QUERY).unwrap().frame(), &references).unwrap().map().clone()
+    scorer.assess(Image::open(QUERY).unwrap().frame(), &references).unwrap()
 }
 
 fn mask_of(file: &[u8], write: impl Fn(&Image, &std::path::Path) -> priqa::Result<()>) -> DynamicImage {
@@ -28,8 +28,8 @@ fn mask_of(file: &[u8], write: impl Fn(&Image, &std::path::Path) -> priqa::Resul
 
 #[test]
 fn a_mask_keeps_its_share_of_the_foreground_in_stored_order() {
-    let (map, query) = (example_map(), image::open(QUERY).unwrap());
-    let best = |file: &[u8], share| mask_of(file, |image, to| LossMask::best_share(image, &map, share).write(to));
+    let (found, query) = (example(), image::open(QUERY).unwrap());
+    let best = |file: &[u8], share| mask_of(file, |image, to| LossMask::best_share(image, &found, share).write(to));
     let file = std::fs::read(QUERY).unwrap();
     for share in [0.0, 0.3, 1.0] {
         assert!((kept_share(best(&file, share).as_luma8().unwrap()) - share).abs() < 1e-4);
@@ -48,7 +48,8 @@ fn a_mask_keeps_its_share_of_the_foreground_in_stored_order() {
         imageops::replace(&mut object, &RgbaImage::from_pixel(60, 50, Rgba([99, 99, 99, 255])), 160, 120);
         let file = encoded(&object.into(), ImageFormat::Png);
         assert_eq!(kept_share(&best(&file, 0.5).crop_imm(160, 120, 60, 50).into_luma8()), 0.5);
-        let alpha = mask_of(&file, |image, to| LossMask::best_share(image, &map, 0.5).write_as_alpha(to)).into_rgba8();
+        let alpha =
+            mask_of(&file, |image, to| LossMask::best_share(image, &found, 0.5).write_as_alpha(to)).into_rgba8();
         assert!(
             alpha
                 .pixels()
@@ -57,10 +58,25 @@ fn a_mask_keeps_its_share_of_the_foreground_in_stored_order() {
         assert_eq!(alpha.pixels().filter(|pixel| pixel.0 == [99, 99, 99, 255]).count(), 1500);
     }
 
-    let above = mask_of(&file, |image, to| LossMask::above(image, &map, map.mean()).write(to)).into_luma8();
+    let map = found.map();
+    let above = mask_of(&file, |image, to| LossMask::above(image, &found, map.mean()).write(to)).into_luma8();
     assert!(
         above.iter().zip(map.resized(370, 250).values()).all(|(&kept, &value)| (kept > 0) == (value >= map.mean()))
     );
+}
+
+#[test]
+fn a_mask_drops_what_is_ignored_and_keeps_its_share_of_the_rest() {
+    let sandbox = Sandbox::new();
+    let banner = GrayImage::from_fn(370, 250, |x, y| [if x >= 100 && y < 61 { 255 } else { 0 }].into());
+    banner.save(sandbox.path("banner.png")).unwrap();
+    for (option, share) in [("--keep=40", 0.4), ("--keep-above=0", 1.0)] {
+        let arguments = ["score", QUERY, "-r", REFERENCE, "-o", "out", "--ignore", "banner.png", option];
+        Run::of(&mut sandbox.command(&arguments)).expect(0, &[]);
+        let mask = image::open(sandbox.path("out/masks/query.png")).unwrap().into_luma8();
+        assert!(mask.iter().zip(banner.iter()).all(|(kept, ignored)| kept & ignored == 0));
+        assert!((kept_share(&mask) / (1.0 - kept_share(&banner)) - share).abs() < 0.002, "{option}");
+    }
 }
 
 #[test]

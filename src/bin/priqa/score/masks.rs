@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use priqa::Map;
+use priqa::Assessment;
 use priqa::io::{Image, LossMask};
 
 use super::arguments::Arguments;
@@ -105,10 +105,10 @@ impl Masks {
         [mask].into_iter().chain(copy).collect()
     }
 
-    pub fn write(self, folder: &Path, job: &Job, image: &Image, map: &Map) -> Result<()> {
+    pub fn write(self, folder: &Path, job: &Job, image: &Image, assessment: &Assessment) -> Result<()> {
         let mask = match self.above {
-            Some(quality) => LossMask::above(image, map, quality as f32),
-            None => LossMask::best_share(image, map, self.percent.unwrap_or(DEFAULT_PERCENT) / 100.0),
+            Some(quality) => LossMask::above(image, assessment, quality as f32),
+            None => LossMask::best_share(image, assessment, self.percent.unwrap_or(DEFAULT_PERCENT) / 100.0),
         };
         let files = self.files(folder, job);
         if self.preset == Preset::Alpha { mask.write_as_alpha(&files[0]) } else { mask.write(&files[0]) }?;

@@ -71,7 +71,7 @@ impl Outputs {
     pub fn write(&self, job: &Job, image: &Image, assessment: &Assessment) -> Result<()> {
         let path = |kind, extension| map_file(&self.folder, kind, &job.output, extension);
         if let Some(masks) = self.masks {
-            masks.write(&self.folder, job, image, assessment.map())?;
+            masks.write(&self.folder, job, image, assessment)?;
         }
         if self.temporary.is_some() {
             return Ok(write_grey_png(path(MAP_FOLDERS[0], ".png"), assessment.map(), SMALL_SIDE, SMALL_SIDE)?);
