@@ -96,16 +96,16 @@ fn to_hsv<T: Float>([r, g, b]: [T; 3]) -> [T; 3] {
     let (zero, one, (low, high)) = (T::of(0.0), T::of(1.0), least_and_most(r, g));
     let value = least_and_most(high, b).1;
     let range = value - least_and_most(low, b).0;
-    let (sixths, rise) = if r == value {
-        (zero, g - b)
+    // Little is left to do after the division, whose latency sets the pace.
+    let (centre, rise) = if r == value {
+        (if g < b { one } else { zero }, g - b)
     } else if g == value {
-        (T::of(2.0), b - r)
+        (T::of(1.0 / 3.0), b - r)
     } else {
-        (T::of(4.0), r - g)
+        (T::of(2.0 / 3.0), r - g)
     };
-    let hue = (sixths + rise / range) * T::of(1.0 / 6.0);
-    let hue = hue - hue.floor();
-    // A grey's hue is NaN here, and a tiny negative one has been rounded to 1.
+    let hue = centre + rise / (T::of(6.0) * range);
+    // A grey's hue is NaN here, and one just below 1 has been rounded to it.
     [if hue < one { hue } else { zero }, if value == zero { zero } else { range / value }, value]
 }
 

@@ -113,23 +113,25 @@ unsafe fn convert_block<T: Pod, const M: usize>(
                 }
             }
         }
-        for step in 0..size_of::<T>() {
-            let mut vectors = [_mm256_setzero_si256(); 3];
+        // With no branch between the steps, the compiler overlaps their work.
+        let mut steps = [[_mm256_setzero_si256(); 3]; 8];
+        let steps = &mut steps[..size_of::<T>()];
+        for (step, vectors) in steps.iter_mut().enumerate() {
             for (vector, result) in vectors.iter_mut().zip(&results) {
                 *vector = cast(cast_slice::<T, [u8; 32]>(result)[step]);
             }
             if M == 3 {
-                vectors = interleave(vectors, patterns);
+                *vectors = interleave(*vectors, patterns);
             }
-            let to = output.as_mut_ptr().cast::<__m256i>().add(M * step);
-            if bypass {
-                for (index, &vector) in vectors[..M].iter().enumerate() {
-                    _mm256_stream_si256(to.add(index), vector);
-                }
-            } else {
-                for (index, &vector) in vectors[..M].iter().enumerate() {
-                    _mm256_storeu_si256(to.add(index), vector);
-                }
+        }
+        let to = output.as_mut_ptr().cast::<__m256i>();
+        if bypass {
+            for index in 0..M * steps.len() {
+                _mm256_stream_si256(to.add(index), steps[index / M][index % M]);
+            }
+        } else {
+            for index in 0..M * steps.len() {
+                _mm256_storeu_si256(to.add(index), steps[index / M][index % M]);
             }
         }
     }
