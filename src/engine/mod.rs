@@ -27,6 +27,8 @@ use crate::network::threads::{MAX_THREADS, Threads, join};
 use crate::preprocess::INPUT_NAMES;
 use crate::{Checkpoint, Model, Precision, Result};
 
+/// Loading has no work for more.
+const MAX_LOADERS: usize = 8;
 /// The side at which the model's own network gets any published inputs that it declares.
 const OWN_SIZE: usize = 64;
 
@@ -49,6 +51,7 @@ struct Stages {
 #[derive(Clone, Debug, Default)]
 pub struct EngineBuilder {
     threads: Option<usize>,
+    loading_threads: usize,
     precision: Option<Precision>,
     checkpoint: Option<Checkpoint>,
     minmax: bool,
@@ -88,6 +91,12 @@ impl EngineBuilder {
     /// queries can run at once.
     pub fn threads(self, threads: usize) -> Self {
         EngineBuilder { threads: Some(threads), ..self }
+    }
+
+    /// Builds the engine on this many threads, if that is more than work on a query. It shortens
+    /// the start of a program that gives each of its threads a scorer.
+    pub fn loading_threads(self, loading_threads: usize) -> Self {
+        EngineBuilder { loading_threads, ..self }
     }
 
     /// The backbone's precision; by default a packed model's own, and otherwise int8.
@@ -148,7 +157,10 @@ impl EngineBuilder {
             let backbone = Backbone::new(&model.backbone_weights(precision)?, precision);
             Ok((backbone.map_err(|error| model.blame(error))?, precision))
         };
-        let (completion, backbone) = threads.run(|| join(|| self.completion(model, size), || model.map(backbone)));
+        let loaders = self.loading_threads.min(MAX_LOADERS);
+        let loaders = (loaders > threads.count()).then(|| Threads::new(loaders)).transpose()?;
+        let load = || join(|| self.completion(model, size), || model.map(backbone));
+        let (completion, backbone) = loaders.as_ref().unwrap_or(&threads).run(load);
         let (completion, name) = completion?;
         let published_size = completion.inputs().any(|name| INPUT_NAMES.contains(&name)).then_some(size);
         Ok(Engine(Arc::new(Stages {

@@ -7,9 +7,10 @@ use sha2::{Digest, Sha256};
 
 use super::Precision;
 use crate::error::{OrKind, fail};
-use crate::kernels::quantise;
 use crate::kernels::simd::Level;
+use crate::kernels::{parallel, quantise};
 use crate::network::graph::{Attribute, Graph, Wire};
+use crate::network::threads;
 use crate::network::weights::{Inspect, Weights};
 use crate::{ErrorKind, Result};
 
@@ -70,31 +71,22 @@ fn simplify(mut weights: Weights) -> Result<Weights> {
     for part in ["weight", "bias"] {
         ours.insert(&format!("norm.{part}"), &[WIDTH], &take(&format!("layernorm.{part}"))?)?;
     }
-    for block in 0..BLOCKS {
-        let mut take = |name: &str| take(&format!("encoder.layer.{block}.{name}"));
-        let scales = [None, Some(take("layer_scale1.lambda1")?), None, Some(take("layer_scale2.lambda1")?)];
-        let sources: [&[&str]; 4] = [
-            &["attention.attention.query", "attention.attention.key", "attention.attention.value"],
-            &["attention.output.dense"],
-            &["mlp.fc1"],
-            &["mlp.fc2"],
-        ];
-        for part in ["weight", "bias"] {
-            for norm in ["norm1", "norm2"] {
-                ours.insert(&format!("blocks.{block}.{norm}.{part}"), &[WIDTH], &take(&format!("{norm}.{part}"))?)?;
-            }
-            for (((layer, outputs, inputs), sources), scale) in LAYERS.into_iter().zip(sources).zip(&scales) {
-                let mut values = sources
-                    .iter()
-                    .map(|source| take(&format!("{source}.{part}")))
-                    .collect::<Result<Vec<_>>>()?
-                    .concat();
-                let row_len = values.len() / outputs;
-                for (row, scale) in values.chunks_mut(row_len).zip(scale.iter().flatten()) {
-                    row.iter_mut().for_each(|value| *value *= scale);
-                }
-                let shape = if part == "weight" { vec![outputs, inputs] } else { vec![outputs] };
-                ours.insert(&format!("blocks.{block}.{layer}.{part}"), &shape, &values)?;
+    let sources: [(&[&str], _); 4] = [
+        (&["attention.attention.query", "attention.attention.key", "attention.attention.value"], None),
+        (&["attention.output.dense"], Some("layer_scale1")),
+        (&["mlp.fc1"], None),
+        (&["mlp.fc2"], Some("layer_scale2")),
+    ];
+    for (block, part) in (0..BLOCKS).flat_map(|block| [(block, "weight"), (block, "bias")]) {
+        let published = |layer: &&str| format!("encoder.layer.{block}.{layer}.{part}");
+        for norm in ["norm1", "norm2"] {
+            ours.insert_from(&format!("blocks.{block}.{norm}.{part}"), &mut weights, &[published(&norm)])?;
+        }
+        for ((layer, ..), (sources, scale)) in LAYERS.into_iter().zip(sources) {
+            let name = format!("blocks.{block}.{layer}.{part}");
+            ours.insert_from(&name, &mut weights, &sources.iter().map(published).collect::<Vec<_>>())?;
+            if let Some(scale) = scale {
+                ours.scale_rows(&name, weights.values(&format!("encoder.layer.{block}.{scale}.lambda1"))?)?;
             }
         }
     }
@@ -151,11 +143,15 @@ fn tame_outlier(weights: &mut Weights) -> Result<()> {
 /// Replaces each block's weights with 8-bit ones and a `scale` for each output.
 pub fn quantised(mut weights: Weights) -> Result<Weights> {
     tame_outlier(&mut weights)?;
-    for (block, (layer, outputs, inputs)) in (0..BLOCKS).flat_map(|block| LAYERS.map(|layer| (block, layer))) {
-        let name = format!("blocks.{block}.{layer}.weight");
+    let layers: Vec<_> = (0..BLOCKS).flat_map(|block| LAYERS.map(|layer| (block, layer))).collect();
+    let quantised = parallel::map(&layers, threads::available(), |&(block, (layer, outputs, inputs))| {
+        let (name, mut rounded) = (format!("blocks.{block}.{layer}.weight"), Weights::default());
         let (values, steps) = quantise::weights(Level::chosen(), weights.values(&name)?, inputs);
-        weights.insert(&name, &[outputs, inputs], &values)?;
-        weights.insert(&format!("blocks.{block}.{layer}.scale"), &[outputs], &steps)?;
+        rounded.insert(&name, &[outputs, inputs], &values)?;
+        rounded.insert(&format!("blocks.{block}.{layer}.scale"), &[outputs], &steps).map(|()| rounded)
+    });
+    for layer in quantised {
+        weights.append(layer?);
     }
     Ok(weights)
 }

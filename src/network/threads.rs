@@ -10,6 +10,11 @@ use crate::{ErrorKind, Result};
 
 pub const MAX_THREADS: usize = 1024;
 
+/// The threads of the surrounding [`Threads::run`].
+pub fn available() -> usize {
+    current_executor_threads()
+}
+
 /// Runs both, side by side if the surrounding [`Threads::run`] has a pool.
 pub fn join<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
     if current_executor_threads() > 1 { rayon::join(a, b) } else { (a(), b()) }

@@ -62,6 +62,34 @@ impl Weights {
         Ok(())
     }
 
+    /// Moves the tensors `parts` out of `source`, joined along their first axis. A lone one is not copied.
+    pub fn insert_from(&mut self, name: &str, source: &mut Weights, parts: &[String]) -> Result<()> {
+        let mut tensors = parts.iter().map(|part| source.tensor(part).cloned()).collect::<Result<Vec<_>>>()?;
+        parts.iter().for_each(|part| source.remove(part));
+        let joined = match tensors.len() {
+            1 => tensors.remove(0),
+            _ => Arc::new(Tensor::stack_tensors(0, &tensors).or_kind(ErrorKind::Model)?),
+        };
+        self.0.insert(name.into(), joined);
+        Ok(())
+    }
+
+    /// Adds the tensors of `other`, which replace any of the same names.
+    pub fn append(&mut self, other: Weights) {
+        self.0.extend(other.0);
+    }
+
+    /// Multiplies each row of the `f32` tensor `name` by its factor.
+    pub fn scale_rows(&mut self, name: &str, factors: &[f32]) -> Result<()> {
+        let row_len = self.values::<f32>(name)?.len() / factors.len();
+        let tensor = Arc::make_mut(self.0.get_mut(name).expect("it was just read"));
+        for (row, factor) in bytemuck::cast_slice_mut::<_, f32>(tensor.as_bytes_mut()).chunks_mut(row_len).zip(factors)
+        {
+            row.iter_mut().for_each(|value| *value *= factor);
+        }
+        Ok(())
+    }
+
     pub fn remove(&mut self, name: &str) {
         self.0.remove(name);
     }

@@ -72,6 +72,7 @@ fn build_engine(arguments: &Arguments, jobs: usize) -> Result<(Engine, usize)> {
     let threads = arguments.engine.threads();
     let workers = if arguments.engine.checkpoint.is_some() { 1 } else { threads.min(jobs).max(1) };
     let builder = arguments.engine.builder().minmax(arguments.minmax).threads(if workers > 1 { 1 } else { threads });
+    let builder = builder.loading_threads(threads);
     let engine = match (&arguments.engine.checkpoint, &arguments.partial_map) {
         (Some(_), Some(_)) => builder.build_without_backbone()?,
         _ => builder.build(&arguments.engine.source.load()?)?,
