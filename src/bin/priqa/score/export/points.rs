@@ -29,6 +29,13 @@ pub enum Cloud {
     Ply(PathBuf),
 }
 
+impl Point {
+    /// One point that is not finite as a float would spoil a trainer's whole scene.
+    fn is_finite(&self) -> bool {
+        self.position.iter().all(|&value| (value as f32).is_finite())
+    }
+}
+
 fn bytes<const N: usize>(reader: &mut impl Read) -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
     reader.read_exact(&mut bytes).map(|()| bytes)
@@ -46,7 +53,8 @@ fn from_binary(mut reader: impl BufRead) -> Result<Vec<Point>> {
         }
         Ok(Point { position: [x, y, z].map(f64::from_le_bytes), colour, error })
     };
-    (0..count).map(|_| read_point().context("it is cut short")).collect()
+    let points = (0..count).map(|_| read_point().context("it is cut short"));
+    points.filter(|point| point.as_ref().map_or(true, Point::is_finite)).collect()
 }
 
 fn from_line(line: &str) -> Option<Point> {
@@ -68,7 +76,8 @@ fn from_text(mut reader: impl BufRead) -> Result<Vec<Point>> {
         }
         for line in text.trim_start_matches('\u{feff}').trim_end().split('\r').map(str::trim) {
             if !line.is_empty() && !line.starts_with('#') {
-                points.push(from_line(line).with_context(|| format!("line {number} is not ID X Y Z R G B ERROR"))?);
+                let point = from_line(line).with_context(|| format!("line {number} is not ID X Y Z R G B ERROR"))?;
+                points.extend(Some(point).filter(Point::is_finite));
             }
             number += 1;
         }
@@ -152,6 +161,7 @@ mod tests {
     fn damage_is_refused_or_invents_no_points() {
         let (binary, mut rng) = (binary(), fastrand::Rng::with_seed(3));
         assert!((0..binary.len()).all(|len| from_binary(&binary[..len]).is_err()));
+        assert_eq!(from_text(&b"1 nan 0 0 1 2 3 0\n2 0 1e300 0 1 2 3 0"[..]).unwrap(), []);
         for _ in 0..10_000 {
             let [text, binary] = [TEXT, &binary].map(|bytes| {
                 let mut bytes = bytes.to_vec();
@@ -159,7 +169,9 @@ mod tests {
                 bytes[place] = rng.u8(..);
                 bytes
             });
-            assert!([from_text(&text[..]), from_binary(&binary[..])].iter().flatten().all(|points| points.len() <= 1));
+            for points in [from_text(&text[..]), from_binary(&binary[..])].iter().flatten() {
+                assert!(points.len() <= 1 && points.iter().all(Point::is_finite));
+            }
         }
     }
 }
