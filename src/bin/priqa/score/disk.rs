@@ -3,6 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use priqa::io::write_whole;
@@ -11,6 +12,8 @@ use walkdir::WalkDir;
 use crate::Misuse;
 
 const CLAIM: &str = ".priqa";
+/// A killed process holds its locks until the system has cleared it away.
+const DYING_TIME: Duration = Duration::from_secs(2);
 
 /// Makes the folder and checks that it takes files, before any long work.
 pub fn create_folder(folder: &Path) -> Result<()> {
@@ -75,9 +78,13 @@ impl Lock {
     /// Takes the lock called `name` in `folder`; with an empty name, that of the whole folder.
     pub fn exclusive(folder: &Path, name: &str) -> Result<Lock> {
         let file = Lock::open(folder, name)?;
+        let start = Instant::now();
         // Any other error means a file system without locks, as some clusters have.
-        if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            bail!("{}: another run is writing to this folder; wait for it, or choose another", folder.display());
+        while let Err(TryLockError::WouldBlock) = file.try_lock() {
+            if start.elapsed() > DYING_TIME {
+                bail!("{}: another run is writing to this folder; wait for it, or choose another", folder.display());
+            }
+            std::thread::sleep(DYING_TIME / 100);
         }
         Ok(Lock(file))
     }
@@ -103,5 +110,21 @@ pub fn sweep(folder: &Path, subfolders: &[&str]) {
         if name.starts_with(".priqa-") && name.ends_with(".partial") {
             fs::remove_file(entry.path()).ok();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lock_that_is_about_to_go_is_waited_for() {
+        let folder = tempfile::tempdir().unwrap();
+        let dying = Lock::exclusive(folder.path(), "").unwrap();
+        std::thread::spawn(move || {
+            std::thread::sleep(DYING_TIME / 200);
+            drop(dying);
+        });
+        assert!(Lock::exclusive(folder.path(), "").is_ok());
     }
 }
