@@ -93,3 +93,13 @@ fn blur_and_tints_show_in_their_own_fields() {
     }
     assert_eq!(fields[5], (1.0, 0.0));
 }
+
+#[test]
+fn a_folder_of_masks_may_lack_the_folders_that_all_pairs_share() {
+    let sandbox = Sandbox::new();
+    ["in/left/a.png", "in/right/a.png"].iter().for_each(|name| sandbox.copy(QUERY, name));
+    ["masks/left/a.png", "masks/a.png", "photo.png"].iter().for_each(|name| sandbox.copy(REFERENCE, name));
+    sandbox.write("pairs.csv", "query,reference\nin/left/a.png,photo.png\nin/right/a.png,photo.png");
+    let run = sandbox.run(&["score", "--pairs", "pairs.csv", "--ignore", "masks"]);
+    run.expect(3, &["1 ok, 1 failed", "there is no masks/in/right/a.png"]);
+}

@@ -42,7 +42,10 @@ impl Companions {
         let Some(by_name) = &self.by_name else { return Ok(&self.path) };
         // Our own outputs tell a.jpg from a.png, so their name is tried first.
         let name = job.relative.with_extension("");
-        match by_name.get(&job.output).or(by_name.get(&name)).map(Vec::as_slice) {
+        // A pairs file lists renders/a.png, where the folder holds a.png.
+        let shortened =
+            || (1..=job.shared_folders).find_map(|skipped| by_name.get(&PathBuf::from_iter(name.iter().skip(skipped))));
+        match by_name.get(&job.output).or(by_name.get(&name)).or_else(shortened).map(Vec::as_slice) {
             Some([file]) => Ok(file),
             Some([first, second, ..]) => {
                 bail!("{}: both {} and {} could go with it", job.query.display(), first.display(), second.display())

@@ -18,6 +18,8 @@ pub struct Job {
     pub reference: Option<PathBuf>,
     /// The query's path below the folder or pairs file that it came from.
     pub relative: PathBuf,
+    /// How many folders at the start of `relative` all queries of its pairs file share.
+    pub shared_folders: usize,
     /// Whether it was found by searching a folder.
     pub searched: bool,
     pub viewpoint: Option<String>,
@@ -90,5 +92,16 @@ fn from_pairs(file: &Path) -> Result<Vec<Job>> {
             ..Job::default()
         }
     });
-    Ok(jobs.collect())
+    let mut jobs: Vec<_> = jobs.collect();
+    let shared_folders = count_shared_folders(&jobs);
+    jobs.iter_mut().for_each(|job| job.shared_folders = shared_folders);
+    Ok(jobs)
+}
+
+fn count_shared_folders(jobs: &[Job]) -> usize {
+    let mut folders =
+        jobs.iter().filter(|job| job.fault.is_none()).map(|job| confined(&job.relative).with_file_name(""));
+    let first = folders.next().unwrap_or_default();
+    let shared = folders.map(|folder| folder.iter().zip(&first).take_while(|(own, first)| own == first).count());
+    shared.fold(first.iter().count(), usize::min)
 }
