@@ -161,6 +161,7 @@ fn a_frame_is_saved_as_the_reference_without_a_model() {
 #[test]
 fn wrong_input_and_wrong_usage_are_told_apart() {
     let sandbox = Sandbox::new();
+    sandbox.run(&["stream", "--save-reference", "clip.y4m"]).expect(2, &["must end in .png"]);
     sandbox.write("clip.mp4", b"\0\0\0\x20ftypisom\0\0\0\0");
     sandbox.write("padded", vec![0; 1112 * 250]);
     sandbox.run(&["stream", "-r", CLEAN, "clip.mp4"]).expect(3, &["clip.mp4", "MP4", "ffmpeg"]);

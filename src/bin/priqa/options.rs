@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::builder::{OsStringValueParser, PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use priqa::{Checkpoint, Engine, EngineBuilder, Model};
 
@@ -98,6 +98,16 @@ impl ThreadOptions {
         let all_cores = || std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
         self.threads.map_or_else(all_cores, usize::from)
     }
+}
+
+/// A file to write. With another extension it is more likely an input, or another of the run's files.
+pub fn file_ending(extensions: &'static [&'static str]) -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(move |file| match file.extension() {
+        Some(own) if !extensions.iter().any(|known| own.eq_ignore_ascii_case(known)) => {
+            Err(format!("this file is written, so its name must end in .{}", extensions[0]))
+        }
+        _ => Ok(file),
+    })
 }
 
 pub fn from_zero_to_one(text: &str) -> Result<f64, &'static str> {

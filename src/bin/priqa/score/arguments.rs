@@ -14,7 +14,7 @@ use super::printer::Format;
 use super::shard::Shard;
 use super::spelling::spelled;
 use super::viewpoints::Grouping;
-use crate::options::{EngineOptions, from_zero_to_one};
+use crate::options::{EngineOptions, file_ending, from_zero_to_one};
 
 /// Option names and their values, as text. Results are resumed or merged only under equal settings.
 pub type Settings = BTreeMap<String, String>;
@@ -86,7 +86,7 @@ pub struct DeliveryOptions {
     #[arg(long, value_name = "X", value_parser = from_zero_to_one)]
     pub fail_below: Option<f64>,
     /// Write one self-contained page to browse the results
-    #[arg(long, value_name = "FILE.html")]
+    #[arg(long, value_name = "FILE.html", value_parser = file_ending(&["html", "htm"]))]
     pub report: Option<PathBuf>,
     /// Write a data set to train on: the real views, each viewpoint's best candidate, masks and cameras
     #[arg(long, value_name = "DIR")]

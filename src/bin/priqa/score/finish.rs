@@ -38,13 +38,6 @@ pub fn reserve(options: &DeliveryOptions, output_folders: &[PathBuf]) -> Result<
     let lock = lock.transpose()?;
     if let Some(file) = &options.report {
         anyhow::ensure!(!file.is_dir(), Misuse(format!("{} is a folder; --report takes a file", file.display())));
-        // Any other name could be that of the results, of a map or of the cameras.
-        let is_page =
-            file.extension().is_none_or(|own| ["html", "htm"].iter().any(|page| own.eq_ignore_ascii_case(page)));
-        anyhow::ensure!(
-            is_page,
-            Misuse(format!("the report is a web page, so give {} the ending .html", file.display()))
-        );
         disk::create_folder(disk::folder_of(file))?;
     }
     Ok(lock)

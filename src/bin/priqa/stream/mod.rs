@@ -19,7 +19,7 @@ use self::hooks::Hooks;
 use self::line::Line;
 use self::source::Source;
 use crate::boxes::{RoiOptions, read_shared_mask};
-use crate::options::{EngineOptions, from_zero_to_one};
+use crate::options::{EngineOptions, file_ending, from_zero_to_one};
 use crate::{Misuse, Outcome, console};
 
 /// However short `--alarm-after` is, a pipe may hiccup for this long, and take this long to start.
@@ -39,7 +39,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "REFERENCE", required_unless_present = "save_reference")]
     reference: Vec<PathBuf>,
     /// Save one frame as a PNG to serve as the reference, and exit
-    #[arg(long, value_name = "FILE.png", conflicts_with = "reference")]
+    #[arg(long, value_name = "FILE.png", value_parser = file_ending(&["png"]), conflicts_with = "reference")]
     save_reference: Option<PathBuf>,
     /// Save the frame of this time, when the exposure has settled, and not the first
     #[arg(long, value_name = "SECONDS", value_parser = seconds, requires = "save_reference", conflicts_with = "reference")]
