@@ -12,7 +12,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [size, query, reference, map, mask, folder] = &arguments[..] else {
         return Err("usage: published_inputs SIZE QUERY REFERENCE MAP MASK FOLDER".into());
     };
-    let images = [Image::open(query)?, Image::open(reference)?, Image::open_grey(map)?, Image::open_grey(mask)?];
+    let images = [Image::open(query)?, Image::open(reference)?, Image::open_gray(map)?, Image::open_gray(mask)?];
     let [query, reference, map, mask] = images.each_ref().map(Image::frame);
 
     let mut preprocessor = Preprocessor::new(size.parse()?, Layout::ChannelsFirst)?;

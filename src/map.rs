@@ -43,6 +43,7 @@ impl Map {
     }
 
     /// The map at another size, interpolated bilinearly between cell centres. A side of 0 becomes 1.
+    /// It panics, as a `Vec` does, if that many values cannot fit in memory.
     pub fn resized(&self, width: usize, height: usize) -> Map {
         let (width, height) = (width.max(1), height.max(1));
         let mut values = Vec::with_capacity(width * height);

@@ -44,7 +44,7 @@ impl Image {
     }
 
     /// Reads a map or a mask. Colour turns grey as in Pillow.
-    pub fn open_grey(path: impl AsRef<Path>) -> Result<Image> {
+    pub fn open_gray(path: impl AsRef<Path>) -> Result<Image> {
         let image = Image::open(path)?;
         let grey =
             |&[r, g, b]: &[u8; 3]| ((r as u32 * 19_595 + g as u32 * 38_470 + b as u32 * 7_471 + 0x8000) >> 16) as u8;
@@ -66,7 +66,7 @@ impl Image {
         Frame::new(&self.pixels, self.width, self.height, self.format).expect("the size was checked when decoding")
     }
 
-    /// The upright pixels, a row after another: three bytes each, or one from [`Self::open_grey`].
+    /// The upright pixels, a row after another: three bytes each, or one from [`Self::open_gray`].
     pub fn pixels(&self) -> &[u8] {
         &self.pixels
     }
@@ -113,9 +113,7 @@ fn decode(path: &Path) -> Result<(DynamicImage, Orientation)> {
         Some(ImageFormat::Jpeg) => MAX_JPEG_BYTES,
         Some(_) => MAX_FILE_BYTES,
     };
-    if len > limit {
-        fail!(Input, "it is larger than the limit of {} MiB", limit >> 20);
-    }
+    files::check_len(len, limit).or_kind(ErrorKind::Input)?;
     if reader.format() != Some(ImageFormat::Jpeg) {
         return decode_upright(reader);
     }

@@ -5,27 +5,28 @@ use std::path::Path;
 use png::ColorType;
 
 use super::png_file::write_rows;
-use super::write_whole;
+use super::write_tensor;
+use crate::error::fail;
+use crate::frame::MAX_SIDE;
 use crate::kernels::shading::{blend, to_bytes};
 use crate::kernels::simd::Level;
+use crate::onnx::Tensor;
 use crate::{Assessment, Frame, Map, Region, Result};
 
 /// The heat map's scale runs from this quality, and all below it, to 1.
 const HOTTEST: f32 = 0.4;
 
 /// Writes the map's own values as a two-dimensional float32 `.npy` file.
-pub fn write_npy(path: impl AsRef<Path>, map: &Map) -> Result<()> {
-    let header = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}, {}), }}", map.height(), map.width());
-    write_whole(path, |writer| {
-        // Version 1.0, with a header of 118 bytes, which puts the values at byte 128.
-        writer.write_all(b"\x93NUMPY\x01\x00\x76\x00")?;
-        writeln!(writer, "{header:117}")?;
-        map.values().iter().try_for_each(|value| writer.write_all(&value.to_le_bytes()))
-    })
+pub fn write_map_npy(path: impl AsRef<Path>, map: &Map) -> Result<()> {
+    write_tensor(path, &Tensor::new(&[map.height(), map.width()], map.values())?)
 }
 
 /// Writes the map at the given size as a grey PNG, with 0 and less as black and 1 and more as white.
-pub fn write_grey_png(path: impl AsRef<Path>, map: &Map, width: usize, height: usize) -> Result<()> {
+/// Each side must be 1 to 65,535 pixels.
+pub fn write_map_png(path: impl AsRef<Path>, map: &Map, width: usize, height: usize) -> Result<()> {
+    if !(1..=MAX_SIDE).contains(&width) || !(1..=MAX_SIDE).contains(&height) {
+        fail!(Usage, "the size is {width}x{height}; each side must be 1 to {MAX_SIDE} pixels");
+    }
     let mut bytes = vec![0; width];
     write_rows(path.as_ref(), [width, height], ColorType::Grayscale, |write| {
         map.for_each_resized_row(width, height, |_, row| {
@@ -36,16 +37,16 @@ pub fn write_grey_png(path: impl AsRef<Path>, map: &Map, width: usize, height: u
 }
 
 /// The heat map's fixed scale: blue at a quality of 1, through green and yellow, to red at 0.4 and below.
-pub fn heat_colour(quality: f32) -> [u8; 3] {
+pub fn heat_color(quality: f32) -> [u8; 3] {
     let heat = ((1.0 - quality) / (1.0 - HOTTEST)).clamp(0.0, 1.0);
     // Turbo's two ends are too dark to see through.
     colorous::TURBO.eval_continuous(0.1 + 0.8 * heat as f64).as_array()
 }
 
-/// Writes the map in [colour](heat_colour) over a grey copy of the query, with the regions outlined in white.
+/// Writes the map in [colour](heat_color) over a grey copy of the query, with the regions outlined in white.
 pub fn write_heatmap(path: impl AsRef<Path>, assessment: &Assessment, query: Frame) -> Result<()> {
     let colours: [u32; 256] = std::array::from_fn(|byte| {
-        let [r, g, b] = heat_colour(byte as f32 / 255.0).map(|channel| channel / 2);
+        let [r, g, b] = heat_color(byte as f32 / 255.0).map(|channel| channel / 2);
         u32::from_le_bytes([r, g, b, 0])
     });
     let (width, height) = (query.width(), query.height());

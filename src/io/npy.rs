@@ -1,6 +1,5 @@
 //! Reads NumPy's `.npy` files. The crates that do so link native code, for a parser of Python.
 
-use std::io::Read;
 use std::path::Path;
 
 use half::f16;
@@ -78,16 +77,7 @@ impl Array {
 
 /// Reads a file of up to `max_bytes`.
 pub(crate) fn read(path: &Path, max_bytes: u64) -> Result<Array> {
-    let attempt = || {
-        let (mut file, len) = files::open(path).or_kind(ErrorKind::Input)?;
-        if len > max_bytes {
-            fail!(Input, "it is larger than the limit of {} MiB", max_bytes >> 20);
-        }
-        let mut bytes = vec![];
-        file.read_to_end(&mut bytes).or_kind(ErrorKind::Input)?;
-        parse(bytes)
-    };
-    attempt().map_err(|error| error.in_file(path))
+    files::read(path, max_bytes).or_kind(ErrorKind::Input).and_then(parse).map_err(|error| error.in_file(path))
 }
 
 struct Header<'a> {

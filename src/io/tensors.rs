@@ -50,7 +50,10 @@ pub fn write_tensor(path: impl AsRef<Path>, tensor: &Tensor) -> Result<()> {
         }
     };
     let order = if cfg!(target_endian = "big") { '>' } else { '<' };
-    let shape: String = tensor.shape().iter().map(|side| format!("{side}, ")).collect();
+    let shape = match tensor.shape() {
+        [side] => format!("{side},"),
+        sides => format!("{sides:?}").replace(['[', ']'], ""),
+    };
     let header =
         format!("{{'descr': '{order}{kind}{}', 'fortran_order': False, 'shape': ({shape}), }}", element.size_of());
     // Version 1.0 has ten bytes before its header, and starts the values at a multiple of 64.

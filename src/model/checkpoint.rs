@@ -72,7 +72,7 @@ impl Checkpoint {
         let (graph, encoder) = if self.has_extension(&["onnx"]) {
             let mut bytes = Vec::with_capacity(len as usize);
             reader.read_to_end(&mut bytes).or_kind(ErrorKind::Model)?;
-            let graph = Parsed::from_onnx(bytes, self.path.parent())?;
+            let graph = Parsed::from_onnx(bytes, Some(files::folder_of(&self.path)))?;
             graph.check_weights()?;
             (graph, None)
         } else {

@@ -16,13 +16,12 @@
 mod binding;
 mod tensor;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use tract_core::internal::IntoTValue;
 
 pub use self::tensor::{Element, Tensor};
-use crate::error::{OrKind, fail};
+use crate::error::OrKind;
 use crate::network::observer::Observer;
 use crate::network::threads::Threads;
 use crate::network::{Network, Parsed, Value};
@@ -79,14 +78,8 @@ impl Graph {
     pub fn open(path: impl AsRef<Path>) -> Result<Graph> {
         let path = path.as_ref();
         let attempt = || {
-            let (mut file, len) = files::open(path).or_kind(ErrorKind::Graph)?;
-            if len > MAX_FILE_BYTES {
-                fail!(Graph, "it is larger than the 2 GiB that an ONNX file can hold");
-            }
-            let mut bytes = vec![];
-            file.read_to_end(&mut bytes).or_kind(ErrorKind::Graph)?;
-            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-            Graph::new(Parsed::from_onnx(bytes, Some(folder))?, Some(path.into()))
+            let bytes = files::read(path, MAX_FILE_BYTES).or_kind(ErrorKind::Graph)?;
+            Graph::new(Parsed::from_onnx(bytes, Some(files::folder_of(path)))?, Some(path.into()))
         };
         attempt().map_err(|error| error.in_file(path))
     }

@@ -17,5 +17,6 @@ mod profile;
 mod regions;
 mod resume;
 mod score;
+mod signatures;
 mod stream;
 mod support;

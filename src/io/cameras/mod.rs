@@ -171,9 +171,7 @@ fn read_colmap(folder: &Path, extension: &str) -> Result<Read> {
 fn parse<T>(path: &Path, max_bytes: u64, parser: impl FnOnce(BufReader<File>) -> Result<T>) -> Result<T> {
     let attempt = || {
         let (file, len) = files::open(path).or_kind(ErrorKind::Input)?;
-        if len > max_bytes {
-            fail!(Input, "it is larger than the limit of {} MiB", max_bytes >> 20);
-        }
+        files::check_len(len, max_bytes).or_kind(ErrorKind::Input)?;
         parser(BufReader::new(file))
     };
     attempt().map_err(|error| error.in_file(path))

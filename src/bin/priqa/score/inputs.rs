@@ -71,7 +71,7 @@ impl Inputs {
 }
 
 pub fn short(digest: Sha256) -> String {
-    digest.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    format!("{:.16x}", digest.finalize())
 }
 
 /// Contents count and times do not, so a copied or touched file is not scored again.

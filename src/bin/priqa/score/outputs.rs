@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use priqa::Assessment;
-use priqa::io::{Image, write_grey_png, write_heatmap, write_npy};
+use priqa::io::{Image, write_heatmap, write_map_npy, write_map_png};
 use tempfile::TempDir;
 
 use super::arguments::Arguments;
@@ -74,13 +74,13 @@ impl Outputs {
             masks.write(&self.folder, job, image, assessment)?;
         }
         if self.temporary.is_some() {
-            return Ok(write_grey_png(path(MAP_FOLDERS[0], ".png"), assessment.map(), SMALL_SIDE, SMALL_SIDE)?);
+            return Ok(write_map_png(path(MAP_FOLDERS[0], ".png"), assessment.map(), SMALL_SIDE, SMALL_SIDE)?);
         }
         let query = image.frame();
         for (kind, map) in MAP_FOLDERS.into_iter().zip([assessment.map(), assessment.partial(), assessment.mask()]) {
-            write_grey_png(path(kind, ".png"), map, query.width(), query.height())?;
+            write_map_png(path(kind, ".png"), map, query.width(), query.height())?;
             if self.npy {
-                write_npy(path(kind, ".npy"), map)?;
+                write_map_npy(path(kind, ".npy"), map)?;
             }
         }
         Ok(write_heatmap(path(MAP_FOLDERS[3], ".png"), assessment, query)?)

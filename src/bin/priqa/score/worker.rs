@@ -48,7 +48,7 @@ impl<'a> Worker<'a> {
         }
         let photos = library.of(job, |file| self.prepare(file))?;
         let image = Image::open(&job.query)?;
-        let partial = self.inputs.partials.iter().flatten().map(|files| Ok(Image::open_grey(files.of(job)?)?));
+        let partial = self.inputs.partials.iter().flatten().map(|files| Ok(Image::open_gray(files.of(job)?)?));
         let partial = partial.collect::<Result<Vec<_>>>()?;
         let ignored = self.inputs.areas.mask(job)?;
         let mut query = ignored.iter().fold(Query::new(image.frame()), Query::ignore);

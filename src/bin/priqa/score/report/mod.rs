@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::Result;
-use priqa::io::{heat_colour, write_whole};
+use priqa::io::{heat_color, write_whole};
 use serde_json::{Value, json};
 
 use self::pictures::{Subject, Task};
@@ -92,7 +92,7 @@ pub fn write(file: &Path, run: &Finished) -> Result<()> {
             pictures
         ]));
     }
-    let palette: Vec<_> = (0..=255).map(|level| heat_colour(level as f32 / 255.0)).collect();
+    let palette: Vec<_> = (0..=255).map(|level| heat_color(level as f32 / 255.0)).collect();
     let mut data = json!({ "version": run.record.priqa, "settings": run.record.settings, "palette": palette });
     (data["rows"], data["references"]) = (rows.into(), references.into());
     let data = embeddable(&data);

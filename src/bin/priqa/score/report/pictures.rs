@@ -77,7 +77,7 @@ pub fn make(tasks: &[Task], budget: usize, run: &Finished) -> Result<Value> {
         let bytes = text.saturating_sub(ENTRY_BYTES) * 3 / 4;
         let picture = match task.subject {
             Subject::Photo => Image::open(&task.file).map(|image| photo(&image, bytes)),
-            Subject::Map => Image::open_grey(&task.file).map(|image| map(&image, bytes)),
+            Subject::Map => Image::open_gray(&task.file).map(|image| map(&image, bytes)),
         };
         progress.advance();
         Ok(picture)
