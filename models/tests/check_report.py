@@ -41,6 +41,8 @@ def grow(source: Path, folder: Path) -> list[float]:
             }
             print(json.dumps(row | own), file=results)
     record = json.loads((source / "priqa-run.json").read_text())
+    # The made-up views have no cameras.
+    del record["settings"]["--cameras"]
     (folder / "priqa-run.json").write_text(json.dumps(record | {"queries": ROWS}))
     return scores
 

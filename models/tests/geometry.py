@@ -119,7 +119,7 @@ def rgbd() -> None:
     )
     matches = [a for a, b in cv2.BFMatcher().knnMatch(ours, theirs, k=2) if a.distance < 0.6 * b.distance]
     truth = {tuple(np.rint(here[m.queryIdx].pt).astype(int)): np.add(there[m.trainIdx].pt, 0.5) for m in matches}
-    found = zip(*reproject(cameras, images[3], depth / "4.png", images[4]), strict=True)
+    found = zip(*reproject(cameras, images[3], depth / "4.pgm", images[4]), strict=True)
     errors = [np.hypot(*(place - truth[tuple(pixel)])) for pixel, place in found if tuple(pixel) in truth]
     print(f"rgbd: median error {np.median(errors):.2f} px at {len(errors)} corners")
     assert len(errors) > 30 and np.median(errors) < 2
