@@ -75,6 +75,9 @@ impl Camera {
         }
         let scale = [width as f64 / self.size[0] as f64, height as f64 / self.size[1] as f64];
         let [focal, principal] = [self.focal, self.principal].map(|pair| from_fn(|axis| pair[axis] * scale[axis]));
+        if !focal.iter().all(|length: &f64| length.is_normal()) || !principal.iter().all(|at| at.is_finite()) {
+            fail!(Input, "the camera's parameters are too large or too small to resize: {:?}", self.intrinsics());
+        }
         let model = if focal[0] == focal[1] { self.model } else { self.model.with_two_focal_lengths() };
         Ok(Camera { model, size: [width, height], focal, principal, ..*self })
     }
@@ -189,6 +192,13 @@ mod tests {
         }
         for depth in [0.0, -1.0, f64::NAN, f64::INFINITY] {
             assert_eq!(camera.unproject([1.0, 1.0], depth), None);
+        }
+    }
+
+    #[test]
+    fn a_resize_keeps_the_parameters_finite() {
+        for parameters in [[f64::MAX, 1.0, 1.0], [1.0, 1.0, f64::MAX]] {
+            assert!(Camera::new(CameraModel::SimplePinhole, 2, 2, &parameters).unwrap().resized(4, 4).is_err());
         }
     }
 

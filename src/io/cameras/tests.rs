@@ -117,7 +117,7 @@ fn a_mutated_file_is_refused_or_gives_finite_cameras() {
     ];
     for (clean, parser) in cases {
         let views = mutations(clean).flat_map(|bytes| parser(&bytes)).flatten();
-        let checked = views.flat_map(|view| view.camera(200, 100)).map(|camera| {
+        let checked = views.flat_map(|view| view.camera(2000, 1000)).map(|camera| {
             let pixel = camera.unproject([10.0, 10.0], 1.0).and_then(|point| camera.project(point));
             let numbers = camera.parameters().into_iter().chain(camera.quaternion()).chain(camera.translation());
             assert!(numbers.chain(pixel.into_iter().flatten()).all(f64::is_finite), "{camera:?}");
