@@ -5,12 +5,15 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::error::fail;
 use crate::network::observer::Observer;
-use crate::network::threads::join;
+use crate::network::threads::{alone, join};
 use crate::network::{Network, Parsed, Value};
 use crate::{Map, Result};
 
 /// The most that the encodings of references may take, in bytes. The newest is always kept.
 const CACHE_BYTES: usize = 96 << 20;
+
+/// A graph with fewer multiplications loses more by handing its operators to other threads than it gains.
+const WORTH_THREADS: f64 = 5e7;
 
 /// The name under which a graph takes the output at `index` of its reference encoder.
 pub fn encoding_name(index: usize) -> String {
@@ -42,7 +45,9 @@ impl Bound {
     }
 
     fn run(&self, offer: &mut dyn FnMut(&str) -> Result<Value>, observer: &mut Observer) -> Result<Vec<Value>> {
-        self.network.run(self.inputs.iter().map(|name| offer(name)).collect::<Result<_>>()?, observer)
+        let inputs = self.inputs.iter().map(|name| offer(name)).collect::<Result<_>>()?;
+        let run = || self.network.run(inputs, observer);
+        if self.network.multiplications() < WORTH_THREADS { alone(run) } else { run() }
     }
 }
 

@@ -4,6 +4,9 @@
 pub const SIDE: usize = 16;
 pub const CELLS: usize = SIDE * SIDE;
 
+/// One value for each cell, row by row.
+pub type Plane = [f32; CELLS];
+
 /// For each cell of the query: its place in the reference, whether it has one, and how surely.
 pub struct Alignment {
     /// `[x, y]`, where -1 and 1 are the reference's edges.

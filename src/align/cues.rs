@@ -57,7 +57,7 @@ impl Cues {
                 }),
                 blend.of(|patch| column_best[patch]),
                 interpolate(&column_best, inside),
-                row.iter().sum::<f32>() / CELLS as f32,
+                fold_columns(row, 0.0, |sum, cosine| sum + cosine).iter().sum::<f32>() / CELLS as f32,
                 runner_up,
                 inside.iter().map(|p| 2.0 * p.fract() * (1.0 - p.fract())).sum(),
                 distortion(cell, position),
@@ -88,20 +88,47 @@ pub(super) fn column_maxima(similarities: &[f32]) -> [f32; CELLS] {
     let mut maxima = [-1.0; CELLS];
     for row in similarities.chunks_exact(CELLS) {
         for (best, &cosine) in maxima.iter_mut().zip(row) {
-            *best = if cosine > *best { cosine } else { *best };
+            *best = higher(*best, cosine);
         }
     }
     maxima
 }
 
+/// Folds each column of the grid on its own, which vectorises where one long fold would not.
+pub(super) fn fold_columns(row: &[f32], first: f32, fold: impl Fn(f32, f32) -> f32) -> [f32; SIDE] {
+    let mut columns = [first; SIDE];
+    for line in row.as_chunks::<SIDE>().0 {
+        (0..SIDE).for_each(|x| columns[x] = fold(columns[x], line[x]));
+    }
+    columns
+}
+
+/// Unlike `f32::max`, this is one instruction.
+fn higher(best: f32, value: f32) -> f32 {
+    if value > best { value } else { best }
+}
+
+/// One query patch's best cosine with any reference patch.
+pub(super) fn highest(row: &[f32]) -> f32 {
+    fold_columns(row, -1.0, higher).into_iter().fold(-1.0, higher)
+}
+
 /// The blend of a row's best patches, and the best cosine left out of it.
 fn best_patches(row: &[f32]) -> (Blend, f32) {
-    let mut ranked = [(-1.0f32, 0); TAPS + 1];
+    // Enough patches reach this bound, so only they need ranking.
+    let peaks = fold_columns(row, -1.0, higher);
+    let reached = |bound: f32| peaks.iter().map(|&peak| u32::from(peak >= bound)).sum::<u32>() as usize > TAPS;
+    let bound = peaks.iter().fold(-1.0, |bound, &peak| higher(bound, if reached(peak) { peak } else { -1.0 }));
+    let (mut candidates, mut count) = ([0u8; CELLS], 0);
     for (patch, &cosine) in row.iter().enumerate() {
-        if cosine > ranked[TAPS].0 {
-            let place = ranked.partition_point(|&(other, _)| other >= cosine);
-            ranked.copy_within(place..TAPS, place + 1);
-            ranked[place] = (cosine, patch);
+        candidates[count % CELLS] = patch as u8;
+        count += usize::from(cosine >= bound);
+    }
+    let mut ranked = [(-1.0f32, 0); TAPS + 1];
+    for patch in candidates[..count].iter().map(|&patch| usize::from(patch)) {
+        let mut entry = (row[patch], patch);
+        for slot in &mut ranked {
+            (*slot, entry) = if entry.0 > slot.0 { (entry, *slot) } else { (*slot, entry) };
         }
     }
     // A weight reaches zero as its patch drops out, so a change of ranks changes nothing abruptly.
@@ -121,14 +148,13 @@ fn best_nearby(row: &[f32], [x, y]: [f32; 2]) -> f32 {
     let mut best = [-1.0; SIDE];
     for (line, down) in row.chunks_exact(SIDE).zip(penalties(y)) {
         for k in 0..SIDE {
-            let value = line[k] - across[k] - down;
-            best[k] = if value > best[k] { value } else { best[k] };
+            best[k] = higher(best[k], line[k] - across[k] - down);
         }
     }
-    best.into_iter().fold(-1.0, f32::max)
+    best.into_iter().fold(-1.0, higher)
 }
 
-fn interpolate(values: &[f32; CELLS], [x, y]: [f32; 2]) -> f32 {
+pub(super) fn interpolate(values: &[f32; CELLS], [x, y]: [f32; 2]) -> f32 {
     let (left, top) = ((x as usize).min(SIDE - 2), (y as usize).min(SIDE - 2));
     let mix = |a: f32, b: f32, share: f32| a + (b - a) * share;
     let line = |row: usize| mix(values[row * SIDE + left], values[row * SIDE + left + 1], x - left as f32);

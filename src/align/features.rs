@@ -4,8 +4,8 @@
 //! explains parallax. Every step weighs matches instead of accepting or rejecting them, so rounding
 //! noise in the features moves the result only a little. Positions are in cells, as (x, y).
 
-use super::cells::{Alignment, CELLS, SIDE};
-use super::cues::column_maxima;
+use super::cells::{Alignment, CELLS, Plane, SIDE};
+use super::cues::{column_maxima, fold_columns, highest};
 use super::homography::Homography;
 
 type Point = [f32; 2];
@@ -72,15 +72,15 @@ impl Candidates {
         let column_best = column_maxima(similarities);
         let rows = similarities.chunks_exact(CELLS);
         for (row, likelihoods) in rows.zip(all.chunks_exact_mut(CELLS)) {
-            let best = row.iter().copied().fold(-1.0, f32::max);
-            let mut total = 0.0;
-            for ((likelihood, &cosine), &rival) in likelihoods.iter_mut().zip(row).zip(&column_best) {
-                let preference = decay((cosine - best) / TEMPERATURE);
-                total += preference;
-                *likelihood = if preference > 0.0 { preference * decay((cosine - rival) / TEMPERATURE) } else { 0.0 };
+            let (best, sharpness) = (highest(row), TEMPERATURE.recip());
+            for (likelihood, &cosine) in likelihoods.iter_mut().zip(row) {
+                *likelihood = decay((cosine - best) * sharpness);
             }
+            let total: f32 = fold_columns(likelihoods, 0.0, |sum, likelihood| sum + likelihood).iter().sum();
             let scale = 1.0 / total.max(1.0);
-            likelihoods.iter_mut().for_each(|likelihood| *likelihood *= scale);
+            for ((likelihood, &cosine), &rival) in likelihoods.iter_mut().zip(row).zip(&column_best) {
+                *likelihood *= scale * decay((cosine - rival) * sharpness);
+            }
         }
         Candidates { likelihoods: all }
     }
@@ -112,7 +112,7 @@ impl Candidates {
     fn weighted_mean(&self, cell: usize, across: &[f32; SIDE], down: &[f32; SIDE]) -> Match {
         let rows = self.likelihoods[cell * CELLS..][..CELLS].chunks_exact(SIDE);
         let (mut mass, mut moment) = ([0.0; SIDE], [0.0; SIDE]);
-        for (y, (row, prior)) in rows.zip(down).enumerate() {
+        for (y, (row, prior)) in rows.zip(down).enumerate().filter(|(_, (_, prior))| **prior > 0.0) {
             for x in 0..SIDE {
                 mass[x] += row[x] * prior;
                 moment[x] += row[x] * prior * y as f32;
@@ -203,24 +203,25 @@ fn predict(homography: &Homography, matches: &[Match; CELLS]) -> [Point; CELLS] 
         total += weight;
     }
     let tolerance = 1.0 + 2.5 * (spread / total).sqrt();
-    let votes = std::array::from_fn(|cell| {
-        let weight = matches[cell].vote() * robust(residuals[cell], tolerance);
-        [weight * residuals[cell][0], weight * residuals[cell][1], weight]
-    });
-    let votes = smooth(&smooth(&votes, 1), SIDE);
-    std::array::from_fn(|cell| [0, 1].map(|k| planar[cell][k] + votes[cell][k] / (votes[cell][2] + 0.15)))
+    let votes: Plane = std::array::from_fn(|cell| matches[cell].vote() * robust(residuals[cell], tolerance));
+    let shifts = [0, 1].map(|k| smooth(&std::array::from_fn(|cell| votes[cell] * residuals[cell][k])));
+    let votes = smooth(&votes);
+    std::array::from_fn(|cell| [0, 1].map(|k| planar[cell][k] + shifts[k][cell] / (votes[cell] + 0.15)))
 }
 
-/// An unnormalised Gaussian blur along one axis.
-fn smooth(values: &[[f32; 3]; CELLS], stride: usize) -> [[f32; 3]; CELLS] {
-    let kernel = bell(0.0, SMOOTHNESS);
-    std::array::from_fn(|cell| {
-        let along = cell / stride % SIDE;
-        (0..SIDE).fold([0.0; 3], |sum, step| {
-            let value = values[cell - along * stride + step * stride];
-            [0, 1, 2].map(|k| sum[k] + kernel[step.abs_diff(along)] * value[k])
-        })
-    })
+/// An unnormalised Gaussian blur.
+fn smooth(plane: &Plane) -> Plane {
+    let kernel: [_; SIDE] = std::array::from_fn(|middle| bell(middle as f32, SMOOTHNESS));
+    let product = |left: &[f32], right: &[f32]| {
+        let mut product = [0.0; CELLS];
+        for (sums, weights) in product.as_chunks_mut::<SIDE>().0.iter_mut().zip(left.as_chunks::<SIDE>().0) {
+            for (weight, line) in weights.iter().zip(right.as_chunks::<SIDE>().0) {
+                (0..SIDE).for_each(|x| sums[x] += weight * line[x]);
+            }
+        }
+        product
+    };
+    product(kernel.as_flattened(), &product(plane, kernel.as_flattened()))
 }
 
 /// The cells within `radius` of a position, along both axes.
@@ -233,16 +234,23 @@ fn window(around: Point, radius: usize) -> impl Iterator<Item = usize> {
 }
 
 fn bell(middle: f32, radius: f32) -> [f32; SIDE] {
-    std::array::from_fn(|step| decay(-0.5 * ((step as f32 - middle) / radius).powi(2)))
+    let (mut bell, falloff) = ([0.0; SIDE], -0.5 / (radius * radius));
+    for (step, value) in (0u8..).zip(&mut bell) {
+        *value = decay(falloff * (f32::from(step) - middle).powi(2));
+    }
+    bell
 }
 
+/// `exp`, as the 16th power of a short series, which vectorises and is the same on every machine.
 fn decay(exponent: f32) -> f32 {
-    if exponent > NEGLIGIBLE { exponent.exp() } else { 0.0 }
+    let small = exponent / 16.0;
+    let root = 1.0 + small * (1.0 + small * (0.5 + small * 0.15));
+    (0..4).fold(if exponent > NEGLIGIBLE { root } else { 0.0 }, |power, _| power * power)
 }
 
 /// The Geman-McClure weight of a residual.
 fn robust(residual: Point, scale: f32) -> f32 {
-    (1.0 + squared_length(residual) / (scale * scale)).powi(-2)
+    (1.0 + squared_length(residual) * (scale * scale).recip()).powi(-2)
 }
 
 fn centre(cell: usize) -> Point {

@@ -20,16 +20,25 @@ impl Homography {
             row[k] = PRIOR[k];
             row[UNKNOWNS] = PRIOR[k] * Self::IDENTITY.0[k];
         }
+        // With p = (x, y, 1), a pair's equations are (p, 0, -up) and (0, p, -vp), so every block of
+        // the normal equations is a weighted sum of the products of p with itself.
+        let mut blocks = [[0.0; 6]; 4];
         for (from, to, weight) in pairs {
             let ([x, y], [u, v]) = (normalise(from), normalise(to));
-            for equation in
-                [[x, y, 1.0, 0.0, 0.0, 0.0, -u * x, -u * y, u], [0.0, 0.0, 0.0, x, y, 1.0, -v * x, -v * y, v]]
-            {
-                for (row, coefficient) in system.iter_mut().zip(equation) {
-                    for (entry, term) in row.iter_mut().zip(equation) {
-                        *entry += f64::from(weight) * coefficient * term;
-                    }
-                }
+            let products = [x * x, x * y, x, y * y, y, 1.0].map(|product| product * f64::from(weight));
+            for (block, factor) in blocks.iter_mut().zip([1.0, -u, -v, u * u + v * v]) {
+                block.iter_mut().zip(products).for_each(|(sum, product)| *sum += factor * product);
+            }
+        }
+        for (i, row) in system.iter_mut().enumerate() {
+            for (j, entry) in row.iter_mut().enumerate() {
+                let block = match (i.min(j) / 3, i.max(j) / 3) {
+                    (0, 1) => continue,
+                    (first, 2) => first + 1,
+                    _ => 0,
+                };
+                let sum = blocks[block][[[0, 1, 2], [1, 3, 4], [2, 4, 5]][i % 3][j % 3]];
+                *entry += if j < UNKNOWNS { sum } else { -sum };
             }
         }
         Self(solve(system))

@@ -1,19 +1,23 @@
 //! Where each part of the query lies in the reference.
 //!
-//! `cells`, `cues`, `features`, `homography` and `texture` use only each other and `std`, because
-//! training compiles them into a tool of its own (`models/training/aligner.rs`).
+//! The modules below use only each other and `std`, because training compiles them into a tool of its
+//! own (`models/training/aligner.rs`).
 
 mod cells;
 mod cues;
+mod detail;
 mod features;
 mod homography;
+mod products;
 #[cfg(test)]
 mod tests;
 pub mod texture;
 
-pub use self::cells::{Alignment, CELLS, SIDE};
+pub use self::cells::{Alignment, CELLS, Plane, SIDE};
 pub use self::cues::CUES;
 use self::cues::Cues;
+pub use self::detail::{DETAIL_CUES, Detail};
+pub use self::products::FEATURE_CUES;
 use crate::kernels::dense::{Dense, Flow};
 use crate::kernels::simd::Level;
 use crate::model::dinov2::{GRID, WIDTH};
@@ -24,11 +28,12 @@ const _: () = assert!(SIDE == GRID);
 const STRONGEST: usize = 16;
 const SAME_SCENE: f32 = 0.83;
 
-/// What each cell of the query matches in a reference. All of it is in the query's frame, so
-/// the descriptions of several references can be merged cell by cell.
+/// What each cell of the query matches in a reference.
 pub struct Matched {
     /// `[channel][cell]`; [`Cues::planes`] lists the channels.
-    pub cues: [[f32; CELLS]; CUES],
+    pub cues: [Plane; CUES],
+    /// [`products::feature_cues`] lists the channels.
+    pub feature_cues: [Plane; FEATURE_CUES],
     /// `[cell][channel]`: a blend of the most similar reference features.
     pub features: Vec<f32>,
     /// `[channel][cell]`: the same blend of the reference's texture.
@@ -47,9 +52,7 @@ impl Matches {
     pub fn new(query: &[f32], reference: &[f32], threads: usize) -> Matches {
         let mut similarity = vec![0.0; CELLS * CELLS];
         Dense::dot_products(Level::chosen(), reference, WIDTH).run(Flow::Replace(query), &mut similarity, threads);
-        let best = std::array::from_fn(|cell| {
-            similarity[cell * CELLS..][..CELLS].iter().fold(-1.0, |best, &value| value.max(best))
-        });
+        let best = std::array::from_fn(|cell| cues::highest(&similarity[cell * CELLS..][..CELLS]));
         Matches { similarity, best }
     }
 
@@ -69,11 +72,14 @@ impl Matches {
         features::align(&self.similarity)
     }
 
-    /// Describes the matches under an alignment from any source, given the reference's features and texture.
-    pub fn describe(&self, alignment: &Alignment, features: &[f32], texture: &[f32]) -> Matched {
+    /// Describes the matches under an alignment from any source, given the query's features, and the
+    /// reference's features and texture.
+    pub fn describe(&self, alignment: &Alignment, query: &[f32], reference: &[f32], texture: &[f32]) -> Matched {
         let cues = Cues::new(&self.similarity, &alignment.grid);
+        let features = cues.matched_features(reference);
         Matched {
-            features: cues.matched_features(features),
+            feature_cues: products::feature_cues(query, &features),
+            features,
             texture: texture::matched(texture, &cues.blends),
             cues: cues.planes,
         }

@@ -1,7 +1,11 @@
-use super::cues::Cues;
+use ndarray::{Array2, Axis};
+
+use super::cues::{Cues, TAPS};
 use super::homography::Homography;
+use super::products::feature_cues;
 use super::texture::{self, IMAGE_SIDE, TEXTURE_SIDE};
-use super::{Alignment, CELLS, SIDE, features};
+use super::{Alignment, CELLS, Detail, SIDE, features};
+use crate::kernels::testing::assert_close;
 
 type Point = [f32; 2];
 
@@ -132,4 +136,81 @@ fn texture_tells_stripes_from_flat_grey() {
     let found = [at(0, 3), at(1, 3), at(1, 20), at(2, 20), at(3, 20)];
     let expected = [0.25, 0.004, 1.004, 0.004, 1.004];
     assert!(found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-5), "{found:?}");
+}
+
+/// Smooth blobs with fine grain, seen from `shift` pixels to the right.
+fn scene(seed: u64, shift: usize) -> Vec<[u8; 4]> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let waves: Vec<[f32; 3]> = (0..40).map(|_| [rng.f32() - 0.5, rng.f32() - 0.5, 7.0 * rng.f32()]).collect();
+    let pixel = |index: usize| {
+        let (x, y) = ((index % IMAGE_SIDE + shift) as f32, (index / IMAGE_SIDE) as f32);
+        [(128.0 + 8.0 * waves.iter().map(|[u, v, phase]| (u * x + v * y + phase).sin()).sum::<f32>()) as u8; 4]
+    };
+    (0..IMAGE_SIDE * IMAGE_SIDE).map(pixel).collect()
+}
+
+fn identity() -> [Point; CELLS] {
+    std::array::from_fn(|cell| centre(cell).map(|p| (2.0 * p + 1.0) / SIDE as f32 - 1.0))
+}
+
+#[test]
+fn detail_coincides_despite_an_inexact_grid_but_not_where_it_is_redrawn() {
+    let (mut query, half) = (scene(1, 6), IMAGE_SIDE * IMAGE_SIDE / 2);
+    query[half..].copy_from_slice(&scene(2, 0)[half..]);
+    let cues = Detail::new(&query).compare(&Detail::new(&scene(1, 0)), &identity());
+    let mean = |channel: usize, row: usize| cues[channel][row * SIDE..][2..14].iter().sum::<f32>() / 12.0;
+    for channel in [0, 5] {
+        let [same, redrawn] = [3, 12].map(|row| mean(channel, row));
+        assert!(same > 0.85 && redrawn < 0.65, "channel {channel}: {same} and {redrawn}");
+    }
+}
+
+#[test]
+fn a_local_change_of_colour_counts_and_exposure_does_not() {
+    let reference = vec![[100; 4]; IMAGE_SIDE * IMAGE_SIDE];
+    let mut query = vec![[160; 4]; IMAGE_SIDE * IMAGE_SIDE];
+    query[..14 * IMAGE_SIDE].fill([160, 160, 70, 0]);
+    let [.., brightness, hue] = Detail::new(&query).compare(&Detail::new(&reference), &identity());
+    let expected = ((160.0f32 / 255.0 + 0.08) / (70.0 / 255.0 + 0.08)).ln();
+    assert!((hue[3] - expected).abs() < 1e-4 && (brightness[3] - expected / 3.0).abs() < 1e-4);
+    assert!(hue[SIDE..].iter().chain(&brightness[SIDE..]).all(|&difference| difference < 1e-4));
+}
+
+#[test]
+fn any_grid_gives_finite_detail_cues() {
+    let (mut rng, detail) = (fastrand::Rng::with_seed(4), Detail::new(&scene(1, 0)));
+    for reach in [0.0, 1.0, 4.0, 1e3] {
+        let grid = [(); CELLS].map(|()| [(); 2].map(|()| reach * (2.0 * rng.f32() - 1.0)));
+        assert!(detail.compare(&detail, &grid).as_flattened().iter().all(|cue| cue.is_finite()), "{reach}");
+    }
+}
+
+#[test]
+fn feature_cues_are_the_products_that_they_name() {
+    const WIDTH: usize = 32;
+    let mut rng = fastrand::Rng::with_seed(5);
+    let [mut query, matched] = [(); 2].map(|()| Array2::from_shape_simple_fn((CELLS, WIDTH), || rng.f32() - 0.4));
+    query.outer_iter_mut().for_each(|mut row| row /= row.dot(&row).sqrt());
+    let cues = feature_cues(query.as_slice().unwrap(), matched.as_slice().unwrap());
+    let difference = &query - &matched;
+    let typicality = |all: &Array2<f32>, cell| all.row(cell).dot(&all.mean_axis(Axis(0)).unwrap());
+    for (cell, neighbours) in [(0, [1, 1, 16, 16]), (37, [36, 38, 21, 53]), (255, [254, 254, 239, 239])] {
+        let (own, apart) = (query.row(cell), difference.row(cell));
+        let rest =
+            [typicality(&query, cell), typicality(&difference, cell), apart.dot(&apart), own.dot(&matched.row(cell))];
+        let expected = [neighbours.map(|other| own.dot(&query.row(other))), rest].concat();
+        assert_close(&cues.map(|plane| plane[cell]), &expected, 1e-4, "cues");
+    }
+}
+
+#[test]
+fn the_blend_holds_the_highest_cosines() {
+    let mut rng = fastrand::Rng::with_seed(6);
+    let cosines: Vec<f32> = (0..CELLS * CELLS).map(|_| rng.f32()).collect();
+    let cues = Cues::new(&cosines, &identity());
+    for (cell, row) in cosines.chunks(CELLS).enumerate() {
+        let mut ranked: Vec<usize> = (0..CELLS).collect();
+        ranked.sort_by(|&a, &b| row[b].total_cmp(&row[a]));
+        assert_eq!((&cues.blends[cell].patches[..], cues.planes[5][cell]), (&ranked[..TAPS], row[ranked[TAPS]]));
+    }
 }

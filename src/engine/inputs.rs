@@ -4,7 +4,7 @@
 use super::merge::Part;
 use super::references::Prepared;
 use crate::align::texture::{TEXTURE_CHANNELS, TEXTURE_SIDE};
-use crate::align::{CUES, SIDE};
+use crate::align::{CUES, DETAIL_CUES, FEATURE_CUES, SIDE};
 use crate::error::fail;
 use crate::model::dinov2::WIDTH;
 use crate::network::Value;
@@ -36,6 +36,8 @@ const OWN: &[(&str, [usize; 4], Compute)] = &[
     ("matched_features", FEATURES, |_, part| part.matched.features.clone()),
     ("matched_texture", [1, TEXTURE_CHANNELS, SIDE, SIDE], |_, part| part.matched.texture.clone()),
     ("match_cues", [1, CUES, SIDE, SIDE], |_, part| part.matched.cues.as_flattened().into()),
+    ("feature_cues", [1, FEATURE_CUES, SIDE, SIDE], |_, part| part.matched.feature_cues.as_flattened().into()),
+    ("detail_cues", [1, DETAIL_CUES, SIDE, SIDE], |_, part| part.detail_cues.as_flattened().into()),
 ];
 
 fn on_grid(map: &Map) -> Vec<f32> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::references::Prepared;
 use super::search::Found;
-use crate::align::{CELLS, Matched, SIDE};
+use crate::align::{CELLS, DETAIL_CUES, Matched, Plane, SIDE};
 use crate::kernels::parallel;
 use crate::network::threads::join;
 use crate::partial::Partial;
@@ -20,6 +20,7 @@ pub struct Part<'a> {
     /// The highest cosine.
     pub best: [f32; CELLS],
     pub matched: Matched,
+    pub detail_cues: [Plane; DETAIL_CUES],
     pub partial: Partial,
 }
 
@@ -39,16 +40,16 @@ impl<'a> Merged<'a> {
     pub fn new(query: &Prepared, found: &[Found], photos: &'a [Arc<Prepared>], threads: usize) -> Option<Self> {
         let parts = parallel::map(found, threads, |Found { reference, matches, alignment, .. }| {
             let reference = &*photos[*reference];
-            let (matched, (best, partial)) = join(
-                || matches.describe(alignment, &reference.features, &reference.texture),
+            let (matched, (detail_cues, partial)) = join(
+                || matches.describe(alignment, &query.features, &reference.features, &reference.texture),
                 || {
                     (
-                        matches.best(),
+                        query.detail.compare(&reference.detail, &alignment.grid),
                         Partial::new(&query.features, &reference.features, &alignment.grid, &alignment.mask),
                     )
                 },
             );
-            Part { reference, best, matched, partial }
+            Part { reference, best: matches.best(), matched, detail_cues, partial }
         });
         let owners = std::array::from_fn(|cell| {
             let merits = parts.iter().map(|part| (part.partial.mask.values()[cell], around(&part.best, cell)));

@@ -4,6 +4,7 @@ use std::sync::{Arc, Weak};
 
 use super::Stages;
 use crate::Camera;
+use crate::align::Detail;
 use crate::kernels::pixels::Pixel;
 
 /// One image. Parts that the engine's networks do not take are empty.
@@ -14,6 +15,7 @@ pub(super) struct Prepared {
     pub pixels: Vec<Pixel>,
     pub features: Vec<f32>,
     pub texture: Vec<f32>,
+    pub detail: Detail,
     /// What references are shortlisted by.
     pub summary: Vec<f32>,
     pub camera: Option<Camera>,

@@ -11,7 +11,7 @@ use super::reprojection::Reprojection;
 use super::search::search;
 use super::shortlist::summarise;
 use super::{Assessment, References, Stages, Status};
-use crate::align::texture;
+use crate::align::{Detail, texture};
 use crate::backbone::{self, INPUT_SIDE};
 use crate::error::fail;
 use crate::kernels::simd::Level;
@@ -151,6 +151,7 @@ impl Stages {
             pixels: vec![],
             features: vec![],
             texture: vec![],
+            detail: Detail::default(),
             summary: vec![],
             camera: None,
             published_pixels: vec![],
@@ -163,9 +164,9 @@ impl Stages {
             self.backbone.is_some().then(|| {
                 prepared.pixels = scratch.to_backbone.resize(frame).into();
                 let patches;
-                (prepared.texture, patches) = join(
-                    || texture::measure(&prepared.pixels),
-                    || backbone::patches(&prepared.pixels, &scratch.normalised),
+                (prepared.detail, (prepared.texture, patches)) = join(
+                    || Detail::new(&prepared.pixels),
+                    || (texture::measure(&prepared.pixels), backbone::patches(&prepared.pixels, &scratch.normalised)),
                 );
                 patches
             })

@@ -20,6 +20,11 @@ pub fn join<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> 
     if current_executor_threads() > 1 { rayon::join(a, b) } else { (a(), b()) }
 }
 
+/// Runs `work` without the pool of the surrounding [`Threads::run`].
+pub fn alone<R>(work: impl FnOnce() -> R) -> R {
+    multithread_tract_scope(Executor::SingleThread, work)
+}
+
 /// With one thread there is no pool, and work runs on its caller's thread.
 pub struct Threads {
     count: usize,
@@ -44,7 +49,7 @@ impl Threads {
 
     /// Runs `work` on one of the workers, so that no thread sleeps between operators.
     pub fn run<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
-        let Some(pool) = &self.pool else { return multithread_tract_scope(Executor::SingleThread, work) };
+        let Some(pool) = &self.pool else { return alone(work) };
         let pool = pool.lock().unwrap_or_else(PoisonError::into_inner);
         let executor = Executor::MultiThread(pool.clone());
         pool.install(|| multithread_tract_scope(executor, work))

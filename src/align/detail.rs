@@ -1,0 +1,251 @@
+//! Compares the pixels of two aligned images. Features forgive a changed viewpoint and redrawn detail
+//! alike, but only after a changed viewpoint do the edges still coincide.
+
+use super::cells::{CELLS, Plane, SIDE};
+use super::cues::interpolate;
+use super::texture::IMAGE_SIDE;
+
+/// Channels of the `detail_cues` input.
+pub const DETAIL_CUES: usize = 2 * CUES_PER_SCALE + 2;
+const CUES_PER_SCALE: usize = 5;
+/// The sides of the two scales at which images are compared.
+const COARSE: usize = 4 * SIDE;
+const FINE: usize = 8 * SIDE;
+/// The mean square of contrast below which a cell is flat. Contrast runs from -1 to 1.
+const FLAT: f32 = 0.02;
+/// Added before a colour's logarithm, so that noise in the dark does not count.
+const DARK: f32 = 0.08;
+
+/// An image's local contrast, `[y][x]`, at both scales, and the colours of its cells.
+#[derive(Default)]
+pub struct Detail {
+    coarse: Vec<f32>,
+    fine: Vec<f32>,
+    /// Logarithms of red, green and blue.
+    colours: Vec<Plane>,
+}
+
+impl Detail {
+    /// A pixel's fourth byte is ignored.
+    pub fn new(pixels: &[[u8; 4]]) -> Detail {
+        let fine = shrunk_grey(pixels);
+        let rows = fine.as_chunks::<FINE>().0.as_chunks::<2>().0;
+        let mut coarse = Vec::with_capacity(COARSE * COARSE);
+        for [upper, lower] in rows {
+            coarse
+                .extend((0..COARSE).map(|x| (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) / 4.0));
+        }
+        Detail { coarse: contrast::<COARSE>(&coarse), fine: contrast::<FINE>(&fine), colours: colours(pixels) }
+    }
+
+    /// `[channel][cell]`: these five channels at 64x64 and again at 128x128, and then how far the cell's
+    /// brightness and its hue are from the reference's, beyond what all cells share.
+    ///
+    /// 0. how alike the cell and the reference are at the shift that suits its neighbourhood, from -1 to 1;
+    /// 1. the same at the shift that suits the cell alone;
+    /// 2. the logarithm of the cell's contrast;
+    /// 3. the same for the reference;
+    /// 4. how far the shift is from that of the cells around, in pixels of that scale.
+    pub fn compare(&self, reference: &Detail, grid: &[[f32; 2]; CELLS]) -> [Plane; DETAIL_CUES] {
+        let mut grid = *grid;
+        let coarse = compare_at::<COARSE, 3>(&self.coarse, &reference.coarse, &mut grid);
+        let fine = compare_at::<FINE, 2>(&self.fine, &reference.fine, &mut grid);
+        let planes = [&coarse[..], &fine, &self.colour_differences(reference, &grid)].concat();
+        std::array::from_fn(|channel| planes[channel])
+    }
+
+    fn colour_differences(&self, reference: &Detail, grid: &[[f32; 2]; CELLS]) -> [Plane; 2] {
+        let places =
+            grid.map(|place| place.map(|g| ((g + 1.0) * SIDE as f32 / 2.0 - 0.5).max(0.0).min(SIDE as f32 - 1.0)));
+        let [red, green, blue] = [0, 1, 2].map(|channel| {
+            let differences: Plane = std::array::from_fn(|cell| {
+                self.colours[channel][cell] - interpolate(&reference.colours[channel], places[cell])
+            });
+            let shared = *differences.clone().select_nth_unstable_by(CELLS / 2, f32::total_cmp).1;
+            differences.map(|difference| difference - shared)
+        });
+        [
+            std::array::from_fn(|cell| (red[cell] + green[cell] + blue[cell]).abs() / 3.0),
+            std::array::from_fn(|cell| (red[cell] - green[cell]).abs() + (blue[cell] - green[cell]).abs()),
+        ]
+    }
+}
+
+fn colours(pixels: &[[u8; 4]]) -> Vec<Plane> {
+    const SIZE: usize = IMAGE_SIDE / SIDE;
+    let mut colours = vec![[0.0; CELLS]; 3];
+    for (y, band) in pixels.as_flattened().chunks_exact(4 * IMAGE_SIDE * SIZE).enumerate() {
+        let mut columns = [0u16; 4 * IMAGE_SIDE];
+        for row in band.chunks_exact(4 * IMAGE_SIDE) {
+            columns.iter_mut().zip(row).for_each(|(sum, &value)| *sum += u16::from(value));
+        }
+        for (x, cell) in columns.chunks_exact(4 * SIZE).enumerate() {
+            for (channel, plane) in colours.iter_mut().enumerate() {
+                let sum: u16 = cell[channel..].iter().step_by(4).sum();
+                plane[y * SIDE + x] = (f32::from(sum) / (255 * SIZE * SIZE) as f32 + DARK).ln();
+            }
+        }
+    }
+    colours
+}
+
+/// Grey in [0, 1] at the fine scale, where four pixels take the place of seven.
+fn shrunk_grey(pixels: &[[u8; 4]]) -> Vec<f32> {
+    let shrink = |[a, b, c, d, e, f, g]: [f32; 7]| {
+        [4.0 * a + 3.0 * b, b + 4.0 * c + 2.0 * d, 2.0 * d + 4.0 * e + f, 3.0 * f + 4.0 * g]
+    };
+    let grey = |pixel: [u8; 4]| {
+        let word = i32::from_le_bytes(pixel);
+        ((word & 255) + (word >> 8 & 255) + (word >> 16 & 255)) as f32 / (3 * 255 * 49) as f32
+    };
+    let mut shrunk = Vec::with_capacity(FINE * FINE);
+    for band in pixels.as_chunks::<IMAGE_SIDE>().0.as_chunks::<7>().0 {
+        let mut rows = [[0.0; IMAGE_SIDE]; 4];
+        for x in 0..IMAGE_SIDE {
+            [rows[0][x], rows[1][x], rows[2][x], rows[3][x]] = shrink(std::array::from_fn(|y| grey(band[y][x])));
+        }
+        for &run in rows.as_flattened().as_chunks::<7>().0 {
+            shrunk.extend(shrink(run));
+        }
+    }
+    shrunk
+}
+
+/// Each pixel's difference from its surroundings, squashed so that strong edges do not drown texture.
+fn contrast<const N: usize>(grey: &[f32]) -> Vec<f32> {
+    let rows = grey.as_chunks::<N>().0;
+    let mut contrast = vec![0.0; N * N];
+    let mut columns = [0.0; FINE + 4];
+    for (y, output) in contrast.as_chunks_mut::<N>().0.iter_mut().enumerate() {
+        let near: [&[f32; N]; 5] = std::array::from_fn(|step| &rows[(y + step).clamp(2, N + 1) - 2]);
+        for x in 0..N {
+            columns[x + 2] = near[0][x] + near[1][x] + near[2][x] + near[3][x] + near[4][x];
+        }
+        [columns[0], columns[1], columns[N + 2], columns[N + 3]] = [2, 2, N + 1, N + 1].map(|x| columns[x]);
+        for x in 0..N {
+            let mean = (columns[x] + columns[x + 1] + columns[x + 2] + columns[x + 3] + columns[x + 4]) / 25.0;
+            let difference = rows[y][x] - mean;
+            output[x] = difference / (difference.abs() + 0.01 + 0.06 * mean);
+        }
+    }
+    contrast
+}
+
+/// The reference in the query's frame, with a margin of `REACH` pixels on every side.
+fn warp<const N: usize, const REACH: usize>(reference: &[f32], grid: &[[f32; 2]; CELLS]) -> Vec<f32> {
+    let side = N + 2 * REACH;
+    // Beyond the outermost cell centres the grid goes on straight.
+    let between: Vec<(usize, f32)> = (0..side)
+        .map(|pixel| {
+            let along = (pixel as f32 - REACH as f32 + 0.5) * SIDE as f32 / N as f32 - 0.5;
+            let first = (along as usize).min(SIDE - 2);
+            (first, along - first as f32)
+        })
+        .collect();
+    let mix = |a: f32, b: f32, share: f32| a + (b - a) * share;
+    let spread = |axis: usize| -> Vec<f32> {
+        let place = |cell: usize| (grid[cell][axis] + 1.0) * N as f32 / 2.0 - 0.5;
+        let line = |y| between.iter().map(move |&(x, share)| mix(place(y * SIDE + x), place(y * SIDE + x + 1), share));
+        (0..SIDE).flat_map(line).collect()
+    };
+    let (across, down) = (spread(0), spread(1));
+    let mut warped = Vec::with_capacity(side * side);
+    for &(row, share) in &between {
+        let places = |spread: &'_ [f32]| -> [f32; FINE + 8] {
+            let mut places = [0.0; FINE + 8];
+            let pairs = spread[row * side..].iter().zip(&spread[(row + 1) * side..][..side]);
+            places
+                .iter_mut()
+                .zip(pairs)
+                .for_each(|(place, (&a, &b))| *place = mix(a, b, share).max(0.0).min(N as f32 - 1.001));
+            places
+        };
+        let (xs, ys) = (places(&across), places(&down));
+        warped.extend(xs[..side].iter().zip(&ys).map(|(&x, &y)| {
+            let (left, top) = (x as i32, y as i32);
+            let square = &reference[top as usize * N + left as usize..][..N + 2];
+            let line = |start: usize| mix(square[start], square[start + 1], x - left as f32);
+            mix(line(0), line(N), y - top as f32)
+        }));
+    }
+    warped
+}
+
+/// Each cell's mean of a function of a query pixel and the pixel of `warped` at the same place.
+fn cell_means<const N: usize>(query: &[f32], warped: &[f32], stride: usize, of: impl Fn(f32, f32) -> f32) -> Plane {
+    let size = N / SIDE;
+    let mut means = [0.0; CELLS];
+    for (band, means) in means.as_chunks_mut::<SIDE>().0.iter_mut().enumerate() {
+        let mut columns = [0.0; N];
+        for y in band * size..(band + 1) * size {
+            let (ours, theirs) = (&query[y * N..][..N], &warped[y * stride..][..N]);
+            (0..N).for_each(|x| columns[x] += of(ours[x], theirs[x]));
+        }
+        for (mean, cell) in means.iter_mut().zip(columns.chunks_exact(size)) {
+            *mean = cell.iter().sum::<f32>() / (size * size) as f32;
+        }
+    }
+    means
+}
+
+/// A binomial blur over 3x3 cells.
+fn blurred(plane: &Plane) -> Plane {
+    let rows = plane.as_chunks::<SIDE>().0;
+    let mut result = [0.0; CELLS];
+    for (y, output) in result.as_chunks_mut::<SIDE>().0.iter_mut().enumerate() {
+        let (above, below) = (&rows[y.saturating_sub(1)], &rows[(y + 1).min(SIDE - 1)]);
+        let line: [f32; SIDE] = std::array::from_fn(|x| above[x] + 2.0 * rows[y][x] + below[x]);
+        *output =
+            std::array::from_fn(|x| (line[x.saturating_sub(1)] + 2.0 * line[x] + line[(x + 1).min(SIDE - 1)]) / 16.0);
+    }
+    result
+}
+
+/// Tries every shift of up to `REACH` pixels, and moves `grid` by the shifts found.
+fn compare_at<const N: usize, const REACH: usize>(
+    query: &[f32],
+    reference: &[f32],
+    grid: &mut [[f32; 2]; CELLS],
+) -> [Plane; CUES_PER_SCALE] {
+    let (warped, stride) = (warp::<N, REACH>(reference, grid), N + 2 * REACH);
+    let ours = cell_means::<N>(query, query, N, |value, _| value * value);
+    let theirs = cell_means::<N>(query, &warped[REACH * (stride + 1)..], stride, |_, value| value * value);
+
+    // Shifts are weighed, not picked, so that rounding noise in the grid changes little.
+    let (mut total, mut agreed, mut alone) = ([1e-30; CELLS], [0.0; CELLS], [f32::MAX; CELLS]);
+    let mut shifts = [[0.0; CELLS]; 2];
+    for (y, x) in (0..=2 * REACH).flat_map(|y| (0..=2 * REACH).map(move |x| (y, x))) {
+        let errors = cell_means::<N>(query, &warped[y * stride + x..], stride, |a, b| (a - b) * (a - b));
+        let (around, shift) = (blurred(&errors), [x, y].map(|step| step as f32 - REACH as f32));
+        for cell in 0..CELLS {
+            let weight = (FLAT / (around[cell] + FLAT)).powi(12);
+            total[cell] += weight;
+            agreed[cell] += weight * errors[cell];
+            shifts[0][cell] += weight * shift[0];
+            shifts[1][cell] += weight * shift[1];
+            alone[cell] = if errors[cell] < alone[cell] { errors[cell] } else { alone[cell] };
+        }
+    }
+    let shifts = shifts.map(|sums| -> Plane { std::array::from_fn(|cell| sums[cell] / total[cell]) });
+    let smooth = shifts.each_ref().map(blurred);
+    let before = *grid;
+    for (cell, place) in grid.iter_mut().enumerate() {
+        let corner = (cell / SIDE).min(SIDE - 2) * SIDE + (cell % SIDE).min(SIDE - 2);
+        let [x, y] = [0, 1].map(|axis| shifts[axis][cell] * SIDE as f32 / N as f32);
+        let slope = |step: usize, axis: usize| before[corner + step][axis] - before[corner][axis];
+        *place = [0, 1].map(|axis| place[axis] + x * slope(1, axis) + y * slope(SIDE, axis));
+    }
+
+    let likeness = |cell: usize, error: f32| {
+        let energy = ours[cell] + theirs[cell];
+        ((energy - error) / (energy + FLAT)).max(-1.0)
+    };
+    let roughness = |cell: usize| (0..2).map(|axis| (shifts[axis][cell] - smooth[axis][cell]).abs()).sum();
+    [
+        std::array::from_fn(|cell| likeness(cell, agreed[cell] / total[cell])),
+        std::array::from_fn(|cell| likeness(cell, alone[cell])),
+        ours.map(|energy| (energy + FLAT).ln()),
+        theirs.map(|energy| (energy + FLAT).ln()),
+        std::array::from_fn(roughness),
+    ]
+}

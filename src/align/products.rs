@@ -1,0 +1,62 @@
+//! Products of feature vectors, which a graph would compute many times more slowly.
+
+use super::cells::{CELLS, Plane, SIDE};
+
+/// Channels of the `feature_cues` input.
+pub const FEATURE_CUES: usize = 8;
+const LANES: usize = 16;
+
+/// `[channel][cell]`, from the query's features and the blends that they match, both `[cell][channel]`:
+///
+/// - 0 to 3: the cell's cosine with the cells left, right, above and below, or opposite at an edge;
+/// - 4: its product with the mean of all cells;
+/// - 5: the same for its difference from its match;
+/// - 6: the squared length of that difference;
+/// - 7: its product with its match.
+pub fn feature_cues(query: &[f32], matched: &[f32]) -> [Plane; FEATURE_CUES] {
+    let width = query.len() / CELLS;
+    let (ours, theirs) =
+        (|cell: usize| &query[cell * width..][..width], |cell: usize| &matched[cell * width..][..width]);
+    let ahead = |step: usize| -> Plane {
+        std::array::from_fn(|cell| if cell / step % SIDE < SIDE - 1 { dot(ours(cell), ours(cell + step)) } else { 0.0 })
+    };
+    let beside = |step: usize| -> [Plane; 2] {
+        let ahead = ahead(step);
+        let at = |cell: usize, along: usize| ahead[cell - cell / step % SIDE * step + along * step];
+        [
+            std::array::from_fn(|cell| at(cell, (cell / step % SIDE).saturating_sub(1))),
+            std::array::from_fn(|cell| at(cell, (cell / step % SIDE).min(SIDE - 2))),
+        ]
+    };
+    let typical = mean(query, width);
+    let typical_difference: Vec<f32> = typical.iter().zip(mean(matched, width)).map(|(a, b)| a - b).collect();
+    let agreement: Plane = std::array::from_fn(|cell| dot(ours(cell), theirs(cell)));
+    let ([left, right], [above, below]) = (beside(1), beside(SIDE));
+    [
+        left,
+        right,
+        above,
+        below,
+        std::array::from_fn(|cell| dot(ours(cell), &typical)),
+        std::array::from_fn(|cell| dot(ours(cell), &typical_difference) - dot(theirs(cell), &typical_difference)),
+        std::array::from_fn(|cell| 1.0 - 2.0 * agreement[cell] + dot(theirs(cell), theirs(cell))),
+        agreement,
+    ]
+}
+
+fn mean(features: &[f32], width: usize) -> Vec<f32> {
+    let mut mean = vec![0.0; width];
+    for cell in features.chunks_exact(width) {
+        mean.iter_mut().zip(cell).for_each(|(mean, value)| *mean += value / CELLS as f32);
+    }
+    mean
+}
+
+/// The length must be a multiple of [`LANES`].
+fn dot(first: &[f32], second: &[f32]) -> f32 {
+    let mut sums = [0.0; LANES];
+    for (first, second) in first.as_chunks::<LANES>().0.iter().zip(second.as_chunks::<LANES>().0) {
+        (0..LANES).for_each(|lane| sums[lane] += first[lane] * second[lane]);
+    }
+    sums.iter().sum()
+}
