@@ -9,14 +9,14 @@ use crate::kernels::simd::Level;
 /// Boxes are proposed on a grid with this many cells a side.
 pub const SIDE: usize = 32;
 /// A box that scores below the first of these is always a fault, and one above the second never.
-const FAULTY: [f32; 2] = [0.78, 0.95];
+const FAULTY: [f32; 2] = [0.77, 0.95];
 /// In between, it must lack this many times what the map's median lacks of 1, and this much more.
 /// A distant reference lowers and roughens the whole map, while a near one shows even mild faults.
-const STANDS_OUT: (f32, f32) = (4.0, 0.02);
+const STANDS_OUT: (f32, f32) = (4.0, 0.04);
 /// A box's edge lies halfway from its worst cell to the map's median, or to this if that is lower.
 const SOUND: f32 = 0.85;
-/// Fewer cells than one of the backbone's patches are noise.
-const LEAST_CELLS: usize = 4;
+/// Fewer cells than two of the backbone's patches are noise.
+const LEAST_CELLS: usize = 8;
 const THINNING: Suppression = Suppression { limit: 8, max_overlap: 0.2, min_score: None };
 const POOLING: RoiAlign = RoiAlign { bins: [4, 4], scale: 1.0, samples: 0, half_pixel: true, maximum: false };
 

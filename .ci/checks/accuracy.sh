@@ -1,7 +1,9 @@
-# The default model on real renders: the judge's figures, and the overlap status.
+# The default model: the judge's figures on real renders, and faults planted in photos.
 set -euo pipefail
 renders=$SHARED/data/renders
 
 "$PRIQA" score --pairs "$renders/triples.csv" --output-dir "$SCRATCH/renders" --npy >/dev/null
 "$PYTHON" "$SHARED/judge.py" "$renders" "$SCRATCH/renders/quality_map" --json >"$SCRATCH/figures.json"
 "$PYTHON" models/tests/accuracy.py "$SCRATCH/figures.json" "$SCRATCH/renders/results.jsonl"
+"$PYTHON" models/tests/planted_faults.py "$PRIQA" "$renders" "$SCRATCH"
+"$PYTHON" models/tests/smeared_patches.py "$PRIQA" "$SHARED/data/train/scenes" --seed 1

@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 
 # The card's figures, less what rounding on another CPU may cost.
-FLOORS = {"map_plcc": 0.67, "score_srcc": 0.8, "pick": 0.88, "clean": 0.93, "overlapping": 0.95}
-FLOORS |= {"plcc_dense": 0.5, "plcc_generative": 0.665, "plcc_object": 0.76, "plcc_sparse": 0.72}
-CEILINGS = {"score_mae": 0.07}
+FLOORS = {"map_plcc": 0.67, "score_srcc": 0.83, "pick": 0.89, "clean": 0.92, "overlapping": 0.95}
+FLOORS |= {"plcc_dense": 0.52, "plcc_generative": 0.665, "plcc_object": 0.77, "plcc_sparse": 0.7}
+CEILINGS = {"score_mae": 0.06}
 
 
 def main() -> None:

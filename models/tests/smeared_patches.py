@@ -78,7 +78,7 @@ def main() -> None:
             f"  {field}: 5th, 50th and 95th percentiles",
             np.percentile([row[field] for row in clean], [5, 50, 95]).round(2),
         )
-    if shares[0] < LEAST_CENTRED:
+    if min(shares) < LEAST_CENTRED:
         sys.exit("the regions miss their target")
 
 

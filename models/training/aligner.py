@@ -1,41 +1,37 @@
-"""The engine's alignment, compiled from its Rust source and run in a child process."""
-
-import subprocess
-from pathlib import Path
+"""The engine's alignment, compiled from its Rust source."""
 
 import numpy as np
 import torch
+from tool import Tool
 from torch.nn import functional
 
-SIDE, CELLS, CUES, TAPS = 16, 256, 8, 6
+SIDE, CELLS, CUES, TAPS = 16, 256, 8 + 8 + 12, 6
 TEXTURE_SHAPE = (4, 32, 32)
 
 
-class Aligner:
-    def __init__(self, cache: Path) -> None:
-        tool = cache.resolve() / "aligner"
-        source = Path(__file__).with_name("aligner.rs")
-        subprocess.run(["rustc", "-O", "--edition", "2024", source, "-o", tool], check=True)
-        self.child = subprocess.Popen([tool], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+class Aligner(Tool):
+    def __init__(self) -> None:
+        super().__init__("aligner")
 
-    def ask(self, request: bytes, values: int) -> np.ndarray:
-        assert self.child.stdin and self.child.stdout
-        self.child.stdin.write(request)
-        self.child.stdin.flush()
-        return np.frombuffer(self.child.stdout.read(4 * values), np.float32, values)
+    def load(self, pixels: np.ndarray, features: np.ndarray) -> np.ndarray:
+        """Takes the images to align, as RGB8 at 224x224 and as unit features, and gives each one's `query_texture`."""
+        self.features = features.astype(np.float32)
+        self.ask(b"F", 0)
+        padded = np.pad(pixels, ((0, 0), (0, 0), (0, 0), (0, 1)))
+        requests = (
+            b"I" + image.tobytes() + cells.tobytes() for image, cells in zip(padded, self.features, strict=True)
+        )
+        textures = [self.ask(request, int(np.prod(TEXTURE_SHAPE))) for request in requests]
+        return np.reshape(textures, (-1, *TEXTURE_SHAPE)).astype(np.float16)
 
-    def texture(self, pixels: np.ndarray) -> np.ndarray:
-        """The engine's `query_texture`, from RGB8 pixels at 224x224."""
-        padded = np.pad(pixels, ((0, 0), (0, 0), (0, 1)))
-        return self.ask(b"T" + padded.tobytes(), int(np.prod(TEXTURE_SHAPE))).reshape(TEXTURE_SHAPE).astype(np.float16)
-
-    def align(self, query: np.ndarray, reference: np.ndarray) -> dict[str, np.ndarray]:
-        """From unit features, [256, 384] in f32, to the blended patches, their weights, and
-        `planes`: the engine's `best_match`, `partial_map`, `partial_mask` and `match_cues`."""
+    def align(self, query_index: int, reference_index: int) -> dict[str, np.ndarray]:
+        """The blended patches of two loaded images, their weights, and `planes`: the engine's `best_match`,
+        `partial_map`, `partial_mask`, `match_cues`, `feature_cues` and `detail_cues`."""
+        query, reference = self.features[query_index], self.features[reference_index]
         similarities = query @ reference.T
         lengths = np.array([2, 1, CUES, TAPS, TAPS]) * CELLS
-        answer = self.ask(b"A" + similarities.tobytes(), int(lengths.sum()))
-        grid, mask, cues, patches, weights = np.split(answer, np.cumsum(lengths)[:-1])
+        request = b"A" + np.array([query_index, reference_index], np.uint32).tobytes() + similarities.tobytes()
+        grid, mask, cues, patches, weights = np.split(self.ask(request, int(lengths.sum())), np.cumsum(lengths)[:-1])
         warped = functional.grid_sample(
             torch.from_numpy(reference).reshape(1, SIDE, SIDE, -1).permute(0, 3, 1, 2),
             torch.tensor(grid).reshape(1, SIDE, SIDE, 2),

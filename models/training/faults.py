@@ -233,6 +233,39 @@ def swap_parts(rng: Generator, image: np.ndarray) -> np.ndarray:
     return swapped
 
 
+def shuffle_tiles(rng: Generator, image: np.ndarray) -> np.ndarray:
+    """Cuts the image into a grid, and rotates a few tiles among their places."""
+    count = int(rng.integers(3, 7))
+    size = len(image) // count
+    chosen = rng.choice(count * count, rng.integers(2, count + 1), replace=False)
+    tiles = [
+        np.s_[y * size : (y + 1) * size, x * size : (x + 1) * size] for y, x in zip(*divmod(chosen, count), strict=True)
+    ]
+    shuffled = image.copy()
+    for target, source in zip(tiles, tiles[1:] + tiles[:1], strict=True):
+        shuffled[target] = image[source]
+    return shuffled
+
+
+def spoil_patch(rng: Generator, image: np.ndarray, stranger: np.ndarray) -> np.ndarray:
+    """Blurs, drags or covers one rectangle or ellipse, as dirt on a lens or a local failure does."""
+    side = len(image)
+    reach, choice = side * log_uniform(rng, 0.006, 0.05), rng.random()
+    if choice < 0.45:
+        spoiled = blur(image, reach)
+    elif choice < 0.85:
+        line = direction(rng) if rng.random() < 0.4 else np.eye(2, dtype=np.float32)[rng.integers(2)]
+        spoiled = image
+        for step in (3, 3 / 4, 3 / 16):
+            spoiled = smear(spoiled, line * reach * step)
+    else:
+        spoiled = stranger if choice < 0.93 else np.ones_like(image) * rng.uniform(0, 255, 3)
+    radii = side * rng.uniform(0.06, 0.2, 2)
+    offsets = np.abs(coordinates(side) - rng.uniform(0.6 * radii, side - 0.6 * radii)) / radii
+    distance = offsets.max(-1) if rng.random() < 0.6 else np.linalg.norm(offsets, axis=-1) / 1.1
+    return blend(image, spoiled, np.clip((1 - distance) / log_uniform(rng, 0.01, 0.4) + 0.5, 0, 1)[..., None])
+
+
 def ruin(rng: Generator, image: np.ndarray, stranger: np.ndarray) -> np.ndarray:
     """A frame with little or nothing of the scene left."""
     side = len(image)

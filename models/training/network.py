@@ -1,31 +1,19 @@
 """The completion network. Features are [B, 16, 16, 384]; everything else is [B, C, H, W]."""
 
 import functools
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-SIDE, DEPTH, CUES = 16, 384, 27
-DIFFERENCE_CHANNELS = 32
+SIDE, DEPTH, CUES = 16, 384, 41
+WIDTH, BLOCKS = 32, 2
+QUERY_CHANNELS, DIFFERENCE_CHANNELS = 16, 32
 DROPOUT = 0.2
 
-
-@dataclass(frozen=True)
-class Design:
-    name: str
-    width: int
-    blocks: int
-    query_channels: int
-    steps: int
-
-
-# Seeing the query's own features, the critic places faults well, but trusts whatever looks natural.
-CRITIC = Design("critic", width=48, blocks=3, query_channels=16, steps=2500)
-# The sceptic sees features only as differences from the reference.
-SCEPTIC = Design("sceptic", width=32, blocks=2, query_channels=0, steps=1000)
+# The cosine maps of query and truth at 224 (coarse) and at 448 (fine), both 32x32.
+Maps = tuple[Tensor, Tensor]
 
 
 @functools.cache
@@ -41,27 +29,9 @@ def enlarge(maps: Tensor, side: int) -> Tensor:
     return matrix.T @ maps @ matrix
 
 
-def dot(first: Tensor, second: Tensor) -> Tensor:
-    return (first * second).sum(3).unsqueeze(1)
-
-
-def neighbour_products(features: Tensor) -> Tensor:
-    """Each cell's dot product with the cells left, right, above and below."""
-    across = dot(features[:, :, 1:], features[:, :, :-1])
-    down = dot(features[:, 1:], features[:, :-1])
-    sides = [
-        torch.cat([across[..., :1], across], 3),
-        torch.cat([across, across[..., -1:]], 3),
-        torch.cat([down[:, :, :1], down], 2),
-        torch.cat([down, down[:, :, -1:]], 2),
-    ]
-    return torch.cat(sides, 1)
-
-
-def typicality(features: Tensor) -> Tensor:
-    """Each cell's dot product with the mean of all cells."""
-    rows = features.flatten(1, 2)
-    return (rows @ rows.mean(1).unsqueeze(2)).reshape(-1, 1, SIDE, SIDE)
+def novelty(best_match: Tensor) -> Tensor:
+    """0 for a query that equals its reference, which has nothing to lose, and soon 1 for any other."""
+    return torch.tanh(100 * (1 - best_match.mean((2, 3), keepdim=True))).clamp(min=0)
 
 
 class Block(nn.Module):
@@ -78,56 +48,58 @@ class Block(nn.Module):
         return cells + self.mix(functional.relu(self.local(cells) * (1 + gain) + bias))
 
 
-class Completion(nn.Module):
-    """Predicts the cosine maps of query and truth at 224 (coarse, 16x16) and 448 (fine, 32x32)."""
+class Stage(nn.Module):
+    """Adds its inputs to the cells, mixes them, and reads the logits of a coarse and a fine loss."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, inputs: int) -> None:
         super().__init__()
-        self.query = nn.Linear(DEPTH, design.query_channels) if design.query_channels else None
+        self.embed = nn.Sequential(nn.Conv2d(inputs, 2 * WIDTH, 1), nn.ReLU(), nn.Conv2d(2 * WIDTH, WIDTH, 1))
+        self.blocks = nn.Sequential(*(Block(WIDTH) for _ in range(BLOCKS)))
+        self.head = nn.Conv2d(WIDTH, 2, 1)
+
+    def forward(self, inputs: Tensor, cells: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        embedded = self.embed(inputs.contiguous(memory_format=torch.channels_last))
+        mixed = self.blocks(embedded if cells is None else cells + embedded)
+        return mixed, self.head(mixed)
+
+
+class Completion(nn.Module):
+    """Gives the maps of two stages. The first sees only how the images compare, which holds for any kind
+    of fault. The second also sees their features, and so what the faults look like."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.standardise = nn.BatchNorm2d(CUES, affine=False)
+        self.first = Stage(CUES)
+        self.query = nn.Linear(DEPTH, QUERY_CHANNELS, bias=False)
         self.difference = nn.Linear(DEPTH, DIFFERENCE_CHANNELS, bias=False)
         self.dropout = nn.Dropout2d(DROPOUT)
-        self.standardise = nn.BatchNorm2d(CUES, affine=False)
-        inputs = CUES + design.query_channels + DIFFERENCE_CHANNELS + 2
-        self.embed = nn.Sequential(
-            nn.Conv2d(inputs, 2 * design.width, 1), nn.ReLU(), nn.Conv2d(2 * design.width, design.width, 1)
-        )
-        self.blocks = nn.Sequential(*(Block(design.width) for _ in range(design.blocks)))
-        self.coarse = nn.Conv2d(design.width, 1, 1)
-        self.fine = nn.Conv2d(design.width, 1, 1)
+        self.second = Stage(WIDTH + QUERY_CHANNELS + DIFFERENCE_CHANNELS)
         self.detail = nn.Conv2d(4, 1, 1, bias=False)
-        for correction in (self.fine, self.detail):
-            nn.init.zeros_(correction.weight)
+        nn.init.zeros_(self.detail.weight)
         off_centre = torch.linspace(-1, 1, SIDE) ** 2
         self.position = torch.stack(torch.meshgrid(off_centre, off_centre, indexing="ij"))[None]
 
     def forward(
         self, query: Tensor, matched: Tensor, planes: Tensor, query_texture: Tensor, matched_texture: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Maps, Maps]:
         """`planes` starts with the best match."""
-        difference = query - matched
         texture = functional.avg_pool2d(query_texture, 2)
-        cues = [
-            planes,
-            neighbour_products(query),
-            typicality(query),
-            typicality(difference),
-            dot(difference, difference),
-            dot(query, matched),
-            texture,
-            texture - matched_texture,
-        ]
+        cues = [planes, texture, texture - matched_texture, self.position.expand(query.shape[0], -1, -1, -1)]
+        cells, first = self.first(self.standardise(torch.cat(cues, 1)))
+
         # The factors bring projections of unit vectors, and of their differences, near unit variance.
-        content = [10 * self.query(query).permute(0, 3, 1, 2)] if self.query else []
-        signed, unsigned = (30 * self.difference(difference).permute(0, 3, 1, 2)).chunk(2, 1)
-        parts = [
-            self.standardise(torch.cat(cues, 1)),
-            self.dropout(torch.cat([*content, signed, unsigned.abs()], 1)),
-            self.position.expand(query.shape[0], -1, -1, -1),
-        ]
-        cells = self.blocks(self.embed(torch.cat(parts, 1).contiguous(memory_format=torch.channels_last)))
-        coarse = self.coarse(cells) - 1.5
+        content = 10 * self.query(query).permute(0, 3, 1, 2)
+        signed, unsigned = (30 * self.difference(query - matched).permute(0, 3, 1, 2)).chunk(2, 1)
+        looks = self.dropout(torch.cat([content, signed, unsigned.abs()], 1))
+        _, second = self.second(torch.cat([cells, looks], 1), cells)
+
         detail = self.detail(query_texture - enlarge(texture, 2 * SIDE))
-        fine = enlarge(coarse + 0.2 * self.fine(cells), 2 * SIDE) + detail
-        # A query that equals its reference has nothing to lose.
-        novelty = torch.tanh(100 * (1 - planes[:, :1].mean((2, 3), keepdim=True))).clamp(min=0)
-        return 1 - novelty * torch.sigmoid(coarse), 1 - novelty * torch.sigmoid(fine)
+        at_stake = novelty(planes[:, :1])
+
+        def maps(logits: Tensor) -> Maps:
+            coarse = logits[:, :1] - 1.5
+            fine = enlarge(coarse + 0.2 * logits[:, 1:], 2 * SIDE) + detail
+            return enlarge(1 - at_stake * torch.sigmoid(coarse), 2 * SIDE), 1 - at_stake * torch.sigmoid(fine)
+
+        return maps(first), maps(second)

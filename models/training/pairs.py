@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from aligner import CELLS, SIDE, Aligner
-from labels import planned_sets, save_atomically, set_path
+from network import enlarge
+from sets import planned_sets
+from storage import save_atomically, set_path
 from torch import Tensor
 from torch.nn import functional
 from views import VIEWS
@@ -33,9 +35,9 @@ def pair_up(labelled: dict[str, np.ndarray], index: int, aligner: Aligner) -> di
                 wanted = np.sort(best)[-16:].mean() > LEAST_OVERLAP
             if wanted:
                 pairs.append((query, reference, truth, example))
-    aligned = [aligner.align(features[query], features[reference]) for query, reference, *_ in pairs]
+    textures = aligner.load(labelled["pixels"], features)
+    aligned = [aligner.align(query, reference) for query, reference, *_ in pairs]
     arrays = {name: np.stack([pair[name] for pair in aligned]) for name in aligned[0]}
-    textures = np.stack([aligner.texture(image) for image in labelled["pixels"]])
     return arrays | {"pairs": np.array(pairs), "textures": textures}
 
 
@@ -60,6 +62,22 @@ class Corpus:
     planes: Tensor
     patches: Tensor
     weights: Tensor
+
+    def viewpoints(self) -> list[list[int]]:
+        """For each pair, all pairs with its reference and its truth."""
+        keys = [(reference, truth) for _, reference, truth in self.pairs.tolist()]
+        groups: dict[tuple[int, int], list[int]] = {key: [] for key in keys}
+        for row, key in enumerate(keys):
+            groups[key].append(row)
+        return [groups[key] for key in keys]
+
+    def as_labelled(self, rows: Tensor, coarse: Tensor, fine: Tensor) -> Tensor:
+        """The mean of both maps for pairs that have a fine label, and the coarse one for the rest."""
+        return torch.lerp(coarse, fine, self.has_fine[rows].float()[:, None, None, None] / 2)
+
+    def wanted(self, rows: Tensor) -> Tensor:
+        coarse = enlarge(self.coarse[rows].float().reshape(-1, 1, SIDE, SIDE), 2 * SIDE)
+        return self.as_labelled(rows, coarse, self.fine[rows].float().reshape(coarse.shape))
 
     def inputs(self, rows: Tensor) -> tuple[Tensor, ...]:
         """The network's inputs for some pairs."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import faults
 import numpy as np
-from fields import blend, blobs, blur, displace, noise, pseudo_depth, region, threshold
+from fields import blend, blobs, blur, coordinates, displace, margin, noise, pseudo_depth, region, threshold
 from numpy.random import Generator
 
 
@@ -118,6 +118,32 @@ def reimagine(rng: Generator, scene: np.ndarray, stranger: np.ndarray) -> np.nda
     return faults.tint(rng, image, 0.5 * rng.random())
 
 
+def redraw(rng: Generator, view: np.ndarray, stranger: np.ndarray) -> np.ndarray:
+    """A convincing generated view: as sharp as a photo, with other details, from a slightly wrong pose."""
+    image = reimagine(rng, view, stranger) if rng.random() < 0.45 else faults.tint(rng, view, 0.5 * rng.random())
+    image = faults.wobble(rng, image, 0.25 * rng.random())
+    if rng.random() < 0.4:
+        image = blend(image, faults.quilt(rng, image, view, 0.5 * rng.random()), rng.uniform(0.3, 0.9))
+    if rng.random() < 0.3:
+        unseen = margin(rng, image, rng.uniform(0.05, 0.3))
+        image = blend(image, faults.reshape_things(rng, image, stranger, 25), unseen)
+    image = faults.drift(rng, image, rng.uniform(0.15, 1))
+    return blend(image, blur(image, len(image) / 256), -rng.uniform(0, 0.6))
+
+
+def redraw_object(rng: Generator, view: np.ndarray, stranger: np.ndarray) -> np.ndarray:
+    """A generated object: its own shape, paint and place, on clean black."""
+    side, level = len(view), rng.beta(1.5, 1.8)
+    bend = noise(rng, side, rng.uniform(3, 8), 2) * side * 0.035 * level
+    bend += rng.normal(0, 0.025 * level * side, 2) + (coordinates(side) - side / 2) * rng.normal(0, 0.1 * level)
+    bent = displace(view, bend)
+    image = faults.wobble(rng, reimagine(rng, bent, stranger), 0.5 * level)
+    if rng.random() < 0.5:
+        image = faults.flatten_texture(rng, image, level * rng.random())
+    outline = blur((bent.max(-1) > 12).astype(np.float32), side * 0.004)
+    return faults.tint(rng, image, 2 * level) * outline[..., None]
+
+
 def extrapolate(rng: Generator, subject: Subject, unseen: np.ndarray) -> np.ndarray:
     """A model that fails most where `unseen`, a field of unit variance, is high."""
     side = len(subject.truth)
@@ -150,6 +176,15 @@ def misplaced(rng: Generator, subject: Subject) -> np.ndarray:
     return faults.swap_parts(rng, image) if rng.random() < 0.25 else image
 
 
+def shuffled(rng: Generator, subject: Subject) -> np.ndarray:
+    return faults.shuffle_tiles(rng, subject.truth)
+
+
+def patched(rng: Generator, subject: Subject) -> np.ndarray:
+    image = faults.spoil_patch(rng, subject.truth, subject.stranger)
+    return faults.spoil_patch(rng, image, subject.stranger) if rng.random() < 0.2 else image
+
+
 def ruined(rng: Generator, subject: Subject) -> np.ndarray:
     image = faults.ruin(rng, subject.truth, subject.stranger)
     if rng.random() < 0.3:
@@ -158,5 +193,5 @@ def ruined(rng: Generator, subject: Subject) -> np.ndarray:
 
 
 FAMILIES: dict[str, Callable[[Generator, Subject], np.ndarray]] = {
-    family.__name__: family for family in (dense, sparse, generative, on_black, misplaced, ruined)
+    family.__name__: family for family in (dense, sparse, generative, on_black, misplaced, shuffled, patched, ruined)
 }

@@ -3,59 +3,64 @@
 import argparse
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from aligner import Aligner
+from evaluation import LEAST_GAP, correlations, report
 from export import export
-from labels import label_missing_sets
-from network import CRITIC, SCEPTIC, Completion, Design, enlarge
+from labels import label_missing_sets, use_one_thread
+from network import Completion
 from pairs import Corpus, load_corpus
 from torch import Tensor
+from torch.nn import functional
 
-BATCH = 16
-LEARNING_RATE, WEIGHT_DECAY = 3e-3, 0.05
-CORRELATION_WEIGHT = 0.05
-# How often a pair of these families is drawn, against 1 for the rest.
-FAMILY_WEIGHTS = {"clean": 0.3, "extrapolated": 2.0, "ruined": 1.5}
+STEPS, BATCH = 7000, 16
+LEARNING_RATE, WEIGHT_DECAY = 4e-3, 0.05
+CORRELATION_WEIGHT, ORDER_WEIGHT = 0.05, 0.15
+# How often each family is drawn.
+FAMILY_SHARES = {"clean": 10, "dense": 10, "extrapolated": 8, "sparse": 14, "splatted": 10, "splatted_in_part": 6}
+FAMILY_SHARES |= {"generative": 7, "reimagined": 11, "redrawn": 12, "on_black": 6, "redrawn_object": 5}
+FAMILY_SHARES |= {"misplaced": 4, "shuffled": 2, "patched": 7, "ruined": 2}
 SAVE_PERIOD = 250
 
 
-def correlations(first: Tensor, second: Tensor) -> Tensor:
-    a, b = (maps.flatten(1) - maps.flatten(1).mean(1, keepdim=True) for maps in (first, second))
-    return (a * b).mean(1) / ((a * a).mean(1) * (b * b).mean(1) + 1e-9).sqrt()
-
-
-def as_labelled(corpus: Corpus, rows: Tensor, coarse: Tensor, fine: Tensor) -> Tensor:
-    """The mean of both maps for pairs that have a fine label, and the coarse one for the rest."""
-    share = corpus.has_fine[rows].float()[:, None, None, None] / 2
-    return torch.lerp(enlarge(coarse, 32), fine, share)
-
-
-def labels(corpus: Corpus, rows: Tensor) -> tuple[Tensor, Tensor]:
-    return corpus.coarse[rows].float().reshape(-1, 1, 16, 16), corpus.fine[rows].float().reshape(-1, 1, 32, 32)
+def disorder(predicted: Tensor, wanted: Tensor) -> Tensor:
+    """How far rivals are from their right order. Squared errors alone let one plain fault raise a score,
+    as a sign that the rest of the image is a real photo."""
+    ours, true = ((maps[::2] - maps[1::2]).mean((1, 2, 3)) for maps in (predicted, wanted))
+    side = (true / LEAST_GAP).clamp(-1, 1)
+    return (side.abs() * functional.softplus(-ours * side.sign(), beta=1 / LEAST_GAP)).mean()
 
 
 def loss(network: Completion, corpus: Corpus, rows: Tensor) -> Tensor:
-    """Squared errors, because a median would call every doubtful view clean, and correlation."""
-    predicted = as_labelled(corpus, rows, *network(*corpus.inputs(rows)))
-    wanted = as_labelled(corpus, rows, *labels(corpus, rows))
-    errors = predicted - wanted
-    damaged = corpus.pairs[rows, 0] != corpus.pairs[rows, 2]
-    mismatch = ((1 - correlations(predicted, wanted)) * damaged).mean()
-    return errors.square().mean() + errors.mean((1, 2, 3)).square().mean() + CORRELATION_WEIGHT * mismatch
+    """Squared errors, because a median would call every doubtful view clean: of the cells, of the scores,
+    and of the difference between the scores of rivals. Correlation makes faint faults count."""
+    wanted, damaged = corpus.wanted(rows), corpus.pairs[rows, 0] != corpus.pairs[rows, 2]
+    total = torch.zeros(())
+    for maps in network(*corpus.inputs(rows)):
+        predicted = corpus.as_labelled(rows, *maps)
+        errors = predicted - wanted
+        scores = errors.mean((1, 2, 3))
+        total += errors.square().mean() + scores.square().mean() + (scores[::2] - scores[1::2]).square().mean()
+        total += CORRELATION_WEIGHT * ((1 - correlations(predicted, wanted)) * damaged).mean()
+        total += ORDER_WEIGHT * disorder(predicted, wanted)
+    return total
 
 
-def sampling_weights(corpus: Corpus, hold_out: bool) -> Tensor:
-    weights = np.array([FAMILY_WEIGHTS.get(family, 1.0) for family in corpus.families])
-    weights *= ~(hold_out & corpus.held_out)
-    return torch.from_numpy(weights) * (1 + corpus.has_fine)
+def draw_batches(corpus: Corpus, hold_out: bool, seed: int) -> tuple[Tensor, ...]:
+    """Rows of the corpus, each followed by a rival: another query with the same truth and reference."""
+    families, family_of, counts = np.unique(corpus.families, return_inverse=True, return_counts=True)
+    weights = (np.array([FAMILY_SHARES[family] for family in families]) / counts)[family_of]
+    weights *= ~(hold_out & corpus.held_out) * (1 + corpus.has_fine.numpy())
+    rng, viewpoints, rows = np.random.default_rng(seed), corpus.viewpoints(), []
+    for row in rng.choice(len(weights), STEPS * BATCH // 2, p=weights / weights.sum()):
+        rivals = [other for other in viewpoints[row] if other != row] or [row]
+        rows += [row, rng.choice(rivals, p=weights[rivals] / weights[rivals].sum())]
+    return torch.tensor(rows).split(BATCH)
 
 
-def fit(design: Design, corpus: Corpus, weights: Tensor, seed: int, checkpoint: Path) -> Completion:
-    torch.manual_seed(seed)
-    network, steps = Completion(design), design.steps
-    batches = torch.multinomial(weights, steps * BATCH, replacement=True).split(BATCH)
+def fit(corpus: Corpus, batches: tuple[Tensor, ...], checkpoint: Path) -> Completion:
+    network = Completion()
     optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True)
     first = 0
     if checkpoint.exists():
@@ -63,33 +68,19 @@ def fit(design: Design, corpus: Corpus, weights: Tensor, seed: int, checkpoint: 
         network.load_state_dict(parameters)
         optimiser.load_state_dict(moments)
         torch.set_rng_state(generator)
-    for step in range(first, steps):
-        done = (step + 1) / steps
+    for step in range(first, STEPS):
+        done = (step + 1) / STEPS
         optimiser.param_groups[0]["lr"] = LEARNING_RATE * float(min(done / 0.05, (1 - done) / 0.95))
         optimiser.zero_grad()
         loss(network, corpus, batches[step]).backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 0.3)
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 0.5)
         optimiser.step()
-        if (step + 1) % SAVE_PERIOD == 0 or step + 1 == steps:
+        if (step + 1) % SAVE_PERIOD == 0 or step + 1 == STEPS:
             unfinished = checkpoint.with_suffix(".part")
             torch.save((step + 1, network.state_dict(), optimiser.state_dict(), torch.get_rng_state()), unfinished)
             unfinished.rename(checkpoint)
-            print(f"{design.name}: step {step + 1} of {steps}", flush=True)
+            print(f"step {step + 1} of {STEPS}", flush=True)
     return network.eval()
-
-
-@torch.no_grad()
-def report(network: Completion, corpus: Corpus) -> None:
-    """Prints the network's figures on held-out sources, with best match's in brackets."""
-    other_pose = (corpus.pairs[:, 1] != corpus.pairs[:, 2]).numpy()
-    for family in np.unique(corpus.families):
-        rows = torch.from_numpy(np.flatnonzero(corpus.held_out & other_pose & (corpus.families == family)))
-        predicted = torch.cat([as_labelled(corpus, part, *network(*corpus.inputs(part))) for part in rows.split(BATCH)])
-        wanted = as_labelled(corpus, rows, *labels(corpus, rows))
-        both = predicted, enlarge(corpus.planes[rows, :1].float(), 32)
-        plcc = [correlations(maps, wanted).mean() for maps in both]
-        mae = [(maps - wanted).mean((1, 2, 3)).abs().mean() for maps in both]
-        print(f"{family:14} map_plcc {plcc[0]:.3f} ({plcc[1]:.3f})  score_mae {mae[0]:.3f} ({mae[1]:.3f})")
 
 
 def main() -> None:
@@ -103,20 +94,16 @@ def main() -> None:
     if not all(any(arguments.data.glob(f"{folder}/*/*")) for folder in ("scenes", "photos")):
         parser.error(f"{arguments.data} lacks scenes/ or photos/")
 
-    # One thread keeps the order of sums, and so the result, the same from run to run.
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
+    use_one_thread()
     label_missing_sets(arguments.data, arguments.cache)
-    corpus = load_corpus(arguments.cache, Aligner(arguments.cache))
+    corpus = load_corpus(arguments.cache, Aligner())
     torch.set_flush_denormal(True)
-    weights = sampling_weights(corpus, arguments.hold_out)
-    networks = []
-    for design in (CRITIC, SCEPTIC):
-        checkpoint = f"{design.name}-{'held-out' if arguments.hold_out else 'all'}-{arguments.seed}.pt"
-        networks.append(fit(design, corpus, weights, arguments.seed, arguments.cache / checkpoint))
-        if arguments.hold_out:
-            report(networks[-1], corpus)
-    export(networks, arguments.output)
+    torch.manual_seed(arguments.seed)
+    checkpoint = arguments.cache / f"{'held-out' if arguments.hold_out else 'all'}-{arguments.seed}.pt"
+    network = fit(corpus, draw_batches(corpus, arguments.hold_out, arguments.seed), checkpoint)
+    if arguments.hold_out:
+        report(network, corpus)
+    export(network, arguments.output)
 
 
 if __name__ == "__main__":

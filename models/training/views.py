@@ -10,6 +10,9 @@ from PIL import Image
 
 VIEWS = 3
 AERIAL_SCENES = ("brighton_beach", "meganerf_rubble", "odm_caliterra", "odm_copr")
+# Scenes whose consecutive views lie close together.
+SLOW_SCENES = ["dtu_scan_106", "fillerbuster_ramen", "lund_door", "lund_street", "micmac_buddha2", "mobilebrick"]
+SLOW_SCENES += ["rgbd_sample", "vrnerf_apartment", "vrnerf_kitchen", "vrnerf_riverview", "vrnerf_workshop"]
 OBJECT_SCENES = ("buddha", "dtu_scan_106", "fillerbuster_ramen", "micmac_buddha")
 
 
@@ -30,6 +33,21 @@ def real_views(rng: Generator, scene: Path, side: int) -> list[np.ndarray]:
     chosen = rng.integers(len(paths) - span + 1) + rng.choice(span, VIEWS, replace=False)
     square, zoom = rng.random() < 0.5, 1 + 0.5 * rng.random() ** 2
     return [crop(rng, load(paths[i]), square, zoom * rng.uniform(1, 1.15), side) for i in chosen]
+
+
+def near_views(rng: Generator, scene: Path, side: int) -> list[np.ndarray]:
+    """Three consecutive views, framed alike, as from a video."""
+    paths = sorted(scene.iterdir())
+    first, framing, zoom = rng.integers(len(paths) - VIEWS + 1), rng.integers(1 << 31), rng.uniform(1, 1.5)
+    return [crop(np.random.default_rng(framing), load(path), True, zoom, side) for path in paths[first:][:VIEWS]]
+
+
+def far_views(rng: Generator, scene: Path, side: int) -> list[np.ndarray]:
+    """Views from far apart, and from different distances."""
+    paths = sorted(scene.iterdir())
+    span = min(len(paths), 7)
+    chosen = rng.integers(len(paths) - span + 1) + rng.choice(span, VIEWS, replace=False)
+    return [crop(rng, load(paths[i]), rng.random() < 0.5, 1 + 0.9 * rng.random() ** 2, side) for i in chosen]
 
 
 def move_camera(rng: Generator, photo: np.ndarray, reach: float, zoom: float, side: int, border: int) -> np.ndarray:
