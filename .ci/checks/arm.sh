@@ -25,8 +25,7 @@ file "$SCRATCH/full" | grep -E 'aarch64.*static'
 file "$SCRATCH/device" | grep -E 'aarch64.*static'
 size=$(stat -c %s "$SCRATCH/device")
 echo "the device binary has $size bytes"
-# The goal is 55 MB. The margin is for paths and tool versions, which move the size a little.
-[ "$size" -le 55500000 ]
+[ "$size" -le 55000000 ]
 grep -q rustls "$SCRATCH/full"
 if grep -q rustls "$SCRATCH/device"; then
     echo "the device binary holds network code" >&2
