@@ -23,7 +23,10 @@ fn chunks(url: String) -> mpsc::Receiver<io::Result<Vec<u8>>> {
     let (sender, receiver) = mpsc::sync_channel(16);
     std::thread::spawn(move || {
         let transfer = || {
-            let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
+            let tls = TlsConfig::builder()
+                .root_certs(RootCerts::PlatformVerifier)
+                .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
+                .build();
             let agent = ureq::Agent::config_builder().tls_config(tls).build().new_agent();
             let mut body =
                 agent.get(&url).call().map_err(io::Error::other)?.into_body().into_reader().take(FILE_LEN + 1);
