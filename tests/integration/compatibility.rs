@@ -1,86 +1,14 @@
 //! What a release promises: its stored files, its output fields and its flags. Add to these; never change them.
-//! `tests/data/version1` holds files of the formats' first versions, and is never written again.
 
-use std::borrow::Cow;
 use std::fs;
 use std::path::Path;
 
-use safetensors::{Dtype, SafeTensors, View};
 use serde_json::Value;
 
 use crate::support::*;
+use crate::version1::{self, STORED};
 
-const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/version1");
 const JOB: &str = "score views -r photo.png --model whole.priqa --masks plain --roi 2,2,20,10 --format jsonl";
-
-struct Tensor(Dtype, Vec<usize>, Vec<u8>);
-
-impl View for Tensor {
-    fn dtype(&self) -> Dtype {
-        self.0
-    }
-    fn shape(&self) -> &[usize] {
-        &self.1
-    }
-    fn data(&self) -> Cow<'_, [u8]> {
-        Cow::Borrowed(&self.2)
-    }
-    fn data_len(&self) -> usize {
-        self.2.len()
-    }
-}
-
-/// The tensors of a packed int8 backbone, with made-up values.
-fn made_up_backbone() -> Vec<(String, Tensor)> {
-    let (mut tensors, mut state) = (vec![], 1u64);
-    let mut add = |name: String, shape: &[usize], centre_and_step: Option<(f32, f32)>| {
-        let steps = (0..shape.iter().product()).map(|_: usize| {
-            state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-            (state >> 56) as i8 / 8
-        });
-        let (dtype, bytes) = match centre_and_step {
-            Some((centre, step)) => {
-                (Dtype::F32, steps.flat_map(|steps| (centre + step * f32::from(steps)).to_le_bytes()).collect())
-            }
-            None => (Dtype::I8, steps.map(i8::cast_unsigned).collect()),
-        };
-        tensors.push((name, Tensor(dtype, shape.into(), bytes)));
-    };
-    let (small, near_one) = (Some((0.0, 0.004)), Some((1.0, 0.01)));
-    add("positions".into(), &[257, 384], small);
-    add("patches.weight".into(), &[384, 588], small);
-    let mut norms = vec!["norm".to_string()];
-    for block in 0..12 {
-        norms.extend([1, 2].map(|norm| format!("blocks.{block}.norm{norm}")));
-        for (layer, shape) in
-            [("qkv", [1152, 384]), ("attended", [384, 384]), ("fc1", [1536, 384]), ("fc2", [384, 1536])]
-        {
-            add(format!("blocks.{block}.{layer}.weight"), &shape, None);
-            add(format!("blocks.{block}.{layer}.scale"), &shape[..1], Some((0.003, 0.0001)));
-            add(format!("blocks.{block}.{layer}.bias"), &shape[..1], small);
-        }
-    }
-    for norm in norms {
-        add(format!("{norm}.weight"), &[384], near_one);
-        add(format!("{norm}.bias"), &[384], small);
-    }
-    tensors
-}
-
-/// The stored files, and `whole.priqa`: the stored model, whose map is `best_match`, with a backbone added.
-fn stored() -> Sandbox {
-    let sandbox = Sandbox::new();
-    for file in walkdir::WalkDir::new(STORED).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
-        sandbox.copy(file.path(), file.path().strip_prefix(STORED).unwrap().to_str().unwrap());
-    }
-    let small = fs::read(sandbox.path("model.priqa")).unwrap();
-    let graph = SafeTensors::deserialize(&small[12..small.len() - 4]).unwrap().tensor("completion.onnx").unwrap();
-    let mut tensors = made_up_backbone();
-    tensors.push(("completion.onnx".into(), Tensor(Dtype::U8, graph.shape().into(), graph.data().into())));
-    let whole = [&small[..12], &safetensors::serialize(tensors, None).unwrap()].concat();
-    sandbox.write("whole.priqa", [&whole[..], &crc32fast::hash(&whole).to_le_bytes()].concat());
-    sandbox
-}
 
 fn run(sandbox: &Sandbox, command: &str) -> Run {
     sandbox.run(&command.split(' ').collect::<Vec<_>>())
@@ -98,7 +26,7 @@ fn assert_has_fields(object: &Value, names: &str) {
 
 #[test]
 fn a_version_1_model_scores_as_it_did() {
-    let sandbox = stored();
+    let sandbox = version1::sandbox();
     assert!(run(&sandbox, "model info model.priqa").expect(0, &[]).stdout.contains("packed, version 1"));
     let (rows, expected) = (run(&sandbox, &format!("{JOB} -o new")).expect(0, &[]).rows(), stored_rows());
     assert_eq!(rows.len(), expected.len());
@@ -113,10 +41,10 @@ fn a_version_1_model_scores_as_it_did() {
 
 #[test]
 fn version_1_results_are_resumed_and_merged() {
-    let sandbox = stored();
+    let sandbox = version1::sandbox();
     let merged = run(&sandbox, "merge out --format jsonl --report report.html --export set").expect(0, &[]);
     assert!(!merged.stderr.contains("lacks") && sandbox.path("set/masks/a_1.png").is_file(), "{merged:?}");
-    let sandbox = stored();
+    let sandbox = version1::sandbox();
     let resumed = run(&sandbox, &format!("{JOB} -o out --resume")).expect(0, &["2 of them finished earlier"]);
     for rows in [merged.rows(), resumed.rows()] {
         assert_eq!(rows.len(), 2);
