@@ -66,7 +66,7 @@ impl Error {
 /// Returns an error of the given kind with a formatted cause.
 macro_rules! fail {
     ($kind:ident, $($cause:tt)+) => {
-        return Err($crate::Error::new($crate::ErrorKind::$kind, format_args!($($cause)+)))
+        return Err($crate::error::Error::new($crate::error::ErrorKind::$kind, format_args!($($cause)+)))
     };
 }
 pub(crate) use fail;

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use crate::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// Opens a regular file and returns its length too. A pipe or a device could block for ever.
 pub(crate) fn open(path: &Path) -> io::Result<(File, u64)> {

@@ -37,51 +37,38 @@
 //! `tract`, the wording of errors, `Debug` output, the names in a [`Profile`], and scores under another
 //! [model name](Engine::model_name).
 
+#![forbid(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations)]
 
-// A module uses only those of the groups above its own.
+// The layers. Each imports only from those above it.
 mod error;
+
 mod files;
 
-// Numerics: no tract, no files.
-pub mod color;
-mod frame;
-mod geometry;
-mod ignore;
-mod kernels;
-mod map;
-mod resize;
-pub mod warp;
+mod pixels;
 
-// Runtime: the only users of tract.
-mod model;
-mod network;
-pub mod onnx;
-mod ops;
+mod runtime;
 
-// Stages, which do not use each other.
-mod align;
-mod appearance;
-mod backbone;
-mod completion;
-mod partial;
-pub mod preprocess;
-mod regions;
+mod stages;
 
-// Facade.
 mod engine;
+
 pub mod io;
+
 mod monitor;
 
 pub use engine::{Assessment, Engine, EngineBuilder, Query, References, Scorer, Status};
 pub use error::{Error, ErrorKind, Result};
-pub use frame::{ColorMatrix, ColorRange, Frame, FrameLayout, PixelFormat};
-pub use geometry::{Camera, CameraModel, Depth};
-pub use ignore::IgnoreMask;
-pub use map::Map;
-pub use model::checkpoint::Checkpoint;
-pub use model::{Model, Precision};
 pub use monitor::{Alarm, Monitor, Reading};
-pub use network::observer::{OperatorTime, Profile, StageTime};
-pub use regions::Region;
+pub use pixels::frame::{ColorMatrix, ColorRange, Frame, FrameLayout, PixelFormat};
+pub use pixels::geometry::{Camera, CameraModel, Depth};
+pub use pixels::ignore::IgnoreMask;
+pub use pixels::map::Map;
+pub use pixels::{color, warp};
+pub use runtime::model::checkpoint::Checkpoint;
+pub use runtime::model::{Model, Precision};
+pub use runtime::network::observer::{OperatorTime, Profile, StageTime};
+pub use runtime::onnx;
+pub use stages::preprocess;
+pub use stages::regions::Region;
 pub use {half, ndarray};

@@ -7,7 +7,7 @@
 //!   match, feature and detail cues, and the blended patches with their weights.
 //! - `F`: forgets the images.
 
-#[path = "../../src/align"]
+#[path = "../../src/stages/align"]
 #[expect(dead_code, reason = "training blends textures itself, from the weights")]
 mod align {
     pub mod cells;

@@ -1,7 +1,7 @@
 //! What a scorer finds.
 
-use crate::Map;
-use crate::partial::Partial;
+use crate::pixels::map::Map;
+use crate::stages::partial::Partial;
 
 /// Whether a query could be judged against its reference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

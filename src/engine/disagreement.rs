@@ -4,7 +4,7 @@
 //! lies at its own position. So a mere difference between the two alignments is not enough.
 
 use super::search::Found;
-use crate::align::{CELLS, SIDE};
+use crate::stages::align::{CELLS, SIDE};
 
 /// A cell that the features align this confidently is a witness, and a verdict takes this many.
 const WITNESS_CONFIDENCE: f32 = 0.5;

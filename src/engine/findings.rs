@@ -1,13 +1,16 @@
 //! What an assessment says beside its maps: regions, sharpness and colour.
 
+use priqa_kernels::pixels::Pixel;
+
 use super::Assessment;
 use super::references::Prepared;
-use crate::align::{Alignment, CELLS, SIDE};
-use crate::appearance::{Appearance, Pair};
-use crate::error::fail;
-use crate::kernels::pixels::Pixel;
-use crate::regions::Surface;
-use crate::{Frame, IgnoreMask, Map, Region, Result};
+use crate::error::{Result, fail};
+use crate::pixels::frame::Frame;
+use crate::pixels::ignore::IgnoreMask;
+use crate::pixels::map::Map;
+use crate::stages::align::{Alignment, CELLS, SIDE};
+use crate::stages::appearance::{Appearance, Pair};
+use crate::stages::regions::{Region, Surface};
 
 /// With fewer overlapping cells than this, the images are compared place by place instead.
 const LEAST_OVERLAP: f32 = 16.0;

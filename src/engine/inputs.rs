@@ -3,14 +3,14 @@
 
 use super::merge::Part;
 use super::references::Prepared;
-use crate::align::texture::{TEXTURE_CHANNELS, TEXTURE_SIDE};
-use crate::align::{CUES, DETAIL_CUES, FEATURE_CUES, SIDE};
-use crate::error::fail;
-use crate::model::dinov2::WIDTH;
-use crate::network::Value;
-use crate::partial::Partial;
-use crate::preprocess::{self, INPUT_NAMES, Inputs, Layout, input_extent};
-use crate::{Map, Result};
+use crate::error::{Result, fail};
+use crate::pixels::map::Map;
+use crate::runtime::model::dinov2::WIDTH;
+use crate::runtime::network::Value;
+use crate::stages::align::texture::{TEXTURE_CHANNELS, TEXTURE_SIDE};
+use crate::stages::align::{CUES, DETAIL_CUES, FEATURE_CUES, SIDE};
+use crate::stages::partial::Partial;
+use crate::stages::preprocess::{self, INPUT_NAMES, Inputs, Layout, input_extent};
 
 const PLANE: [usize; 4] = [1, 1, SIDE, SIDE];
 const FEATURES: [usize; 4] = [1, SIDE, SIDE, WIDTH];

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use priqa_kernels::parallel;
+
 use super::references::Prepared;
 use super::search::Found;
-use crate::align::{CELLS, DETAIL_CUES, Matched, Plane, SIDE};
-use crate::kernels::parallel;
-use crate::network::threads::join;
-use crate::partial::Partial;
-use crate::{Map, Result};
+use crate::error::Result;
+use crate::pixels::map::Map;
+use crate::runtime::network::threads::join;
+use crate::stages::align::{CELLS, DETAIL_CUES, Matched, Plane, SIDE};
+use crate::stages::partial::Partial;
 
 /// A reference is chosen for how it matches the cells this far around, so that a damaged cell does
 /// not simply go to whichever reference happens to resemble it.

@@ -19,13 +19,14 @@ pub use self::assessment::{Assessment, Status};
 pub(crate) use self::findings::Findings;
 pub use self::references::References;
 pub use self::scorer::{Query, Scorer};
-use crate::backbone::Backbone;
-use crate::completion::{Completion, encoding_name};
-use crate::error::fail;
-use crate::network::Parsed;
-use crate::network::threads::{MAX_THREADS, Threads, join};
-use crate::preprocess::INPUT_NAMES;
-use crate::{Checkpoint, Model, Precision, Result};
+use crate::error::{Result, fail};
+use crate::runtime::model::checkpoint::Checkpoint;
+use crate::runtime::model::{Model, Precision};
+use crate::runtime::network::Parsed;
+use crate::runtime::network::threads::{MAX_THREADS, Threads, join};
+use crate::stages::backbone::Backbone;
+use crate::stages::completion::{Completion, encoding_name};
+use crate::stages::preprocess::INPUT_NAMES;
 
 /// Loading has no work for more.
 const MAX_LOADERS: usize = 8;

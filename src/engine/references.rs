@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, Weak};
 
+use priqa_kernels::pixels::Pixel;
+
 use super::Stages;
-use crate::Camera;
-use crate::align::Detail;
-use crate::kernels::pixels::Pixel;
+use crate::pixels::geometry::Camera;
+use crate::stages::align::Detail;
 
 /// One image. Parts that the engine's networks do not take are empty.
 pub(super) struct Prepared {
@@ -36,7 +37,7 @@ pub struct References {
 impl References {
     /// Adds `others` after these, so that photos can be decoded and prepared one at a time. It is an
     /// error if they are another engine's.
-    pub fn append(&mut self, others: &References) -> crate::Result<()> {
+    pub fn append(&mut self, others: &References) -> crate::error::Result<()> {
         if !self.engine.ptr_eq(&others.engine) {
             crate::error::fail!(Usage, "the references were prepared by different engines");
         }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use super::disagreement::{disagrees, distance};
 use super::references::Prepared;
 use super::search::{Found, mean};
-use crate::align::{Alignment, CELLS, SIDE};
-use crate::error::fail;
-use crate::geometry::Surface;
-use crate::{Camera, Depth, Frame, Result};
+use crate::error::{Result, fail};
+use crate::pixels::frame::Frame;
+use crate::pixels::geometry::{Camera, Depth, Surface};
+use crate::stages::align::{Alignment, CELLS, SIDE};
 
 /// A smaller share of the query in the reference's view is no overlap.
 const LEAST_OVERLAP: f32 = 0.02;

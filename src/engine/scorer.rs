@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use priqa_kernels::simd::Level;
+
 use super::findings::{Findings, Likeness};
 use super::inputs::Evidence;
 use super::merge::Merged;
@@ -11,16 +13,18 @@ use super::reprojection::Reprojection;
 use super::search::search;
 use super::shortlist::summarise;
 use super::{Assessment, References, Stages, Status};
-use crate::align::{Detail, texture};
-use crate::backbone::{self, INPUT_SIDE};
-use crate::error::fail;
-use crate::kernels::simd::Level;
-use crate::network::observer::{Observer, Profile};
-use crate::network::threads::join;
-use crate::partial::Partial;
-use crate::preprocess::{grey_values, normalised_bytes};
-use crate::resize::Resizer;
-use crate::{Camera, Depth, Error, ErrorKind, Frame, IgnoreMask, Map, Result};
+use crate::error::{Error, ErrorKind, Result, fail};
+use crate::pixels::frame::Frame;
+use crate::pixels::geometry::{Camera, Depth};
+use crate::pixels::ignore::IgnoreMask;
+use crate::pixels::map::Map;
+use crate::pixels::resize::Resizer;
+use crate::runtime::network::observer::{Observer, Profile};
+use crate::runtime::network::threads::join;
+use crate::stages::align::{Detail, texture};
+use crate::stages::backbone::{self, INPUT_SIDE};
+use crate::stages::partial::Partial;
+use crate::stages::preprocess::{grey_values, normalised_bytes};
 
 /// An image to assess, with what else is known about it. A [`Frame`] converts into one.
 #[derive(Clone, Debug)]

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use priqa_kernels::parallel;
+
 use super::references::Prepared;
 use super::reprojection::Reprojection;
 use super::shortlist::shortlist;
-use crate::align::{Alignment, CELLS, Matches};
-use crate::kernels::parallel;
+use crate::stages::align::{Alignment, CELLS, Matches};
 
 /// An alignment this much less sure than the best one may owe its overlap to guesswork.
 const LEAST_RELATIVE_CONFIDENCE: f32 = 0.5;

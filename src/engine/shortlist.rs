@@ -1,11 +1,12 @@
 //! Picks the few references that are worth aligning with a query, from summaries of the images.
 
-use crate::align::{CELLS, SIDE};
-use crate::kernels::dense::{Dense, Flow};
-use crate::kernels::layer_norm::unit_length;
-use crate::kernels::parallel;
-use crate::kernels::simd::Level;
-use crate::model::dinov2::WIDTH;
+use priqa_kernels::dense::{Dense, Flow};
+use priqa_kernels::layer_norm::unit_length;
+use priqa_kernels::parallel;
+use priqa_kernels::simd::Level;
+
+use crate::runtime::model::dinov2::WIDTH;
+use crate::stages::align::{CELLS, SIDE};
 
 /// More references add little cover, and each costs an alignment and a run of the network.
 const LENGTH: usize = 3;

@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use crate::kernels::non_zeros::non_zeros;
+use priqa_kernels::non_zeros::non_zeros;
 
 const BLOCK: usize = 64;
 /// With more non-zero bytes than this, a block's zeros are not worth coding as runs.

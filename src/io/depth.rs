@@ -6,8 +6,9 @@ use std::path::Path;
 use image::{ColorType, DynamicImage, ImageDecoder, ImageReader};
 
 use super::npy::{self, Array, Element};
-use crate::error::{OrKind, fail};
-use crate::{Depth, ErrorKind, Result, files};
+use crate::error::{ErrorKind, OrKind, Result, fail};
+use crate::files;
+use crate::pixels::geometry::Depth;
 
 const MAX_PIXELS: u64 = 150_000_000;
 /// The largest map as `f64`, and its header.

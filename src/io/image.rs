@@ -7,9 +7,9 @@ use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits};
 
 use super::jpeg;
-use crate::error::{OrKind, fail};
-use crate::frame::MAX_SIDE;
-use crate::{Error, ErrorKind, Frame, PixelFormat, Result, files};
+use crate::error::{Error, ErrorKind, OrKind, Result, fail};
+use crate::files;
+use crate::pixels::frame::{Frame, MAX_SIDE, PixelFormat};
 
 const MAX_PIXELS: u64 = 150_000_000;
 /// The largest image with four `f32` channels, and room for metadata.

@@ -6,7 +6,8 @@ use image::{DynamicImage, GrayImage, RgbaImage};
 
 use super::Image;
 use super::png_file::write_png;
-use crate::{Assessment, Result};
+use crate::engine::Assessment;
+use crate::error::Result;
 
 /// Levels of quality that a share is counted in.
 const LEVELS: usize = 1 << 14;

@@ -3,15 +3,17 @@
 use std::path::Path;
 
 use png::ColorType;
+use priqa_kernels::shading::{blend, to_bytes};
+use priqa_kernels::simd::Level;
 
 use super::png_file::write_rows;
 use super::write_tensor;
-use crate::error::fail;
-use crate::frame::MAX_SIDE;
-use crate::kernels::shading::{blend, to_bytes};
-use crate::kernels::simd::Level;
-use crate::onnx::Tensor;
-use crate::{Assessment, Frame, Map, Region, Result};
+use crate::engine::Assessment;
+use crate::error::{Result, fail};
+use crate::pixels::frame::{Frame, MAX_SIDE};
+use crate::pixels::map::Map;
+use crate::runtime::onnx::Tensor;
+use crate::stages::regions::Region;
 
 /// The heat map's scale runs from this quality, and all below it, to 1.
 const HOTTEST: f32 = 0.4;

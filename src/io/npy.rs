@@ -5,8 +5,8 @@ use std::path::Path;
 use half::f16;
 use ndarray::ArrayViewD;
 
-use crate::error::{OrKind, fail};
-use crate::{ErrorKind, Result, files};
+use crate::error::{ErrorKind, OrKind, Result, fail};
+use crate::files;
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_AXES: usize = 32;

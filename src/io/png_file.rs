@@ -7,7 +7,7 @@ use png::chunk::IDAT;
 
 use super::deflate::Deflater;
 use super::write_whole;
-use crate::Result;
+use crate::error::Result;
 
 const CHUNK_BYTES: usize = 1 << 17;
 /// Each byte less the one above it. In an enlarged map, most of these are zero.

@@ -6,8 +6,8 @@ use half::f16;
 
 use super::npy::{self, Element, MAGIC};
 use super::write_whole;
-use crate::onnx::Tensor;
-use crate::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::onnx::Tensor;
 
 const MAX_BYTES: u64 = 4 << 30;
 

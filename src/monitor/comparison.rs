@@ -2,8 +2,8 @@
 //! and for the sensor's noise, and none depends on how the network is calibrated.
 
 use super::shift::{Motion, TILES, quantile};
-use crate::backbone::INPUT_SIDE;
 use crate::engine::Findings;
+use crate::stages::backbone::INPUT_SIDE;
 
 const CELL: usize = 16;
 const CELLS: usize = INPUT_SIDE / CELL;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::backbone::INPUT_SIDE;
+use crate::stages::backbone::INPUT_SIDE;
 
 /// Noisy frames that show a source to be live, and that do so after it has repeated a picture.
 const PROOF: i32 = 3;

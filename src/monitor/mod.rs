@@ -10,8 +10,8 @@ use std::time::Duration;
 use self::comparison::Comparison;
 use self::freeze::Freeze;
 use self::timers::Timers;
-use crate::error::fail;
-use crate::{Assessment, Result, Status};
+use crate::engine::{Assessment, Status};
+use crate::error::{Result, fail};
 
 /// Below this share of the reference's light the picture is dark.
 const DARK: f32 = 0.12;

@@ -1,8 +1,8 @@
 //! How far each tile of a frame lies from its place in the reference. The features give a first
 //! guess to the nearest cell, and correlating pixels makes it exact.
 
-use crate::backbone::INPUT_SIDE;
 use crate::engine::Findings;
+use crate::stages::backbone::INPUT_SIDE;
 
 /// Tiles are matched at half the thumbnail's size, which halves the noise too.
 const SIDE: usize = INPUT_SIDE / 2;

@@ -3,8 +3,8 @@
 use std::io::{self, BufRead, Read};
 
 use super::{ById, MAX_NAME_BYTES, View, at, check_count, model_named};
-use crate::error::{OrKind, fail};
-use crate::{Camera, ErrorKind, Result};
+use crate::error::{ErrorKind, OrKind, Result, fail};
+use crate::pixels::geometry::Camera;
 
 /// In the order of their ids.
 const MODELS: [&str; 18] = [

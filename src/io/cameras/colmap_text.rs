@@ -4,8 +4,8 @@ use std::io::{BufRead, Read};
 use std::str::FromStr;
 
 use super::{ById, MAX_NAME_BYTES, View, at, check_count, model_named};
-use crate::error::{OrKind, fail};
-use crate::{Camera, ErrorKind, Result};
+use crate::error::{ErrorKind, OrKind, Result, fail};
+use crate::pixels::geometry::Camera;
 
 /// Room for about a million key points.
 const MAX_LINE_BYTES: u64 = 64 << 20;

@@ -14,8 +14,9 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use self::names::Names;
-use crate::error::{OrKind, fail};
-use crate::{Camera, CameraModel, Error, ErrorKind, Result, files};
+use crate::error::{Error, ErrorKind, OrKind, Result, fail};
+use crate::files;
+use crate::pixels::geometry::{Camera, CameraModel};
 
 const MAX_VIEWS: usize = 1_000_000;
 const MAX_NAME_BYTES: usize = 4096;

@@ -5,8 +5,8 @@ use std::io::Read;
 use serde::Deserialize;
 
 use super::{Lens, View, at, check_count, model_named};
-use crate::error::{OrKind, fail};
-use crate::{Camera, CameraModel, ErrorKind, Result};
+use crate::error::{ErrorKind, OrKind, Result, fail};
+use crate::pixels::geometry::{Camera, CameraModel};
 
 macro_rules! entry {
     ($($key:ident: $type:ty),*) => {

@@ -5,10 +5,11 @@ mod y4m;
 
 use std::io::{self, BufReader, Read};
 
-use crate::error::{OrKind, fail};
-use crate::kernels::simd::Level;
-use crate::kernels::ycbcr::narrow;
-use crate::{Error, ErrorKind, FrameLayout, Result};
+use priqa_kernels::simd::Level;
+use priqa_kernels::ycbcr::narrow;
+
+use crate::error::{Error, ErrorKind, OrKind, Result, fail};
+use crate::pixels::frame::FrameLayout;
 
 /// Twice what 8K takes at four bytes a pixel.
 const MAX_FRAME_BYTES: usize = 256 << 20;
@@ -163,7 +164,7 @@ impl<R> std::fmt::Debug for VideoReader<R> {
 }
 
 /// Writes a frame as an RGB PNG, to serve as a reference.
-pub fn write_frame_png(path: impl AsRef<std::path::Path>, frame: crate::Frame) -> Result<()> {
+pub fn write_frame_png(path: impl AsRef<std::path::Path>, frame: crate::pixels::frame::Frame) -> Result<()> {
     let (width, height) = (frame.width(), frame.height());
     let (mut row, mut pixels) = (vec![[0; 4]; width], Vec::with_capacity(3 * width * height));
     for y in 0..height {

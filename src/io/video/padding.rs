@@ -1,6 +1,6 @@
 //! Guesses how raw frames were padded, from the length of a stream that they do not fill.
 
-use crate::{FrameLayout, PixelFormat};
+use crate::pixels::frame::{FrameLayout, PixelFormat};
 
 /// The multiples to which cameras, codecs and GStreamer round strides and heights.
 const STRIDE_UNITS: [usize; 8] = [4, 64, 32, 16, 128, 256, 8, 1];

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{ColorRange, Frame, PixelFormat};
+use crate::pixels::frame::{ColorRange, Frame, PixelFormat};
 
 /// Every frame, and the error that ended them if one did.
 fn drain(video: Result<VideoReader<impl Read>>) -> (Vec<Vec<u8>>, String) {

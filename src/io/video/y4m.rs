@@ -2,8 +2,8 @@
 
 use std::io::{BufRead, Read};
 
-use crate::error::{OrKind, fail};
-use crate::{ColorRange, ErrorKind, FrameLayout, PixelFormat, Result};
+use crate::error::{ErrorKind, OrKind, Result, fail};
+use crate::pixels::frame::{ColorRange, FrameLayout, PixelFormat};
 
 pub const MAGIC: &[u8] = b"YUV4MPEG2 ";
 pub const MAX_LINE: usize = 4096;

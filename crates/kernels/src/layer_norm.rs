@@ -1,0 +1,75 @@
+//! Layer normalisation of rows.
+
+use crate::parallel::{for_each_chunk, rows_per_task};
+use crate::simd::{Level, Simd, dispatch};
+use crate::strands::{sum, sum_of_squares};
+
+pub struct LayerNorm {
+    pub weight: Vec<f32>,
+    pub bias: Vec<f32>,
+    pub epsilon: f32,
+}
+
+impl LayerNorm {
+    #[inline(always)]
+    pub(crate) fn row<S: Simd>(&self, simd: S, row: &[f32], out: &mut [f32]) {
+        let len = row.len() as f32;
+        let mean = sum(simd, row) / len;
+        let variance = sum_of_squares(simd, row, mean) / len;
+        let scale = (variance + self.epsilon).sqrt().recip();
+        for (((out, value), weight), bias) in out.iter_mut().zip(row).zip(&self.weight).zip(&self.bias) {
+            *out = (value - mean) * scale * weight + bias;
+        }
+    }
+
+    /// Normalises each row of `input` into `output`.
+    pub fn run(&self, level: Level, input: &[f32], output: &mut [f32], threads: usize) {
+        let width = self.weight.len();
+        let len = rows_per_task(input.len() / width, 1, 4096, threads) * width;
+        for_each_chunk(output, len, threads, |index, output| {
+            dispatch!(level, |simd| {
+                for (row, out) in input[index * len..].chunks(width).zip(output.chunks_mut(width)) {
+                    self.row(simd, row, out);
+                }
+            })
+        });
+    }
+}
+
+/// Scales each row of `width` values to length one. A row of zeros stays so.
+pub fn unit_length(level: Level, rows: &mut [f32], width: usize) {
+    dispatch!(level, |simd| {
+        for row in rows.chunks_mut(width) {
+            let scale = sum_of_squares(simd, row, 0.0).sqrt().max(1e-12).recip();
+            for value in row {
+                *value *= scale;
+            }
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{assert_close, cases, plain_layer_norm, random_norm, random_values};
+
+    #[test]
+    fn agrees_with_the_plain_kernels() {
+        cases(40, |rng, level| {
+            let (rows, width) = (rng.usize(1..20), rng.usize(1..130));
+            let norm = random_norm(rng, width);
+            let mut input = random_values(rng, rows * width, 3.0);
+            let mut output = vec![0.0; input.len()];
+            norm.run(level, &input, &mut output, rng.usize(1..4));
+            assert_close(&output, &plain_layer_norm(&norm, &input), 1e-4, level.name());
+
+            let unit = |row: &[f32]| {
+                let length = row.iter().map(|v| v * v).sum::<f32>().sqrt();
+                row.iter().map(|v| v / length).collect::<Vec<_>>()
+            };
+            let expected: Vec<f32> = input.chunks(width).flat_map(unit).collect();
+            unit_length(level, &mut input, width);
+            assert_close(&input, &expected, 1e-6, level.name());
+        });
+    }
+}

@@ -1,0 +1,70 @@
+//! Rows of a map as grey levels, and as colours over an image.
+
+use crate::pixels::Pixel;
+use crate::simd::{Level, dispatch};
+
+/// `floor(255 value + 0.5)`, clamped.
+pub fn to_bytes(level: Level, values: &[f32], out: &mut [u8]) {
+    dispatch!(level, || {
+        for (out, &value) in out.iter_mut().zip(values) {
+            let value = if value > 0.0 { value } else { 0.0 };
+            let scaled = 255.0 * if value < 1.0 { value } else { 1.0 } + 0.5;
+            // SAFETY: it is from 0.5 to 255.5, also for NaN. A saturating cast is not vectorised.
+            *out = unsafe { scaled.to_int_unchecked::<i32>() } as u8;
+        }
+    })
+}
+
+/// Adds the colour of each pixel's shade to half of its grey. No channel of `colours` is above 127,
+/// so one addition blends a whole pixel. `pixels` is overwritten.
+pub fn blend(level: Level, pixels: &mut [Pixel], shades: &[u8], colours: &[u32; 256], out: &mut [[u8; 3]]) {
+    dispatch!(level, || {
+        for pixel in pixels.iter_mut() {
+            let rgb = u32::from_le_bytes(*pixel);
+            let half_grey = ((rgb & 0xff) + 2 * (rgb >> 8 & 0xff) + (rgb >> 16 & 0xff)) / 8;
+            *pixel = (half_grey * 0x01_01_01).to_le_bytes();
+        }
+    });
+    let blended = |grey: Pixel, shade: u8| u32::from_le_bytes(grey) + colours[shade as usize];
+    let ((greys, last_greys), (shades, last_shades)) = (pixels.as_chunks::<4>(), shades.as_chunks::<4>());
+    let (out, last_out) = out.as_chunks_mut::<4>();
+    for ((out, greys), shades) in out.iter_mut().zip(greys).zip(shades) {
+        let [a, b, c, d] = std::array::from_fn(|index| blended(greys[index], shades[index]));
+        *out = bytemuck::cast([a | b << 24, b >> 8 | c << 16, c >> 16 | d << 8].map(u32::to_le_bytes));
+    }
+    for ((out, &grey), &shade) in last_out.iter_mut().zip(last_greys).zip(last_shades) {
+        out.copy_from_slice(&blended(grey, shade).to_le_bytes()[..3]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::cases;
+
+    #[test]
+    fn bytes_are_rounded_half_up_and_clamped() {
+        let steps = (-1000..=11_000).map(|step| step as f32 / 10_000.0);
+        let values: Vec<f32> = [f32::NAN, f32::INFINITY, f32::MIN].into_iter().chain(steps).collect();
+        for level in Level::available() {
+            let mut bytes = vec![0; values.len()];
+            to_bytes(level, &values, &mut bytes);
+            assert!(bytes.iter().zip(&values).all(|(&byte, value)| byte == (255.0 * value + 0.5) as u8));
+        }
+    }
+
+    #[test]
+    fn blending_adds_half_the_grey_to_each_channel() {
+        cases(20, |rng, level| {
+            let colours = std::array::from_fn(|_| rng.u32(..) & 0x7f_7f_7f);
+            let (pixels, shades): (Vec<_>, Vec<_>) =
+                (0..rng.usize(1..90)).map(|_| (rng.u32(..).to_le_bytes(), rng.u8(..))).unzip();
+            let mut out = vec![[0; 3]; pixels.len()];
+            blend(level, &mut pixels.clone(), &shades, &colours, &mut out);
+            for ((out, [r, g, b, _]), shade) in out.into_iter().zip(pixels).zip(shades) {
+                let half_grey = ((r as u32 + 2 * g as u32 + b as u32) / 8) as u8;
+                assert_eq!(out, [0, 1, 2].map(|channel| half_grey + colours[shade as usize].to_le_bytes()[channel]));
+            }
+        });
+    }
+}

@@ -1,0 +1,234 @@
+//! One image's intrinsics and pose.
+
+use std::array::from_fn;
+
+use super::lens::{CameraModel, Distortion};
+use super::pose::Pose;
+use super::same_shape;
+use crate::error::{Result, fail};
+use crate::pixels::frame::MAX_SIDE;
+
+/// Where an image was taken, and through what lens.
+///
+/// Pixel coordinates are COLMAP's: the image's top left corner is (0, 0), so the centre of its first
+/// pixel is (0.5, 0.5). The image that goes with a camera may be a resized copy of the one it describes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Camera {
+    model: CameraModel,
+    size: [usize; 2],
+    focal: [f64; 2],
+    principal: [f64; 2],
+    distortion: Distortion,
+    pose: Pose,
+    orientation: u8,
+}
+
+impl Camera {
+    /// A camera at the origin that looks along z, with x right and y down. `parameters` are in the model's order.
+    /// It is an error if they are too few, too many or not finite, or a focal length is not positive.
+    pub fn new(model: CameraModel, width: usize, height: usize, parameters: &[f64]) -> Result<Camera> {
+        if !(1..=MAX_SIDE).contains(&width) || !(1..=MAX_SIDE).contains(&height) {
+            fail!(Input, "the camera is {width}x{height}; each side must be 1 to {MAX_SIDE} pixels");
+        }
+        if parameters.len() != model.parameter_count() {
+            fail!(Input, "{} takes {} parameters, not {}", model.name(), model.parameter_count(), parameters.len());
+        }
+        let (focal, rest) = parameters.split_at(if model.has_one_focal_length() { 1 } else { 2 });
+        if !parameters.iter().all(|value| value.is_finite()) || focal.iter().any(|&length| length <= 0.0) {
+            fail!(Input, "the camera's parameters must be finite and its focal length positive, not {parameters:?}");
+        }
+        Ok(Camera {
+            model,
+            size: [width, height],
+            focal: [focal[0], focal[focal.len() - 1]],
+            principal: [rest[0], rest[1]],
+            distortion: Distortion(from_fn(|index| rest.get(2 + index).copied().unwrap_or(0.0))),
+            pose: Pose::IDENTITY,
+            orientation: 1,
+        })
+    }
+
+    /// Places it as COLMAP does: world to camera, with y down and z forward. The quaternion is `[w, x, y, z]`.
+    /// One that is zero, or a value that is not finite, is an error.
+    pub fn with_pose(self, quaternion: [f64; 4], translation: [f64; 3]) -> Result<Camera> {
+        Ok(Camera { pose: Pose::from_quaternion(quaternion, translation)?, ..self })
+    }
+
+    /// Places it as `transforms.json` does: camera to world, with y up and z back. The last row is not read.
+    /// A matrix that mirrors or is not finite is an error.
+    pub fn with_transform_matrix(self, [x, y, z, _]: [[f64; 4]; 4]) -> Result<Camera> {
+        Ok(Camera { pose: Pose::from_opengl([x, y, z])?, ..self })
+    }
+
+    /// Says that its image is scored after being turned upright by this EXIF orientation, from 1 to 8.
+    /// The camera and any depth map still describe the stored pixels, as COLMAP's cameras do. Other values count as 1.
+    pub fn with_exif_orientation(self, orientation: u8) -> Camera {
+        Camera { orientation, ..self }
+    }
+
+    /// The camera of a resized copy of its image. A copy of another shape is an error: it may have been cropped.
+    pub fn resized(&self, width: usize, height: usize) -> Result<Camera> {
+        if width == 0 || height == 0 || !same_shape(self.size, [width, height]) {
+            let [own_width, own_height] = self.size;
+            fail!(Input, "the image is {width}x{height}, which is not its camera's {own_width}x{own_height} resized");
+        }
+        let scale = [width as f64 / self.size[0] as f64, height as f64 / self.size[1] as f64];
+        let [focal, principal] = [self.focal, self.principal].map(|pair| from_fn(|axis| pair[axis] * scale[axis]));
+        if !focal.iter().all(|length: &f64| length.is_normal()) || !principal.iter().all(|at| at.is_finite()) {
+            fail!(Input, "the camera's parameters are too large or too small to resize: {:?}", self.intrinsics());
+        }
+        let model = if focal[0] == focal[1] { self.model } else { self.model.with_two_focal_lengths() };
+        Ok(Camera { model, size: [width, height], focal, principal, ..*self })
+    }
+
+    /// The layout of [`Self::parameters`].
+    pub fn model(&self) -> CameraModel {
+        self.model
+    }
+
+    /// The width, in pixels, of the image that it describes.
+    pub fn width(&self) -> usize {
+        self.size[0]
+    }
+
+    /// The height, in pixels, of the image that it describes.
+    pub fn height(&self) -> usize {
+        self.size[1]
+    }
+
+    /// The parameters, in the model's order.
+    pub fn parameters(&self) -> Vec<f64> {
+        let all = self.intrinsics().into_iter().chain(self.distortion());
+        all.skip(self.model.has_one_focal_length().into()).take(self.model.parameter_count()).collect()
+    }
+
+    /// `fx, fy, cx, cy`, whatever the model.
+    pub fn intrinsics(&self) -> [f64; 4] {
+        [self.focal[0], self.focal[1], self.principal[0], self.principal[1]]
+    }
+
+    /// OpenCV's `k1, k2, p1, p2, k3, k4, k5, k6`, with 0 for those that the model lacks.
+    pub fn distortion(&self) -> [f64; 8] {
+        self.distortion.0
+    }
+
+    /// The rotation, as [`Self::with_pose`] takes it.
+    pub fn quaternion(&self) -> [f64; 4] {
+        self.pose.quaternion()
+    }
+
+    /// The translation, as [`Self::with_pose`] takes it.
+    pub fn translation(&self) -> [f64; 3] {
+        self.pose.translation
+    }
+
+    /// The pose, as [`Self::with_transform_matrix`] takes it.
+    pub fn transform_matrix(&self) -> [[f64; 4]; 4] {
+        self.pose.to_opengl()
+    }
+
+    /// The world point that `pixel` shows, at `depth` along the optical axis. `None` if the depth is
+    /// not positive and finite, or the distortion cannot be undone there.
+    pub fn unproject(&self, pixel: [f64; 2], depth: f64) -> Option<[f64; 3]> {
+        if !(depth > 0.0 && depth.is_finite()) {
+            return None;
+        }
+        let [x, y] = self.distortion.undo(from_fn(|axis| (pixel[axis] - self.principal[axis]) / self.focal[axis]))?;
+        Some(self.pose.to_world([x * depth, y * depth, depth]))
+    }
+
+    /// The pixel that shows a world point. `None` if the point is behind the camera or outside its image.
+    pub fn project(&self, point: [f64; 3]) -> Option<[f64; 2]> {
+        self.pixel_of(point).filter(|pixel| (0..2).all(|axis| (0.0..=self.size[axis] as f64).contains(&pixel[axis])))
+    }
+
+    pub(super) fn centre(&self) -> [f64; 3] {
+        self.pose.centre()
+    }
+
+    fn pixel_of(&self, point: [f64; 3]) -> Option<[f64; 2]> {
+        let [x, y, z] = Some(self.pose.to_camera(point)).filter(|local| local[2] > 0.0)?;
+        let ray = self.distortion.apply([x / z, y / z])?;
+        Some(from_fn(|axis| ray[axis] * self.focal[axis] + self.principal[axis]))
+    }
+
+    /// Where a point in front of the camera lies, with 0 and 1 as the upright image's edges.
+    pub(super) fn place_of(&self, point: [f64; 3]) -> Option<[f64; 2]> {
+        self.pixel_of(point).map(|pixel| self.upright(from_fn(|axis| pixel[axis] / self.size[axis] as f64)))
+    }
+
+    /// Takes a place from the stored image to the upright one.
+    pub(super) fn upright(&self, [x, y]: [f64; 2]) -> [f64; 2] {
+        match self.orientation {
+            2 => [1.0 - x, y],
+            3 => [1.0 - x, 1.0 - y],
+            4 => [x, 1.0 - y],
+            5 => [y, x],
+            6 => [1.0 - y, x],
+            7 => [1.0 - y, 1.0 - x],
+            8 => [y, 1.0 - x],
+            _ => [x, y],
+        }
+    }
+
+    /// Checks that an upright image of this size can be the camera's.
+    pub(crate) fn check_fits(&self, width: usize, height: usize) -> Result<()> {
+        let [width, height] = if (5..=8).contains(&self.orientation) { [height, width] } else { [width, height] };
+        self.resized(width, height).map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn points_behind_or_outside_have_no_pixel() {
+        let camera = Camera::new(CameraModel::SimplePinhole, 200, 100, &[100.0, 100.0, 50.0]).unwrap();
+        assert_eq!(camera.project([1.0, 0.5, 2.0]), Some([150.0, 75.0]));
+        for point in [[1.0, 0.5, -2.0], [0.0; 3], [2.1, 0.0, 2.0], [0.0, -1.1, 2.0], [f64::NAN, 0.0, 1.0]] {
+            assert_eq!(camera.project(point), None, "{point:?}");
+        }
+        for depth in [0.0, -1.0, f64::NAN, f64::INFINITY] {
+            assert_eq!(camera.unproject([1.0, 1.0], depth), None);
+        }
+    }
+
+    #[test]
+    fn a_resize_keeps_the_parameters_finite() {
+        for parameters in [[f64::MAX, 1.0, 1.0], [1.0, 1.0, f64::MAX]] {
+            assert!(Camera::new(CameraModel::SimplePinhole, 2, 2, &parameters).unwrap().resized(4, 4).is_err());
+        }
+    }
+
+    #[test]
+    fn orientations_turn_places_as_they_turn_pixels() {
+        for orientation in 1..=8 {
+            let camera = Camera::new(CameraModel::SimplePinhole, 8, 4, &[1.0; 3]).unwrap();
+            let stored = image::GrayImage::from_fn(8, 4, |x, y| [u8::from((x, y) == (1, 3))].into());
+            let mut image = image::DynamicImage::from(stored);
+            image.apply_orientation(image::metadata::Orientation::from_exif(orientation).unwrap());
+            let [x, y] = camera.with_exif_orientation(orientation).upright([1.5 / 8.0, 3.5 / 4.0]);
+            let (x, y) = (x * f64::from(image.width()), y * f64::from(image.height()));
+            assert_eq!(image.into_luma8()[(x as u32, y as u32)][0], 1, "{orientation}");
+        }
+    }
+
+    #[test]
+    fn every_model_keeps_its_parameters_and_follows_a_resize() {
+        for model in CameraModel::ALL {
+            let all = [500.0, 510.0, 320.0, 240.0, -0.1, 0.02, 0.001, -0.002, 0.003, 0.01, 0.002, 0.001];
+            let parameters = &all[model.has_one_focal_length().into()..][..model.parameter_count()];
+            let camera = Camera::new(model, 640, 480, parameters).unwrap();
+            let camera = camera.with_pose([0.9, 0.1, -0.3, 0.2], [1.0, 2.0, 3.0]).unwrap();
+            assert_eq!(camera.parameters(), parameters);
+
+            let small = camera.resized(160, 121).unwrap();
+            let small = Camera::new(small.model(), 160, 121, &small.parameters()).unwrap();
+            let small = small.with_transform_matrix(camera.transform_matrix()).unwrap();
+            let [x, y] = small.project(camera.unproject([40.0, 360.0], 2.5).unwrap()).unwrap();
+            assert!((x - 10.0).hypot(y - 90.75) < 1e-5, "{model:?}: {x} {y}");
+            assert!(camera.resized(480, 640).is_err());
+        }
+    }
+}

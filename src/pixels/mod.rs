@@ -1,0 +1,9 @@
+//! Images, maps and cameras in memory: no tract, no files.
+
+pub mod color;
+pub mod frame;
+pub mod geometry;
+pub mod ignore;
+pub mod map;
+pub mod resize;
+pub mod warp;

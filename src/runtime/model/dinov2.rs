@@ -1,0 +1,199 @@
+//! DINOv2-small: its published weights, the tensors that we keep of them, and its graph.
+
+use std::io::Read;
+
+use ndarray::{Array2, ArrayView2, ArrayView3, Axis, s};
+use priqa_kernels::simd::Level;
+use priqa_kernels::{parallel, quantise};
+use sha2::{Digest, Sha256};
+
+use super::Precision;
+use crate::error::{ErrorKind, OrKind, Result, fail};
+use crate::runtime::network::graph::{Attribute, Graph, Wire};
+use crate::runtime::network::threads;
+use crate::runtime::network::weights::{Inspect, Weights};
+
+pub const REPOSITORY: &str = "facebook/dinov2-small";
+pub const REVISION: &str = "ed25f3a31f01632728cabb09d1542f84ab7b0056";
+pub const FILE: &str = "model.safetensors";
+pub const FILE_LEN: u64 = 88_249_960;
+pub const SHA256: &str = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1";
+
+/// Pixels along a patch's side, and patches along the image's.
+pub const PATCH: usize = 14;
+pub const GRID: usize = 16;
+/// Channels of a token.
+pub const WIDTH: usize = 384;
+/// The class token, then the patches.
+pub const TOKENS: usize = 1 + GRID * GRID;
+pub const PATCH_VALUES: usize = 3 * PATCH * PATCH;
+
+const BLOCKS: usize = 12;
+const HEADS: usize = 6;
+const EPSILON: f32 = 1e-6;
+const TRAINED_GRID: usize = 37;
+/// A block's linear layers: name, outputs and inputs.
+const LAYERS: [(&str, usize, usize); 4] =
+    [("qkv", 3 * WIDTH, WIDTH), ("attended", WIDTH, WIDTH), ("fc1", 4 * WIDTH, WIDTH), ("fc2", WIDTH, 4 * WIDTH)];
+
+/// Reads the publisher's file, and nothing else, as our `f32` tensors.
+pub fn read_published(reader: impl Read, len: u64) -> Result<Weights> {
+    if len != FILE_LEN {
+        fail!(Model, "it has {len} bytes, but {FILE} of {REPOSITORY} has {FILE_LEN}");
+    }
+    let mut digest = Sha256::new();
+    let weights = Weights::read(&mut Inspect(reader, |bytes: &[u8]| digest.update(bytes)), len)?;
+    if format!("{:x}", digest.finalize()) != SHA256 {
+        fail!(Model, "its SHA-256 is not that of {FILE} of {REPOSITORY}");
+    }
+    simplify(weights)
+}
+
+/// Joins q, k and v, folds the layer scales in, and makes one table of everything that is added
+/// to the patches' embeddings. The resulting names are part of the packed format.
+fn simplify(mut weights: Weights) -> Result<Weights> {
+    let mut take = |name: &str| {
+        let values = weights.values::<f32>(name).map(<[f32]>::to_vec);
+        weights.remove(name);
+        values
+    };
+    let mut ours = Weights::default();
+    let positions = take("embeddings.position_embeddings")?;
+    let mut table = position_table(&positions)?;
+    let [class, bias] = ["cls_token", "patch_embeddings.projection.bias"]
+        .map(|name| take(&format!("embeddings.{name}")).map(ndarray::Array1::from));
+    table.row_mut(0).scaled_add(1.0, &class?);
+    table.slice_mut(s![1.., ..]).scaled_add(1.0, &bias?);
+    ours.insert("positions", &[TOKENS, WIDTH], &table.into_raw_vec_and_offset().0)?;
+    ours.insert("patches.weight", &[WIDTH, PATCH_VALUES], &take("embeddings.patch_embeddings.projection.weight")?)?;
+
+    for part in ["weight", "bias"] {
+        ours.insert(&format!("norm.{part}"), &[WIDTH], &take(&format!("layernorm.{part}"))?)?;
+    }
+    let sources: [(&[&str], _); 4] = [
+        (&["attention.attention.query", "attention.attention.key", "attention.attention.value"], None),
+        (&["attention.output.dense"], Some("layer_scale1")),
+        (&["mlp.fc1"], None),
+        (&["mlp.fc2"], Some("layer_scale2")),
+    ];
+    for (block, part) in (0..BLOCKS).flat_map(|block| [(block, "weight"), (block, "bias")]) {
+        let published = |layer: &&str| format!("encoder.layer.{block}.{layer}.{part}");
+        for norm in ["norm1", "norm2"] {
+            ours.insert_from(&format!("blocks.{block}.{norm}.{part}"), &mut weights, &[published(&norm)])?;
+        }
+        for ((layer, ..), (sources, scale)) in LAYERS.into_iter().zip(sources) {
+            let name = format!("blocks.{block}.{layer}.{part}");
+            ours.insert_from(&name, &mut weights, &sources.iter().map(published).collect::<Vec<_>>())?;
+            if let Some(scale) = scale {
+                ours.scale_rows(&name, weights.values(&format!("encoder.layer.{block}.{scale}.lambda1"))?)?;
+            }
+        }
+    }
+    Ok(ours)
+}
+
+/// The class token's position, then the patches' resized as PyTorch's `bicubic` does.
+fn position_table(trained: &[f32]) -> Result<Array2<f32>> {
+    let cubic = |distance: f32| match distance.abs() {
+        d if d <= 1.0 => (1.25 * d - 2.25) * d * d + 1.0,
+        d => -0.75 * (((d - 5.0) * d + 8.0) * d - 4.0),
+    };
+    let taps = |index: usize| {
+        let centre = (index as f32 + 0.5) * TRAINED_GRID as f32 / GRID as f32 - 0.5;
+        [-1.0, 0.0, 1.0, 2.0]
+            .map(|offset| centre.floor() + offset)
+            .map(|tap| ((tap as usize).min(TRAINED_GRID - 1), cubic(tap - centre)))
+    };
+    let (class, patches) = trained.split_at(WIDTH);
+    let patches = ArrayView3::from_shape((TRAINED_GRID, TRAINED_GRID, WIDTH), patches).or_kind(ErrorKind::Model)?;
+    let mut table = Array2::zeros((TOKENS, WIDTH));
+    table.slice_mut(s![..1, ..]).assign(&ArrayView2::from_shape((1, WIDTH), class).or_kind(ErrorKind::Model)?);
+    for (patch, mut row) in table.axis_iter_mut(Axis(0)).skip(1).enumerate() {
+        for (y, down) in taps(patch / GRID) {
+            for (x, across) in taps(patch % GRID) {
+                row.scaled_add(down * across, &patches.slice(s![y, x, ..]));
+            }
+        }
+    }
+    Ok(table)
+}
+
+/// One input of the first block's `fc1` stays near 66 while the others are within a few units of 0.
+/// It would set every token's step, and cause half of the whole backbone's rounding error. So it is
+/// centred and halved in the norm, and the layer undoes both.
+fn tame_outlier(weights: &mut Weights) -> Result<()> {
+    const CHANNEL: usize = 199;
+    const MEAN: f32 = 66.0;
+    let names = ["norm2.weight", "norm2.bias", "fc1.weight", "fc1.bias"].map(|name| format!("blocks.0.{name}"));
+    let [gain, shift, matrix, bias] = names.each_ref().map(|name| weights.values::<f32>(name).map(<[f32]>::to_vec));
+    let (mut gain, mut shift, mut matrix, mut bias) = (gain?, shift?, matrix?, bias?);
+    gain[CHANNEL] /= 2.0;
+    shift[CHANNEL] = (shift[CHANNEL] - MEAN) / 2.0;
+    for (row, bias) in matrix.chunks_mut(WIDTH).zip(&mut bias) {
+        *bias += row[CHANNEL] * MEAN;
+        row[CHANNEL] *= 2.0;
+    }
+    weights.insert(&names[0], &[WIDTH], &gain)?;
+    weights.insert(&names[1], &[WIDTH], &shift)?;
+    weights.insert(&names[2], &[bias.len(), WIDTH], &matrix)?;
+    weights.insert(&names[3], &[bias.len()], &bias)
+}
+
+/// Replaces each block's weights with 8-bit ones and a `scale` for each output.
+pub fn quantised(mut weights: Weights) -> Result<Weights> {
+    tame_outlier(&mut weights)?;
+    let layers: Vec<_> = (0..BLOCKS).flat_map(|block| LAYERS.map(|layer| (block, layer))).collect();
+    let quantised = parallel::map(&layers, threads::available(), |&(block, (layer, outputs, inputs))| {
+        let (name, mut rounded) = (format!("blocks.{block}.{layer}.weight"), Weights::default());
+        let (values, steps) = quantise::weights(Level::chosen(), weights.values(&name)?, inputs);
+        rounded.insert(&name, &[outputs, inputs], &values)?;
+        rounded.insert(&format!("blocks.{block}.{layer}.scale"), &[outputs], &steps).map(|()| rounded)
+    });
+    for layer in quantised {
+        weights.append(layer?);
+    }
+    Ok(weights)
+}
+
+/// From `patches`, one row of normalised pixels for each token (zeros for the class token), to
+/// `[1, TOKENS, WIDTH]` after the final layer norm.
+pub fn graph(precision: Precision) -> Graph {
+    let norm = |graph: &mut Graph, name: &str| {
+        vec![
+            ("norm_weight", graph.weight(&format!("{name}.weight"), &[WIDTH])),
+            ("norm_bias", graph.weight(&format!("{name}.bias"), &[WIDTH])),
+        ]
+    };
+    let layer = |graph: &mut Graph, block: usize, (name, outputs, inputs): (&str, usize, usize)| {
+        let mut part =
+            |role: &'static str, shape: &[usize]| (role, graph.weight(&format!("blocks.{block}.{name}.{role}"), shape));
+        let mut parts = vec![part("weight", &[outputs, inputs]), part("bias", &[outputs])];
+        parts.extend((precision == Precision::Int8).then(|| part("scale", &[outputs])));
+        parts
+    };
+    let residual = |tokens: &Wire| vec![("residual", tokens.clone())];
+
+    let mut graph = Graph::default();
+    let g = &mut graph;
+    let patches = g.input("patches");
+    let (positions, first_axis) = (g.weight("positions", &[TOKENS, WIDTH]), g.ints(&[0]));
+    let positions = g.node("Unsqueeze", &[&positions, &first_axis], &[]);
+    let embedding = [("weight", g.weight("patches.weight", &[WIDTH, PATCH_VALUES])), ("residual", positions)];
+    let mut tokens = g.dense(&patches, &embedding, EPSILON);
+    for block in 0..BLOCKS {
+        let [qkv, attended, fc1, fc2] = LAYERS.map(|shape| layer(g, block, shape));
+        let [norm1, norm2] = ["norm1", "norm2"].map(|name| norm(g, &format!("blocks.{block}.{name}")));
+        let qkv = g.dense(&tokens, &[norm1, qkv].concat(), EPSILON);
+        let scale = Attribute::Float(((WIDTH / HEADS) as f32).sqrt().recip());
+        let quantised = ("quantised", Attribute::Int((precision == Precision::Int8).into()));
+        let mixed =
+            g.node("PriqaAttention", &[&qkv], &[("heads", Attribute::Int(HEADS as i64)), ("scale", scale), quantised]);
+        tokens = g.dense(&mixed, &[attended, residual(&tokens)].concat(), EPSILON);
+        tokens = g.dense(&tokens, &[norm2, fc1, fc2, residual(&tokens)].concat(), EPSILON);
+    }
+    let norm = norm(g, "norm");
+    let features =
+        g.node("PriqaLayerNorm", &[&tokens, &norm[0].1, &norm[1].1], &[("epsilon", Attribute::Float(EPSILON))]);
+    g.output(&features);
+    graph
+}

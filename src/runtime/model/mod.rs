@@ -1,0 +1,177 @@
+//! The default model: the backbone's weights and our completion graph, and where they come from.
+
+pub(crate) mod checkpoint;
+pub(crate) mod dinov2;
+#[cfg(all(feature = "fetch", not(feature = "embedded")))]
+mod download;
+mod hub;
+mod packed;
+mod published;
+
+use std::fmt;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, ErrorKind, OrKind, Result, fail};
+use crate::files;
+use crate::runtime::network::weights::Weights;
+
+const COMPLETION_GRAPH: &[u8] = include_bytes!("../../../models/completion.onnx");
+/// The tensor that holds the completion graph's bytes.
+const COMPLETION: &str = "completion.onnx";
+
+/// The arithmetic of the backbone's matrix products.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Precision {
+    /// 32-bit floats.
+    F32,
+    /// 8-bit integers: faster and smaller, and the default on every machine.
+    #[default]
+    Int8,
+}
+
+impl Precision {
+    /// `f32` or `int8`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Precision::F32 => "f32",
+            Precision::Int8 => "int8",
+        }
+    }
+}
+
+/// The weights that an [`Engine`](crate::Engine) is built from. Drop it afterwards to free them:
+/// the engine keeps its own copy.
+#[derive(Clone)]
+pub struct Model {
+    weights: Weights,
+    name: String,
+    packed_as: Option<Precision>,
+    path: Option<PathBuf>,
+}
+
+impl Model {
+    /// Opens a packed model, or `model.safetensors` of `facebook/dinov2-small`, or its folder.
+    pub fn open(path: impl AsRef<Path>) -> Result<Model> {
+        let path = path.as_ref();
+        let path = if path.is_dir() { path.join(dinov2::FILE) } else { path.into() };
+        let model = files::open(&path).or_kind(ErrorKind::Model).and_then(|(file, len)| Model::read(file, len));
+        let model = model.map_err(|error| {
+            error.in_file(&path).advise("make a model with `priqa model pack`, or get one with `priqa model fetch`")
+        })?;
+        Ok(Model { path: Some(path), ..model })
+    }
+
+    /// Reads a model from the bytes of a file that [`Model::open`] takes.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Model> {
+        Model::read(bytes, bytes.len() as u64)
+    }
+
+    /// Opens the weights in the Hugging Face cache, and never uses the network. If they are not there,
+    /// the error is [`ErrorKind::ModelMissing`].
+    pub fn cached() -> Result<Model> {
+        match hub::cached()? {
+            Some(path) => Model::open(path),
+            None => Err(Error::new(
+                ErrorKind::ModelMissing,
+                format_args!("the weights of {} are not in the cache", dinov2::REPOSITORY),
+            )
+            .in_file(&hub::blob()?)
+            .advise("run `priqa model fetch` with a network, or name a packed model with --model")),
+        }
+    }
+
+    /// Opens the weights in the Hugging Face cache, after downloading them if they are missing or
+    /// damaged. `progress` gets the bytes done and the total, during a download only.
+    ///
+    /// `HF_HOME`, `HF_HUB_CACHE`, `HF_ENDPOINT` and `HF_HUB_OFFLINE` are honoured. Without the
+    /// feature `fetch`, or with `embedded`, this is [`Model::cached`].
+    pub fn fetch(progress: impl FnMut(u64, u64)) -> Result<Model> {
+        let cached = Model::cached();
+        #[cfg(all(feature = "fetch", not(feature = "embedded")))]
+        if cached.is_err() && !download::is_offline() {
+            let path = hub::blob()?;
+            download::download(&path, &mut { progress })?;
+            return Model::open(path);
+        }
+        drop(progress);
+        cached
+    }
+
+    fn read(mut reader: impl Read, len: u64) -> Result<Model> {
+        let mut start = vec![];
+        reader.by_ref().take(9).read_to_end(&mut start).or_kind(ErrorKind::Model)?;
+        let reader = start.chain(reader);
+        let (weights, packed_as) = if start.starts_with(&packed::MAGIC) {
+            let weights = packed::read(reader, len)?;
+            let precision =
+                if weights.values::<i8>("blocks.0.qkv.weight").is_ok() { Precision::Int8 } else { Precision::F32 };
+            (weights, Some(precision))
+        } else if start.get(8) == Some(&b'{') {
+            let mut weights = dinov2::read_published(reader, len)?;
+            weights.insert(COMPLETION, &[COMPLETION_GRAPH.len()], COMPLETION_GRAPH)?;
+            (weights, None)
+        } else {
+            fail!(Model, "it is neither a packed priqa model nor the weights of {}", dinov2::REPOSITORY);
+        };
+        let name = format!("priqa-{:08x}", crc32fast::hash(weights.values(COMPLETION)?));
+        Ok(Model { weights, name, packed_as, path: None })
+    }
+
+    /// Writes everything that an engine needs into one versioned, checksummed file. A model that is
+    /// packed already cannot change its precision.
+    pub fn pack(&self, path: impl AsRef<Path>, precision: Precision) -> Result<()> {
+        let weights = self.backbone_weights(precision)?;
+        files::write_whole(path, |writer| packed::write(&weights, writer))
+    }
+
+    /// A name that changes whenever the completion network does.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// A packed model's one precision. The publisher's weights serve any, and give `None`.
+    pub fn precision(&self) -> Option<Precision> {
+        self.packed_as
+    }
+
+    /// The version of a packed model's format.
+    pub fn format_version(&self) -> Option<u32> {
+        self.packed_as.map(|_| packed::VERSION)
+    }
+
+    /// The file that was read, if any.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// Names this model's file in `error`.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        self.path.iter().fold(error, |error, path| error.in_file(path))
+    }
+
+    pub(crate) fn backbone_weights(&self, precision: Precision) -> Result<Weights> {
+        match self.packed_as {
+            None if precision == Precision::Int8 => dinov2::quantised(self.weights.clone()),
+            Some(packed) if packed != precision => {
+                let (packed, precision) = (packed.name(), precision.name());
+                let error = Error::new(ErrorKind::Model, format_args!("it is packed as {packed}, not {precision}"));
+                Err(self
+                    .blame(error)
+                    .advise(format_args!("make another with `priqa model pack --precision {precision}`")))
+            }
+            _ => Ok(self.weights.clone()),
+        }
+    }
+
+    pub(crate) fn completion_graph(&self) -> Result<&[u8]> {
+        self.weights.values(COMPLETION)
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Model({})", self.name)
+    }
+}

@@ -1,0 +1,56 @@
+//! The one thread pool that tract and our kernels share.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use tract_linalg::multithread::{Executor, current_executor_threads, multithread_tract_scope};
+
+use crate::error::{ErrorKind, OrKind, Result, fail};
+
+pub const MAX_THREADS: usize = 1024;
+
+/// The threads of the surrounding [`Threads::run`].
+pub fn available() -> usize {
+    current_executor_threads()
+}
+
+/// Runs both, side by side if the surrounding [`Threads::run`] has a pool.
+pub fn join<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+    if current_executor_threads() > 1 { rayon::join(a, b) } else { (a(), b()) }
+}
+
+/// Runs `work` without the pool of the surrounding [`Threads::run`].
+pub fn alone<R>(work: impl FnOnce() -> R) -> R {
+    multithread_tract_scope(Executor::SingleThread, work)
+}
+
+/// With one thread there is no pool, and work runs on its caller's thread.
+pub struct Threads {
+    count: usize,
+    /// Callers take turns: a worker that stole another caller's graph in the middle of an
+    /// operator would re-enter tract's thread-local scratch.
+    pool: Option<Mutex<Arc<ThreadPool>>>,
+}
+
+impl Threads {
+    pub fn new(count: usize) -> Result<Threads> {
+        if !(1..=MAX_THREADS).contains(&count) {
+            fail!(Usage, "the number of threads is {count}; it must be 1 to {MAX_THREADS}");
+        }
+        let builder = ThreadPoolBuilder::new().num_threads(count).thread_name(|index| format!("priqa-{index}"));
+        let pool = (count > 1).then(|| builder.build()).transpose().or_kind(ErrorKind::Usage)?;
+        Ok(Threads { count, pool: pool.map(|pool| Mutex::new(Arc::new(pool))) })
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// Runs `work` on one of the workers, so that no thread sleeps between operators.
+    pub fn run<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
+        let Some(pool) = &self.pool else { return alone(work) };
+        let pool = pool.lock().unwrap_or_else(PoisonError::into_inner);
+        let executor = Executor::MultiThread(pool.clone());
+        pool.install(|| multithread_tract_scope(executor, work))
+    }
+}

@@ -1,0 +1,192 @@
+//! Named tensors, read from and written to the safetensors format.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+
+use half::{bf16, f16};
+use priqa_kernels::parallel::for_each_chunk;
+use safetensors::Dtype;
+use safetensors::tensor::{Metadata, TensorInfo};
+use tract_core::internal::*;
+use tract_linalg::multithread::current_executor_threads;
+
+use crate::error::{ErrorKind, OrKind, Result, fail};
+use crate::runtime::ops;
+
+const MAX_HEADER: u64 = 16 << 20;
+const MAX_FILE: u64 = 2 << 30;
+
+/// Tensors of `f32`, `i8` or `u8`. Clones share their values.
+#[derive(Clone, Default)]
+pub struct Weights(BTreeMap<String, Arc<Tensor>>);
+
+impl Weights {
+    /// Reads a file of `len` bytes a tensor at a time, so that it is never held twice. `f16` and
+    /// `bf16` become `f32`; tensors of other types than ours are skipped.
+    pub fn read(reader: &mut impl Read, len: u64) -> Result<Weights> {
+        let header = read_header(reader, len)?;
+        let mut tensors: Vec<_> = header.tensors().into_iter().collect();
+        tensors.sort_by_key(|(_, info)| info.data_offsets);
+        // Touching fresh memory takes longer than reading into it, so all threads do that first.
+        let mut blanks: Vec<_> = tensors.iter().map(|_| Ok(None)).collect();
+        for_each_chunk(&mut blanks, 1, current_executor_threads(), |index, slot| slot[0] = blank(tensors[index].1));
+        let mut weights = Weights::default();
+        for ((name, info), blank) in tensors.into_iter().zip(blanks) {
+            let mut bytes = reader.take((info.data_offsets.1 - info.data_offsets.0) as u64);
+            match blank.or_kind(ErrorKind::Model)? {
+                Some(blank) => {
+                    weights.0.extend([(name, fill(blank, &mut bytes, info.dtype).or_kind(ErrorKind::Model)?)])
+                }
+                None => drop(io::copy(&mut bytes, &mut io::sink()).or_kind(ErrorKind::Model)?),
+            }
+        }
+        Ok(weights)
+    }
+
+    /// Writes the same bytes for the same tensors.
+    pub fn write(&self, writer: &mut dyn Write) -> io::Result<()> {
+        let views = self.0.iter().map(|(name, tensor)| {
+            let dtype = match tensor.datum_type() {
+                DatumType::I8 => Dtype::I8,
+                DatumType::U8 => Dtype::U8,
+                _ => Dtype::F32,
+            };
+            Ok((name, safetensors::tensor::TensorView::new(dtype, tensor.shape().to_vec(), tensor.as_bytes())?))
+        });
+        let bytes = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, None));
+        writer.write_all(&bytes.map_err(io::Error::other)?)
+    }
+
+    pub fn insert<T: Datum + Copy>(&mut self, name: &str, shape: &[usize], values: &[T]) -> Result<()> {
+        self.0.insert(name.into(), Arc::new(Tensor::from_shape(shape, values).or_kind(ErrorKind::Model)?));
+        Ok(())
+    }
+
+    /// Moves the tensors `parts` out of `source`, joined along their first axis. A lone one is not copied.
+    pub fn insert_from(&mut self, name: &str, source: &mut Weights, parts: &[String]) -> Result<()> {
+        let mut tensors = parts.iter().map(|part| source.tensor(part).cloned()).collect::<Result<Vec<_>>>()?;
+        parts.iter().for_each(|part| source.remove(part));
+        let joined = match tensors.len() {
+            1 => tensors.remove(0),
+            _ => Arc::new(Tensor::stack_tensors(0, &tensors).or_kind(ErrorKind::Model)?),
+        };
+        self.0.insert(name.into(), joined);
+        Ok(())
+    }
+
+    /// Adds the tensors of `other`, which replace any of the same names.
+    pub fn append(&mut self, other: Weights) {
+        self.0.extend(other.0);
+    }
+
+    /// Multiplies each row of the `f32` tensor `name` by its factor.
+    pub fn scale_rows(&mut self, name: &str, factors: &[f32]) -> Result<()> {
+        let row_len = self.values::<f32>(name)?.len() / factors.len();
+        let tensor = Arc::make_mut(self.0.get_mut(name).expect("it was just read"));
+        for (row, factor) in bytemuck::cast_slice_mut::<_, f32>(tensor.as_bytes_mut()).chunks_mut(row_len).zip(factors)
+        {
+            row.iter_mut().for_each(|value| *value *= factor);
+        }
+        Ok(())
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
+    fn tensor(&self, name: &str) -> Result<&Arc<Tensor>> {
+        match self.0.get(name) {
+            Some(tensor) => Ok(tensor),
+            None => fail!(Model, "the tensor {name} is missing, or is not f32, f16 or bf16"),
+        }
+    }
+
+    /// The values of the tensor `name`, which must be of type `T`.
+    pub fn values<T: Datum>(&self, name: &str) -> Result<&[T]> {
+        ops::values(self.tensor(name)?).with_context(|| format!("the tensor {name}")).or_kind(ErrorKind::Model)
+    }
+
+    pub(super) fn checked(&self, name: &str, shape: &[usize]) -> Result<&Arc<Tensor>> {
+        let tensor = self.tensor(name)?;
+        if tensor.shape() != shape {
+            fail!(Model, "the tensor {name} has the shape {:?}, not {shape:?}", tensor.shape());
+        }
+        check_finite(name, tensor)?;
+        Ok(tensor)
+    }
+}
+
+/// Refuses a file of weights that is too large to be one of ours.
+pub fn check_len(len: u64) -> Result<()> {
+    if len > MAX_FILE {
+        fail!(Model, "it has {len} bytes; the limit is {} GiB", MAX_FILE >> 30);
+    }
+    Ok(())
+}
+
+fn read_header(reader: &mut impl Read, len: u64) -> Result<Metadata> {
+    check_len(len)?;
+    let mut prefix = [0; 8];
+    if len < 8 || reader.read_exact(&mut prefix).is_err() || u64::from_le_bytes(prefix) > MAX_HEADER {
+        fail!(Model, "it is not a safetensors file");
+    }
+    let header_len = u64::from_le_bytes(prefix);
+    if header_len > len - 8 {
+        fail!(Model, "it is cut short, inside its header");
+    }
+    let mut header = vec![0; header_len as usize];
+    reader.read_exact(&mut header).or_kind(ErrorKind::Model)?;
+    let header: Metadata =
+        serde_json::from_slice(&header).context("its header is damaged").or_kind(ErrorKind::Model)?;
+    let (found, expected) = (len - 8 - header_len, header.data_len() as u64);
+    if found != expected {
+        let fault = if found < expected { "cut short" } else { "too long" };
+        fail!(Model, "it is {fault}: its header lists {expected} bytes of tensors, and {found} follow");
+    }
+    Ok(header)
+}
+
+/// Room for a tensor of a type that we keep.
+fn blank(info: &TensorInfo) -> TractResult<Option<Tensor>> {
+    let datum_type = match info.dtype {
+        _ if info.shape.contains(&0) => return Ok(None),
+        Dtype::F32 | Dtype::F16 | Dtype::BF16 => DatumType::F32,
+        Dtype::I8 => DatumType::I8,
+        Dtype::U8 => DatumType::U8,
+        _ => return Ok(None),
+    };
+    Tensor::zero_dt(datum_type, &info.shape).map(Some)
+}
+
+fn fill(mut tensor: Tensor, bytes: &mut impl Read, dtype: Dtype) -> io::Result<Arc<Tensor>> {
+    if let Dtype::F16 | Dtype::BF16 = dtype {
+        let mut narrow = vec![0u16; tensor.len()];
+        bytes.read_exact(bytemuck::cast_slice_mut(&mut narrow))?;
+        for (wide, bits) in bytemuck::cast_slice_mut::<_, f32>(tensor.as_bytes_mut()).iter_mut().zip(narrow) {
+            *wide = if dtype == Dtype::F16 { f16::from_bits(bits).to_f32() } else { bf16::from_bits(bits).to_f32() };
+        }
+    } else {
+        bytes.read_exact(tensor.as_bytes_mut())?;
+    }
+    Ok(Arc::new(tensor))
+}
+
+/// Refuses floats that are not finite.
+pub(super) fn check_finite(name: &str, tensor: &Tensor) -> Result<()> {
+    // Without an early exit the loop vectorises.
+    if ops::values::<f32>(tensor).is_ok_and(|values| values.iter().fold(false, |bad, value| bad | !value.is_finite())) {
+        fail!(Model, "the tensor {name} holds a value that is not finite");
+    }
+    Ok(())
+}
+
+/// Passes on what it reads, and shows it to `inspect`: a checksum in the same pass as the load.
+pub struct Inspect<R, F>(pub R, pub F);
+
+impl<R: Read, F: FnMut(&[u8])> Read for Inspect<R, F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.0.read(buffer)?;
+        (self.1)(&buffer[..len]);
+        Ok(len)
+    }
+}

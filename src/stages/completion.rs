@@ -1,0 +1,127 @@
+//! Completes the map with an ONNX graph whose inputs are bound by name.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, PoisonError};
+
+use crate::error::{Result, fail};
+use crate::pixels::map::Map;
+use crate::runtime::network::observer::Observer;
+use crate::runtime::network::threads::{alone, join};
+use crate::runtime::network::{Network, Parsed, Value};
+
+/// The most that the encodings of references may take, in bytes. The newest is always kept.
+const CACHE_BYTES: usize = 96 << 20;
+
+/// A graph with fewer multiplications loses more by handing its operators to other threads than it gains.
+const WORTH_THREADS: f64 = 5e7;
+
+/// The name under which a graph takes the output at `index` of its reference encoder.
+pub fn encoding_name(index: usize) -> String {
+    format!("ref_encoding_{index}")
+}
+
+/// A network and the names of its inputs.
+struct Bound {
+    network: Network,
+    inputs: Vec<String>,
+}
+
+impl Bound {
+    fn new(graph: Parsed, offered: &[(String, Vec<usize>)]) -> Result<Bound> {
+        let inputs = graph.input_names();
+        let mut shapes = vec![];
+        for input in &inputs {
+            let Some((_, shape)) = offered.iter().find(|(name, _)| name == input) else {
+                let names: Vec<&str> = offered.iter().map(|(name, _)| name.as_str()).collect();
+                fail!(
+                    Graph,
+                    "it asks for the input {input:?}, which priqa does not offer; the choices are {}",
+                    names.join(", ")
+                );
+            };
+            shapes.push(shape.clone());
+        }
+        Ok(Bound { network: graph.optimise(&shapes)?, inputs })
+    }
+
+    fn run(&self, offer: &mut dyn FnMut(&str) -> Result<Value>, observer: &mut Observer) -> Result<Vec<Value>> {
+        let inputs = self.inputs.iter().map(|name| offer(name)).collect::<Result<_>>()?;
+        let run = || self.network.run(inputs, observer);
+        if self.network.multiplications() < WORTH_THREADS { alone(run) } else { run() }
+    }
+}
+
+pub struct Completion {
+    graph: Bound,
+    /// The part of the network that sees only the reference.
+    encoder: Option<Bound>,
+    /// The encoder's outputs by reference, the most recently used last.
+    encodings: Mutex<VecDeque<(u64, Vec<Value>)>>,
+}
+
+impl Completion {
+    /// `offered` gives the name and shape of each input that the graphs may declare.
+    /// `encoder` comes with the shapes of its outputs.
+    pub fn new(
+        graph: Parsed,
+        encoder: Option<(Parsed, Vec<Vec<usize>>)>,
+        mut offered: Vec<(String, Vec<usize>)>,
+    ) -> Result<Completion> {
+        let (encoder, encodings) = encoder.unzip();
+        offered.extend(encodings.into_iter().flatten().enumerate().map(|(index, shape)| (encoding_name(index), shape)));
+        let (graph, encoder) =
+            join(|| Bound::new(graph, &offered), || encoder.map(|encoder| Bound::new(encoder, &offered)));
+        let (graph, encoder) = (graph?, encoder.transpose()?);
+        match graph.network.output_shapes().first() {
+            Some(Some(shape)) => drop(map_width(shape)?),
+            Some(None) => {}
+            None => fail!(Graph, "it has no output"),
+        }
+        Ok(Completion { graph, encoder, encodings: Mutex::default() })
+    }
+
+    /// The names of the inputs that the graphs declare.
+    pub fn inputs(&self) -> impl Iterator<Item = &str> {
+        self.encoder.iter().chain([&self.graph]).flat_map(|bound| &bound.inputs).map(String::as_str)
+    }
+
+    /// Asks `offer` for each declared input. `reference` tells references apart.
+    pub fn run(
+        &self,
+        reference: u64,
+        offer: &mut dyn FnMut(&str) -> Result<Value>,
+        observer: &mut Observer,
+    ) -> Result<Map> {
+        // Held while encoding, so that two threads do not encode one reference twice.
+        let mut cache = self.encodings.lock().unwrap_or_else(PoisonError::into_inner);
+        let cached = cache.iter().position(|(id, _)| *id == reference).and_then(|index| cache.remove(index));
+        let encoder = self.encoder.as_ref().filter(|_| cached.is_none());
+        let work = encoder.into_iter().chain([&self.graph]).map(|bound| bound.network.multiplications()).sum();
+        let outputs = observer.with_progress(work, |observer| {
+            let encoding = match encoder {
+                Some(encoder) => encoder.run(offer, observer)?,
+                None => cached.map(|(_, encoding)| encoding).unwrap_or_default(),
+            };
+            let bytes: usize = encoding.iter().map(|value| 4 * value.shape().iter().product::<usize>()).sum();
+            if let Some(room) = CACHE_BYTES.checked_div(bytes) {
+                let surplus = (cache.len() + 1).saturating_sub(room.max(1));
+                cache.drain(..surplus);
+                cache.push_back((reference, encoding.clone()));
+            }
+            drop(cache);
+            let mut offer = |name: &str| match (0..encoding.len()).find(|&index| encoding_name(index) == name) {
+                Some(index) => Ok(encoding[index].clone()),
+                None => offer(name),
+            };
+            self.graph.run(&mut offer, observer)
+        })?;
+        Ok(Map::new(map_width(outputs[0].shape())?, outputs[0].floats()?.to_vec()))
+    }
+}
+
+fn map_width(shape: &[usize]) -> Result<usize> {
+    match shape {
+        [outer @ .., height, width] if outer.iter().all(|&len| len == 1) && height * width > 0 => Ok(*width),
+        _ => fail!(Graph, "its first output has the shape {shape:?}, which is not one map"),
+    }
+}
