@@ -1,12 +1,9 @@
 //! The vision operators and convolution paths as graphs, and the colour conversions, on one thread.
 //! `operator_peers.py` times ONNX Runtime and OpenCV beside them.
 
-#[path = "../tests/integration/graphs.rs"]
-mod graphs;
-
 use divan::Bencher;
-use graphs::{Builder, FLOAT, INT64, int, ints, random, text};
 use priqa::onnx::{Graph, Tensor};
+use priqa_test_graphs::{Builder, FLOAT, INT64, int, ints, random, text};
 
 fn main() {
     let threads = std::env::var("RAYON_NUM_THREADS").map_or(1, |count| count.parse().unwrap());

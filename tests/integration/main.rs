@@ -7,7 +7,6 @@ mod compatibility;
 mod convolution;
 mod datasets;
 mod geometry;
-mod graphs;
 mod images;
 mod library;
 mod model;
@@ -22,3 +21,5 @@ mod signatures;
 mod stream;
 mod support;
 mod version1;
+
+use priqa_test_graphs as graphs;

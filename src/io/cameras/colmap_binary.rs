@@ -2,7 +2,9 @@
 
 use std::io::{self, BufRead, Read};
 
-use super::{ById, MAX_NAME_BYTES, View, at, check_count, model_named};
+use super::colmap::ById;
+use super::parsing::{MAX_NAME_BYTES, at, check_count, model_named};
+use super::view::View;
 use crate::error::{ErrorKind, OrKind, Result, fail};
 use crate::pixels::geometry::Camera;
 

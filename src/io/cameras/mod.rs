@@ -1,25 +1,26 @@
 //! Reads the cameras of a scene, and finds the one that goes with an image.
 
+mod colmap;
 mod colmap_binary;
 mod colmap_text;
+mod entry;
 mod names;
+mod parsing;
 #[cfg(test)]
 mod tests;
 mod transforms;
+mod view;
 
-use std::collections::HashMap;
-use std::fmt::Display;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use self::names::Names;
+use self::parsing::check_count;
+pub use self::view::View;
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
 use crate::files;
-use crate::pixels::geometry::{Camera, CameraModel};
 
-const MAX_VIEWS: usize = 1_000_000;
-const MAX_NAME_BYTES: usize = 4096;
 const MAX_JSON_BYTES: u64 = 256 << 20;
 /// COLMAP's files are streamed; nearly all of them is key points, which are skipped.
 const MAX_COLMAP_BYTES: u64 = 16 << 30;
@@ -33,50 +34,6 @@ pub struct Cameras {
     files: Vec<PathBuf>,
     views: Vec<View>,
     names: Names,
-}
-
-/// One image of a [`Cameras`] file.
-#[derive(Clone, Debug, PartialEq)]
-pub struct View {
-    name: String,
-    lens: Lens,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-enum Lens {
-    Sized(Box<Camera>),
-    /// The file gives no size, so the camera follows from the image's.
-    Unsized(Box<transforms::Entry>),
-}
-
-impl View {
-    fn new(name: &str, lens: Lens) -> Result<View> {
-        if name.is_empty() || name.len() > MAX_NAME_BYTES {
-            fail!(Input, "an image's name has {} bytes; it must have 1 to {MAX_NAME_BYTES}", name.len());
-        }
-        Ok(View { name: name.replace('\\', "/"), lens })
-    }
-
-    /// The image's path as the file gives it, with forward slashes.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The image's width and height, if the file gives them.
-    pub fn size(&self) -> Option<(usize, usize)> {
-        match &self.lens {
-            Lens::Sized(camera) => Some((camera.width(), camera.height())),
-            Lens::Unsized(_) => None,
-        }
-    }
-
-    /// The camera, for a copy of the image that has this size. Another shape is an error, as in [`Camera::resized`].
-    pub fn camera(&self, width: usize, height: usize) -> Result<Camera> {
-        match &self.lens {
-            Lens::Sized(camera) => camera.resized(width, height),
-            Lens::Unsized(entry) => entry.camera([width, height]),
-        }
-    }
 }
 
 impl Cameras {
@@ -109,19 +66,21 @@ impl Cameras {
                 let view = &self.views[first];
                 match others.iter().map(|&other| &self.views[other]).find(|other| other.lens != view.lens) {
                     None => return Ok(view),
-                    Some(other) => format!("in {file}, both {:?} and {:?} could be its camera", view.name, other.name),
+                    Some(other) => {
+                        format!("in {file}, both {:?} and {:?} could be its camera", view.name(), other.name())
+                    }
                 }
             }
-            [] => format!("it has no camera in {file}, whose images have names like {:?}", self.views[0].name),
+            [] => format!("it has no camera in {file}, whose images have names like {:?}", self.views[0].name()),
         };
         Err(Error::new(ErrorKind::Input, cause).in_file(image))
     }
 }
 
 /// The files that were read, and their views.
-type Read = (Vec<PathBuf>, Vec<View>);
+type Contents = (Vec<PathBuf>, Vec<View>);
 
-fn read(path: &Path) -> Result<Read> {
+fn read(path: &Path) -> Result<Contents> {
     let extension = path.extension().and_then(|extension| extension.to_str());
     let (files, views) = match (path.metadata().or_kind(ErrorKind::Input)?.is_dir(), extension) {
         (true, _) => read_folder(path)?,
@@ -135,7 +94,7 @@ fn read(path: &Path) -> Result<Read> {
     Ok((files, views))
 }
 
-fn read_folder(folder: &Path) -> Result<Read> {
+fn read_folder(folder: &Path) -> Result<Contents> {
     let existing = |names: &[&str]| -> Vec<_> {
         names.iter().map(|name| folder.join(name)).filter(|file| file.is_file()).collect()
     };
@@ -157,7 +116,7 @@ fn read_folder(folder: &Path) -> Result<Read> {
     fail!(Input, "it holds no transforms.json, and no COLMAP model (cameras and images, .bin or .txt)")
 }
 
-fn read_colmap(folder: &Path, extension: &str) -> Result<Read> {
+fn read_colmap(folder: &Path, extension: &str) -> Result<Contents> {
     let [cameras, images] = ["cameras", "images"].map(|name| folder.join(name).with_extension(extension));
     let views = if extension == "bin" {
         let cameras = parse(&cameras, MAX_COLMAP_BYTES, colmap_binary::cameras)?;
@@ -176,52 +135,4 @@ fn parse<T>(path: &Path, max_bytes: u64, parser: impl FnOnce(BufReader<File>) ->
         parser(BufReader::new(file))
     };
     attempt().map_err(|error| error.in_file(path))
-}
-
-fn check_count(count: u64) -> Result<()> {
-    if count > MAX_VIEWS as u64 {
-        fail!(Input, "it is damaged, or lists more than the limit of {MAX_VIEWS} cameras or images");
-    }
-    Ok(())
-}
-
-/// Says where in its file an error lies.
-fn at(place: impl Display) -> impl FnOnce(Error) -> Error {
-    move |error| Error::new(error.kind(), format_args!("{place}: {error}"))
-}
-
-fn model_named(name: &str) -> Result<CameraModel> {
-    match CameraModel::ALL.into_iter().find(|model| model.name().eq_ignore_ascii_case(name)) {
-        Some(model) => Ok(model),
-        None => fail!(
-            Input,
-            "the camera model \"{name:.40}\" is not supported; undistort the images, or use one of {}",
-            CameraModel::ALL.map(CameraModel::name).join(", ")
-        ),
-    }
-}
-
-/// A COLMAP model's cameras, which its images share.
-#[derive(Default)]
-struct ById(HashMap<u32, Camera>);
-
-impl ById {
-    fn insert(&mut self, id: u32, camera: Camera) -> Result<()> {
-        if self.0.insert(id, camera).is_some_and(|earlier| earlier != camera) {
-            fail!(Input, "there are two cameras with the id {id}");
-        }
-        check_count(self.0.len() as u64)
-    }
-
-    fn unless_empty(self) -> Result<ById> {
-        if self.0.is_empty() {
-            fail!(Input, "it lists no cameras");
-        }
-        Ok(self)
-    }
-
-    fn view(&self, name: &str, id: u32, [w, x, y, z, translation @ ..]: [f64; 7]) -> Result<View> {
-        let Some(camera) = self.0.get(&id) else { fail!(Input, "the model has no camera with the id {id}") };
-        View::new(name, Lens::Sized(camera.with_pose([w, x, y, z], translation)?.into()))
-    }
 }

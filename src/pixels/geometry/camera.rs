@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use super::lens::{CameraModel, Distortion};
 use super::pose::Pose;
-use super::same_shape;
+use super::shape::same_shape;
 use crate::error::{Result, fail};
 use crate::pixels::frame::MAX_SIDE;
 

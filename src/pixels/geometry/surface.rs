@@ -1,6 +1,8 @@
 //! What a query shows, as points in the world, and where another camera sees them.
 
-use super::{Camera, Depth, same_shape};
+use super::camera::Camera;
+use super::depth::Depth;
+use super::shape::same_shape;
 use crate::error::{Result, fail};
 
 /// Points taken along each side of a cell.

@@ -2,14 +2,14 @@
 
 use std::io::Read;
 
-use ndarray::{Array2, ArrayView2, ArrayView3, Axis, s};
+use ndarray::{Array2, ArrayView2, ArrayView3, Axis};
 use priqa_kernels::simd::Level;
 use priqa_kernels::{parallel, quantise};
 use sha2::{Digest, Sha256};
 
-use super::Precision;
+use super::precision::Precision;
 use crate::error::{ErrorKind, OrKind, Result, fail};
-use crate::runtime::network::graph::{Attribute, Graph, Wire};
+use crate::runtime::network::graph::{Attribute, GraphBuilder, Wire};
 use crate::runtime::network::threads;
 use crate::runtime::network::weights::{Inspect, Weights};
 
@@ -63,7 +63,7 @@ fn simplify(mut weights: Weights) -> Result<Weights> {
     let [class, bias] = ["cls_token", "patch_embeddings.projection.bias"]
         .map(|name| take(&format!("embeddings.{name}")).map(ndarray::Array1::from));
     table.row_mut(0).scaled_add(1.0, &class?);
-    table.slice_mut(s![1.., ..]).scaled_add(1.0, &bias?);
+    table.slice_axis_mut(Axis(0), (1..).into()).scaled_add(1.0, &bias?);
     ours.insert("positions", &[TOKENS, WIDTH], &table.into_raw_vec_and_offset().0)?;
     ours.insert("patches.weight", &[WIDTH, PATCH_VALUES], &take("embeddings.patch_embeddings.projection.weight")?)?;
 
@@ -107,11 +107,13 @@ fn position_table(trained: &[f32]) -> Result<Array2<f32>> {
     let (class, patches) = trained.split_at(WIDTH);
     let patches = ArrayView3::from_shape((TRAINED_GRID, TRAINED_GRID, WIDTH), patches).or_kind(ErrorKind::Model)?;
     let mut table = Array2::zeros((TOKENS, WIDTH));
-    table.slice_mut(s![..1, ..]).assign(&ArrayView2::from_shape((1, WIDTH), class).or_kind(ErrorKind::Model)?);
+    table
+        .slice_axis_mut(Axis(0), (..1).into())
+        .assign(&ArrayView2::from_shape((1, WIDTH), class).or_kind(ErrorKind::Model)?);
     for (patch, mut row) in table.axis_iter_mut(Axis(0)).skip(1).enumerate() {
         for (y, down) in taps(patch / GRID) {
             for (x, across) in taps(patch % GRID) {
-                row.scaled_add(down * across, &patches.slice(s![y, x, ..]));
+                row.scaled_add(down * across, &patches.index_axis(Axis(0), y).row(x));
             }
         }
     }
@@ -157,14 +159,14 @@ pub fn quantised(mut weights: Weights) -> Result<Weights> {
 
 /// From `patches`, one row of normalised pixels for each token (zeros for the class token), to
 /// `[1, TOKENS, WIDTH]` after the final layer norm.
-pub fn graph(precision: Precision) -> Graph {
-    let norm = |graph: &mut Graph, name: &str| {
+pub fn graph(precision: Precision) -> GraphBuilder {
+    let norm = |graph: &mut GraphBuilder, name: &str| {
         vec![
             ("norm_weight", graph.weight(&format!("{name}.weight"), &[WIDTH])),
             ("norm_bias", graph.weight(&format!("{name}.bias"), &[WIDTH])),
         ]
     };
-    let layer = |graph: &mut Graph, block: usize, (name, outputs, inputs): (&str, usize, usize)| {
+    let layer = |graph: &mut GraphBuilder, block: usize, (name, outputs, inputs): (&str, usize, usize)| {
         let mut part =
             |role: &'static str, shape: &[usize]| (role, graph.weight(&format!("blocks.{block}.{name}.{role}"), shape));
         let mut parts = vec![part("weight", &[outputs, inputs]), part("bias", &[outputs])];
@@ -173,7 +175,7 @@ pub fn graph(precision: Precision) -> Graph {
     };
     let residual = |tokens: &Wire| vec![("residual", tokens.clone())];
 
-    let mut graph = Graph::default();
+    let mut graph = GraphBuilder::default();
     let g = &mut graph;
     let patches = g.input("patches");
     let (positions, first_axis) = (g.weight("positions", &[TOKENS, WIDTH]), g.ints(&[0]));

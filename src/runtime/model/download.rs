@@ -23,6 +23,7 @@ fn chunks(url: String) -> mpsc::Receiver<io::Result<Vec<u8>>> {
     let (sender, receiver) = mpsc::sync_channel(16);
     std::thread::spawn(move || {
         let transfer = || {
+            #[allow(deprecated, reason = "ring lacks post-quantum key exchange; the file is public and checksummed")]
             let tls = TlsConfig::builder()
                 .root_certs(RootCerts::PlatformVerifier)
                 .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())

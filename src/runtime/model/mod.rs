@@ -6,12 +6,14 @@ pub(crate) mod dinov2;
 mod download;
 mod hub;
 mod packed;
+mod precision;
 mod published;
 
 use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+pub use self::precision::Precision;
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
 use crate::files;
 use crate::runtime::network::weights::Weights;
@@ -19,27 +21,6 @@ use crate::runtime::network::weights::Weights;
 const COMPLETION_GRAPH: &[u8] = include_bytes!("../../../models/completion.onnx");
 /// The tensor that holds the completion graph's bytes.
 const COMPLETION: &str = "completion.onnx";
-
-/// The arithmetic of the backbone's matrix products.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Precision {
-    /// 32-bit floats.
-    F32,
-    /// 8-bit integers: faster and smaller, and the default on every machine.
-    #[default]
-    Int8,
-}
-
-impl Precision {
-    /// `f32` or `int8`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Precision::F32 => "f32",
-            Precision::Int8 => "int8",
-        }
-    }
-}
 
 /// The weights that an [`Engine`](crate::Engine) is built from. Drop it afterwards to free them:
 /// the engine keeps its own copy.

@@ -2,7 +2,7 @@
 //! encoder, and the rest. Activations are channels-last, so a 1x1 convolution is a linear layer.
 
 use crate::runtime::network::graph::Attribute::{Float, Int, Ints, Text};
-use crate::runtime::network::graph::{Graph, Wire};
+use crate::runtime::network::graph::{GraphBuilder, Wire};
 
 const EPSILON: f32 = 1e-5;
 const WIDTHS: [usize; 4] = [48, 96, 192, 384];
@@ -24,13 +24,13 @@ impl Image {
 }
 
 struct Builder {
-    graph: Graph,
+    graph: GraphBuilder,
     size: usize,
 }
 
 /// From `ref_img` and `ref_mask_whole` to the reference's activations at each of the four levels.
-pub fn reference_encoder(size: usize) -> Graph {
-    let mut b = Builder { graph: Graph::default(), size };
+pub fn reference_encoder(size: usize) -> GraphBuilder {
+    let mut b = Builder { graph: GraphBuilder::default(), size };
     let mut reference = b.embedding("ref");
     for (level, stack) in STACKS.iter().enumerate() {
         reference = b.enter_level(&reference, level);
@@ -46,8 +46,8 @@ pub fn encoding_shapes(size: usize) -> Vec<Vec<usize>> {
 }
 
 /// From the query, the partial map, their masks and the reference's levels, to `[1, 1, size, size]`.
-pub fn completion(size: usize, level_name: impl Fn(usize) -> String) -> Graph {
-    let mut b = Builder { graph: Graph::default(), size };
+pub fn completion(size: usize, level_name: impl Fn(usize) -> String) -> GraphBuilder {
+    let mut b = Builder { graph: GraphBuilder::default(), size };
     let (mut query, mut map) = (b.embedding("dif"), b.embedding("tgt"));
     let mut skips = vec![];
     for (level, stack) in STACKS.iter().enumerate() {
@@ -97,7 +97,7 @@ impl Builder {
     }
 
     /// Wraps an ONNX operator that is defined on channels-first images.
-    fn channels_first(&mut self, x: &Image, inner: impl FnOnce(&mut Graph, &str) -> Wire) -> Wire {
+    fn channels_first(&mut self, x: &Image, inner: impl FnOnce(&mut GraphBuilder, &str) -> Wire) -> Wire {
         let first = self.graph.node("Transpose", &[&x.wire], &[("perm", Ints(&[0, 3, 1, 2]))]);
         let result = inner(&mut self.graph, &first);
         self.graph.node("Transpose", &[&result], &[("perm", Ints(&[0, 2, 3, 1]))])

@@ -16,7 +16,7 @@ pub enum Attribute<'a> {
 }
 
 #[derive(Default)]
-pub struct Graph {
+pub struct GraphBuilder {
     proto: pb::GraphProto,
     /// The name and shape of each weight, in the order of first use.
     pub(super) weights: Vec<(String, Vec<usize>)>,
@@ -26,7 +26,7 @@ fn named(name: &str) -> ValueInfoProto {
     ValueInfoProto { name: name.into(), ..Default::default() }
 }
 
-impl Graph {
+impl GraphBuilder {
     /// An `f32` input, whose shape is given when the graph is loaded.
     pub fn input(&mut self, name: &str) -> Wire {
         let tensor = pb::type_proto::Tensor { elem_type: DataType::Float as i32, shape: None };

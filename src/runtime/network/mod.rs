@@ -15,7 +15,7 @@ use tract_core::ops::konst::Const;
 use tract_onnx::pb::ModelProto;
 use tract_onnx::prelude::{InferenceFact, InferenceModel, InferenceModelExt};
 
-use self::graph::Graph;
+use self::graph::GraphBuilder;
 use self::observer::{Observer, OperatorTime};
 use self::weights::Weights;
 use crate::error::{ErrorKind, OrKind, Result, fail};
@@ -66,7 +66,7 @@ impl Parsed {
     }
 
     /// Fills the weights that `graph` names, after checking that each is there, fits and is finite.
-    pub fn from_graph(mut graph: Graph, weights: &Weights) -> Result<Parsed> {
+    pub fn from_graph(mut graph: GraphBuilder, weights: &Weights) -> Result<Parsed> {
         let wanted = std::mem::take(&mut graph.weights);
         let mut tensors = HashMap::new();
         for (name, shape) in wanted {

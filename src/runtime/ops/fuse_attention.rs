@@ -188,7 +188,7 @@ mod tests {
     use priqa_kernels::testing::{assert_close, random_values};
 
     use crate::runtime::network::graph::Attribute::{Int, Ints, Text};
-    use crate::runtime::network::graph::{Graph, Wire};
+    use crate::runtime::network::graph::{GraphBuilder, Wire};
     use crate::runtime::network::observer::{Observer, Profile};
     use crate::runtime::network::weights::Weights;
     use crate::runtime::network::{Parsed, Value};
@@ -196,8 +196,8 @@ mod tests {
     const SHAPES: [[usize; 4]; 3] = [[2, 3, 20, 8], [2, 3, 30, 8], [2, 3, 30, 5]];
 
     /// The output of `form` on random queries, keys and values, and whether it was fused.
-    fn run(form: impl Fn(&mut Graph, [Wire; 3]) -> Wire) -> (Vec<f32>, bool) {
-        let mut graph = Graph::default();
+    fn run(form: impl Fn(&mut GraphBuilder, [Wire; 3]) -> Wire) -> (Vec<f32>, bool) {
+        let mut graph = GraphBuilder::default();
         let inputs = ["q", "k", "v"].map(|name| graph.input(name));
         let output = form(&mut graph, inputs);
         graph.output(&output);
@@ -211,23 +211,23 @@ mod tests {
         (output, observer.profile.unwrap().operators.iter().any(|node| node.operator == "PriqaAttention"))
     }
 
-    fn with_scalar(g: &mut Graph, op_type: &str, x: &str, value: f32) -> Wire {
+    fn with_scalar(g: &mut GraphBuilder, op_type: &str, x: &str, value: f32) -> Wire {
         let scalar = g.floats(&[], vec![value]);
         g.node(op_type, &[x, &scalar], &[])
     }
 
-    fn reshaped(g: &mut Graph, x: &str, shape: &[i64]) -> Wire {
+    fn reshaped(g: &mut GraphBuilder, x: &str, shape: &[i64]) -> Wire {
         let shape = g.ints(shape);
         g.node("Reshape", &[x, &shape], &[])
     }
 
-    fn scores(g: &mut Graph, q: &str, k: &str) -> Wire {
+    fn scores(g: &mut GraphBuilder, q: &str, k: &str) -> Wire {
         let turned = g.node("Transpose", &[k], &[("perm", Ints(&[0, 1, 3, 2]))]);
         g.node("MatMul", &[q, &turned], &[])
     }
 
     /// Attention with `between` applied to the scaled scores, and the softmax along `axis`.
-    fn by_hand(axis: i64, between: impl Fn(&mut Graph, Wire) -> Wire) -> (Vec<f32>, bool) {
+    fn by_hand(axis: i64, between: impl Fn(&mut GraphBuilder, Wire) -> Wire) -> (Vec<f32>, bool) {
         run(|g, [q, k, v]| {
             let scores = scores(g, &q, &k);
             let scaled = with_scalar(g, "Div", &scores, 4.0);
