@@ -57,9 +57,16 @@ pub mod io;
 
 mod monitor;
 
-pub use engine::{Assessment, Engine, EngineBuilder, Query, References, Scorer, Status};
+pub use engine::assessment::{Assessment, Status};
+pub use engine::query::Query;
+pub use engine::references::References;
+pub use engine::scorer::Scorer;
+#[doc(hidden)]
+pub use engine::training;
+pub use engine::{Engine, EngineBuilder};
 pub use error::{Error, ErrorKind, Result};
-pub use monitor::{Alarm, Monitor, Reading};
+pub use monitor::alarm::Alarm;
+pub use monitor::{Monitor, Reading};
 pub use pixels::frame::{ColorMatrix, ColorRange, Frame, FrameLayout, PixelFormat};
 pub use pixels::geometry::{Camera, CameraModel, Depth};
 pub use pixels::ignore::IgnoreMask;

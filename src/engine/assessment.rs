@@ -1,7 +1,14 @@
 //! What a scorer finds.
 
+use super::findings::Findings;
+use super::search::Overlap;
+use crate::error::{Result, fail};
 use crate::pixels::map::Map;
 use crate::stages::partial::Partial;
+use crate::stages::regions::{QueryMap, Region};
+
+/// The qualities at which a loss weight is 0 and 1. Maps of real renders span little more.
+const WEIGHT_RANGE: [f32; 2] = [0.65, 0.93];
 
 /// Whether a query could be judged against its reference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,41 +33,46 @@ impl Status {
 /// The result for one query. Every number in it is finite.
 #[derive(Clone, Debug)]
 pub struct Assessment {
-    pub(super) status: Status,
-    pub(super) overlap: f32,
-    pub(super) reference: usize,
-    pub(super) geometry_disagrees: bool,
-    pub(super) map: Map,
-    pub(super) partial: Partial,
-    pub(crate) findings: super::Findings,
+    pub(crate) overlap: Overlap,
+    pub(crate) map: Map,
+    pub(crate) partial: Partial,
+    pub(crate) findings: Findings,
 }
 
 impl Assessment {
+    pub(crate) fn new(overlap: Overlap, map: Map, partial: Partial, findings: Findings) -> Assessment {
+        Assessment { overlap, map, partial, findings }
+    }
+
+    fn over_query<'a>(&self, map: &'a Map) -> QueryMap<'a> {
+        QueryMap::new(map, self.findings.ignore.as_ref(), self.findings.size)
+    }
+
     /// The mean of the map, clamped to [0, 1]: how close the query's content is to the photo that
     /// would have been taken from its pose. Ignored pixels are left out.
     pub fn score(&self) -> f32 {
-        self.findings.mean(&self.map).clamp(0.0, 1.0)
+        self.over_query(&self.map).mean().clamp(0.0, 1.0)
     }
 
     /// Whether the query and the reference show the same scene.
     pub fn status(&self) -> Status {
-        self.status
+        if self.overlap.share.is_some() { Status::Ok } else { Status::NoOverlap }
     }
 
     /// The share of the query that was found in any reference; 0 under [`Status::NoOverlap`].
     pub fn overlap(&self) -> f32 {
-        self.overlap
+        self.overlap.share.unwrap_or(0.0)
     }
 
     /// The position, among the prepared references, of the one that overlaps most.
     pub fn reference(&self) -> usize {
-        self.reference
+        self.overlap.reference
     }
 
     /// Whether the query's cameras and depth put most of it elsewhere in that reference than the features
     /// do. The unit or the axes are then likely wrong, or the query does not show its camera's view.
     pub fn geometry_disagrees(&self) -> bool {
-        self.geometry_disagrees
+        self.overlap.geometry_disagrees
     }
 
     /// The quality of each part of the query, at the network's own size and not clamped:
@@ -77,5 +89,51 @@ impl Assessment {
     /// 1 where [`Self::partial`] holds a measurement, and 0 where it does not.
     pub fn mask(&self) -> &Map {
         &self.partial.mask
+    }
+
+    /// The query's width and height.
+    pub fn size(&self) -> (usize, usize) {
+        self.findings.size.into()
+    }
+
+    /// A weight for each pixel of the query in a training loss: `clamp((quality - 0.65) / (0.93 - 0.65), 0, 1)`,
+    /// and 0 where it was ignored.
+    pub fn weights(&self) -> Map {
+        let ([low, high], [width, height]) = (WEIGHT_RANGE, self.findings.size);
+        let mut weights = Vec::with_capacity(width * height);
+        self.map.for_each_resized_row(width, height, |_, row| {
+            weights.extend(row.iter().map(|quality| ((quality - low) / (high - low)).clamp(0.0, 1.0)));
+        });
+        if let Some(ignore) = &self.findings.ignore {
+            ignore.clear(&mut weights, width);
+        }
+        Map::new(width, weights)
+    }
+
+    /// Up to eight boxes around what is wrong, worst first. A clean image has none.
+    pub fn regions(&self) -> &[Region] {
+        &self.findings.regions
+    }
+
+    /// Scores a box of the caller's, cut to the query. It is an error if nothing of it is left.
+    pub fn roi(&self, x: usize, y: usize, width: usize, height: usize) -> Result<Region> {
+        let [columns, rows] = self.findings.size;
+        let (right, bottom) = (x.saturating_add(width).min(columns), y.saturating_add(height).min(rows));
+        if x >= right || y >= bottom {
+            fail!(Input, "the box {x},{y},{width},{height} covers none of the image, which is {columns}x{rows}");
+        }
+        Ok(self.over_query(&self.map).pool(&[[x, y, right, bottom]])[0])
+    }
+
+    /// The query's fine detail over the reference's, at the resolution of the smaller: 1 if they
+    /// are equally sharp, towards 0 with blur, and above 1 with noise or sharpening.
+    pub fn sharpness(&self) -> f32 {
+        self.findings.sharpness
+    }
+
+    /// How far the query's colours are from the reference's: a distance in CIELAB, in which
+    /// lightness counts half. It is 0 for a copy, and a plain tint gives 5 or more.
+    pub fn color_shift(&self) -> f32 {
+        self.findings.color_shift
     }
 }

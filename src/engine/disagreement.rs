@@ -3,16 +3,16 @@
 //! The features can be wrong too: in a scene with little texture, a patch tends to match whatever
 //! lies at its own position. So a mere difference between the two alignments is not enough.
 
-use super::search::Found;
-use crate::stages::align::{CELLS, SIDE};
+use crate::stages::align::{Alignment, CELLS, Matches, SIDE};
 
-/// A cell that the features align this confidently is a witness, and a verdict takes this many.
-const WITNESS_CONFIDENCE: f32 = 0.5;
-const LEAST_WITNESSES: usize = 8;
-/// Median distances, in cells, between alignments that agree and between those that do not.
+/// Only cells that the features align with this confidence are compared, and there must be this many.
+const LEAST_CONFIDENCE: f32 = 0.5;
+const LEAST_CONFIDENT_CELLS: usize = 8;
+/// Two alignments agree if their median distance is below NEAR cells, and may disagree above APART.
 const NEAR: f32 = 0.5;
 const APART: f32 = 1.0;
-/// A clear match is mutual and has this cosine. A verdict takes this many, with at most this share confirming.
+/// A clear match is mutual and has `cosine >= CLEAR_COSINE`. The geometry is unconfirmed if
+/// `clear >= LEAST_CLEAR` and `confirming < CONFIRMING_SHARE * clear`.
 const CLEAR_COSINE: f32 = 0.8;
 const LEAST_CLEAR: usize = 20;
 const CONFIRMING_SHARE: f32 = 0.1;
@@ -26,25 +26,25 @@ pub fn distance(a: [f32; 2], b: [f32; 2]) -> f32 {
     (a[0] - b[0]).hypot(a[1] - b[1]) * SIDE as f32 / 2.0
 }
 
-/// `found` comes from the features. `place(cell, factor)` is where the geometry puts a cell of known
+/// `alignment` comes from the features. `place(cell, factor)` is where the geometry puts a cell of known
 /// depth, with that depth multiplied by `factor`.
-pub fn disagrees(found: &Found, place: impl Fn(usize, f64) -> Option<[f32; 2]>) -> bool {
-    let witnesses = || (0..CELLS).filter(|&cell| found.alignment.confidence[cell] >= WITNESS_CONFIDENCE);
+pub fn disagrees(matches: &Matches, alignment: &Alignment, place: impl Fn(usize, f64) -> Option<[f32; 2]>) -> bool {
+    let confident = || (0..CELLS).filter(|&cell| alignment.confidence[cell] >= LEAST_CONFIDENCE);
     let median_miss = |factor: f64| {
-        let misses = witnesses().filter_map(|cell| Some(distance(place(cell, factor)?, found.alignment.grid[cell])));
+        let misses = confident().filter_map(|cell| Some(distance(place(cell, factor)?, alignment.grid[cell])));
         let mut misses: Vec<_> = misses.collect();
         misses.sort_by(f32::total_cmp);
-        (misses.len() >= LEAST_WITNESSES).then(|| misses[misses.len() / 2])
+        (misses.len() >= LEAST_CONFIDENT_CELLS).then(|| misses[misses.len() / 2])
     };
-    let Some(miss) = median_miss(1.0).filter(|&miss| found.same_scene && miss > NEAR) else { return false };
+    let Some(miss) = median_miss(1.0).filter(|&miss| matches.same_scene() && miss > NEAR) else { return false };
     // Depth that is too large only loses the parallax, so it shows best by how well a smaller one fits.
     let mut smaller = (2..=16).filter_map(|step| median_miss(0.1f64.powf(f64::from(step) / 4.0)));
     smaller.any(|other| other < NEAR.min(miss / 2.0))
         || lacks_parallax(&place)
-        || (miss > APART && unconfirmed(&found.matches.similarity, |cell| place(cell, 1.0)))
+        || (miss > APART && unconfirmed(&matches.similarity, |cell| place(cell, 1.0)))
 }
 
-/// Whether the cameras stand apart as they would for a thousandth of the depth, and for this depth as good as together.
+/// Whether most cells have no parallax at the given depth, but would have a plain one at a thousandth of it.
 fn lacks_parallax(place: impl Fn(usize, f64) -> Option<[f32; 2]>) -> bool {
     let most_show = |factor: f64, parallax: f32| {
         let known = (0..CELLS).filter_map(|cell| Some(distance(place(cell, 1.0)?, place(cell, factor)?)));

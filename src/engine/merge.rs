@@ -1,79 +1,85 @@
 //! Merges what several references say about a query, cell by cell.
 
-use std::sync::Arc;
+use std::sync::OnceLock;
 
 use priqa_kernels::parallel;
 
-use super::references::Prepared;
+use super::embedding::Embedding;
 use super::search::Found;
 use crate::error::Result;
 use crate::pixels::map::Map;
-use crate::runtime::network::threads::join;
+use crate::runtime::network::threads;
 use crate::stages::align::{CELLS, DETAIL_CUES, Matched, Plane, SIDE};
 use crate::stages::partial::Partial;
 
-/// A reference is chosen for how it matches the cells this far around, so that a damaged cell does
-/// not simply go to whichever reference happens to resemble it.
+/// References are compared over the cells within this distance. Compared at one cell, a damaged cell would go to
+/// whichever reference happens to resemble the damage.
 const RADIUS: usize = 2;
 
-/// What one reference says about each cell.
-pub struct Part<'a> {
-    pub reference: &'a Prepared,
-    /// The highest cosine.
-    pub best: [f32; CELLS],
-    pub matched: Matched,
-    pub detail_cues: [Plane; DETAIL_CUES],
+/// A query and one reference that it is aligned with.
+pub struct Pair<'a> {
+    pub query: &'a Embedding,
+    pub found: &'a Found<'a>,
     pub partial: Partial,
+    matched: OnceLock<Matched>,
+}
+
+impl<'a> Pair<'a> {
+    pub fn new(query: &'a Embedding, found: &'a Found<'a>) -> Pair<'a> {
+        let Found { embedding: reference, alignment, .. } = found;
+        let partial = Partial::new(&query.features, &reference.features, &alignment.grid, &alignment.mask);
+        Pair { query, found, partial, matched: OnceLock::new() }
+    }
+
+    pub fn matched(&self) -> &Matched {
+        let Found { embedding: reference, matches, alignment, .. } = self.found;
+        let describe = || matches.describe(alignment, &self.query.features, &reference.features, reference.texture());
+        self.matched.get_or_init(describe)
+    }
+
+    pub fn detail_cues(&self) -> [Plane; DETAIL_CUES] {
+        self.query.detail().compare(self.found.embedding.detail(), &self.found.alignment.grid)
+    }
 }
 
 pub struct Merged<'a> {
-    pub parts: Vec<Part<'a>>,
-    /// The part that speaks for each cell: of those that see most of it, the first that matches best.
+    pub pairs: Vec<Pair<'a>>,
+    /// For each cell, the pair that it is taken from: the one with the highest mask, then the highest best match.
     owners: [usize; CELLS],
 }
 
-fn around(plane: &[f32; CELLS], cell: usize) -> f32 {
+fn neighbourhood_sum(plane: &Plane, cell: usize) -> f32 {
     let span = |middle: usize| middle.saturating_sub(RADIUS)..(middle + RADIUS + 1).min(SIDE);
     span(cell / SIDE).map(|y| plane[y * SIDE..][span(cell % SIDE)].iter().sum::<f32>()).sum()
 }
 
 impl<'a> Merged<'a> {
-    /// `None` if nothing was found.
-    pub fn new(query: &Prepared, found: &[Found], photos: &'a [Arc<Prepared>], threads: usize) -> Option<Self> {
-        let parts = parallel::map(found, threads, |Found { reference, matches, alignment, .. }| {
-            let reference = &*photos[*reference];
-            let (matched, (detail_cues, partial)) = join(
-                || matches.describe(alignment, &query.features, &reference.features, &reference.texture),
-                || {
-                    (
-                        query.detail.compare(&reference.detail, &alignment.grid),
-                        Partial::new(&query.features, &reference.features, &alignment.grid, &alignment.mask),
-                    )
-                },
-            );
-            Part { reference, best: matches.best(), matched, detail_cues, partial }
-        });
+    /// `found` is not empty.
+    pub fn new(query: &'a Embedding, found: &'a [Found<'a>]) -> Merged<'a> {
+        let found: Vec<_> = found.iter().collect();
+        let pairs = parallel::map(&found, threads::available(), |found| Pair::new(query, found));
+        let best: Vec<_> = found.iter().map(|found| found.matches.best()).collect();
         let owners = std::array::from_fn(|cell| {
-            let merits = parts.iter().map(|part| (part.partial.mask.values()[cell], around(&part.best, cell)));
-            merits.enumerate().reduce(|best, next| if next.1 > best.1 { next } else { best }).map_or(0, |(at, _)| at)
+            let merit = |at: usize| (pairs[at].partial.mask.values()[cell], neighbourhood_sum(&best[at], cell));
+            (1..pairs.len()).fold(0, |owner, next| if merit(next) > merit(owner) { next } else { owner })
         });
-        (!parts.is_empty()).then_some(Merged { parts, owners })
+        Merged { pairs, owners }
     }
 
     pub fn partial(&self) -> Partial {
         let pick = |plane: fn(&Partial) -> &Map| {
             let cells = self.owners.iter().enumerate();
-            Map::new(SIDE, cells.map(|(cell, &owner)| plane(&self.parts[owner].partial).values()[cell]).collect())
+            Map::new(SIDE, cells.map(|(cell, &owner)| plane(&self.pairs[owner].partial).values()[cell]).collect())
         };
         Partial { map: pick(|partial| &partial.map), mask: pick(|partial| &partial.mask) }
     }
 
-    /// Completes each part alone, and joins the maps with soft seams. The network judges by how far
-    /// away its one reference is, so it takes the differences within merged inputs for damage.
-    pub fn complete<'s>(&'s self, mut complete: impl FnMut(&'s Part<'a>) -> Result<Map>) -> Result<Map> {
+    /// Completes each pair alone, and blends the maps bilinearly at the seams. Merging the inputs instead would
+    /// fail: the network was trained on one reference, and takes a seam between two for damage.
+    pub fn complete<'s>(&'s self, mut complete: impl FnMut(&'s Pair<'a>) -> Result<Map>) -> Result<Map> {
         let (mut width, mut sum) = (1, vec![]);
-        for (index, part) in self.parts.iter().enumerate().filter(|(index, _)| self.owners.contains(index)) {
-            let map = complete(part)?;
+        for (index, pair) in self.pairs.iter().enumerate().filter(|(index, _)| self.owners.contains(index)) {
+            let map = complete(pair)?;
             let owned = Map::new(SIDE, self.owners.map(|owner| f32::from(owner == index)).into());
             let shares = owned.resized(map.width(), map.height());
             width = map.width();

@@ -1,52 +1,39 @@
-//! The facade: builds the stages and wires them together.
+//! Builds the stages and wires them together. `pipeline` shows how a query passes through them.
 
-mod assessment;
+pub mod assessment;
+mod completer;
 mod disagreement;
-mod findings;
+pub mod embedding;
+pub mod findings;
 mod inputs;
 mod merge;
-mod references;
+mod pipeline;
+pub mod query;
+pub mod references;
 mod reprojection;
-mod scorer;
-mod search;
+pub mod scorer;
+pub mod search;
 mod shortlist;
+pub mod training;
 
 use std::num::NonZero;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use self::assessment::{Assessment, Status};
-pub(crate) use self::findings::Findings;
-pub use self::references::References;
-pub use self::scorer::{Query, Scorer};
+use self::completer::Completer;
+use self::embedding::Embedder;
+use self::pipeline::Pipeline;
+use self::scorer::{Scorer, Shared};
 use crate::error::{Result, fail};
 use crate::runtime::model::checkpoint::Checkpoint;
 use crate::runtime::model::{Model, Precision};
-use crate::runtime::network::Parsed;
 use crate::runtime::network::threads::{MAX_THREADS, Threads, join};
-use crate::stages::backbone::Backbone;
-use crate::stages::completion::{Completion, encoding_name};
-use crate::stages::preprocess::INPUT_NAMES;
 
-/// Loading has no work for more.
+/// Loading has no work for more threads than this.
 const MAX_LOADERS: usize = 8;
-/// The side at which the model's own network gets any published inputs that it declares.
-const OWN_SIZE: usize = 64;
 
 /// The loaded networks and their threads. It never changes; clones share everything.
 #[derive(Clone)]
-pub struct Engine(Arc<Stages>);
-
-struct Stages {
-    threads: Threads,
-    backbone: Option<(Backbone, Precision)>,
-    completion: Completion,
-    checkpoint: Option<PathBuf>,
-    /// The side of the published inputs, if the completion graph takes any.
-    published_size: Option<usize>,
-    minmax: bool,
-    name: String,
-}
+pub struct Engine(Arc<Shared>);
 
 /// Settings for an [`Engine`].
 #[derive(Clone, Debug, Default)]
@@ -69,20 +56,20 @@ impl Engine {
         Scorer::new(self.0.clone())
     }
 
-    /// The name of the network that completes the map. Scores compare only under one name.
+    /// The name of the networks that make the maps. Scores compare only under one name.
     pub fn model_name(&self) -> &str {
-        &self.0.name
+        self.0.pipeline.completer().name()
     }
 
     /// The backbone's precision, or `None` for an engine without one.
     pub fn precision(&self) -> Option<Precision> {
-        self.0.backbone.as_ref().map(|(_, precision)| *precision)
+        self.0.pipeline.embedder().map(Embedder::precision)
     }
 }
 
 impl std::fmt::Debug for Engine {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "Engine({})", self.0.name)
+        write!(f, "Engine({})", self.model_name())
     }
 }
 
@@ -118,60 +105,35 @@ impl EngineBuilder {
     /// Loads and optimises the networks. Settings are checked here: the threads, the checkpoint and its size, and
     /// that a packed model has the precision asked for.
     pub fn build(&self, model: &Model) -> Result<Engine> {
-        self.assemble(Some(model))
+        let embedder = || Embedder::new(model, self.precision.or(model.precision()).unwrap_or_default());
+        self.load(|| match &self.checkpoint {
+            None => {
+                let (completer, embedder) = join(|| Completer::of_model(model, self.minmax), embedder);
+                Ok(Pipeline::Model { completer: completer?, embedder: embedder? })
+            }
+            Some(checkpoint) => {
+                let (completer, embedder) = join(|| Completer::of_checkpoint(checkpoint, true, self.minmax), embedder);
+                Ok(Pipeline::Checkpoint { completer: completer?, embedder: embedder? })
+            }
+        })
     }
 
     /// Builds an engine that needs no [`Model`]. It takes a checkpoint, and its queries must bring
-    /// their own [partial map](Query::partial).
+    /// their own [partial map](crate::Query::partial).
     pub fn build_without_backbone(&self) -> Result<Engine> {
-        self.assemble(None)
+        let Some(checkpoint) = &self.checkpoint else {
+            fail!(Usage, "an engine without a backbone needs a checkpoint")
+        };
+        self.load(|| Ok(Pipeline::CheckpointAlone(Completer::of_checkpoint(checkpoint, false, self.minmax)?)))
     }
 
-    /// The completion network, and its name.
-    fn completion(&self, model: Option<&Model>, size: usize) -> Result<(Completion, String)> {
-        let offered = inputs::offered(size, model.is_some());
-        match (&self.checkpoint, model) {
-            (Some(checkpoint), _) => {
-                checkpoint.check()?;
-                let loaded = checkpoint.load(encoding_name);
-                let built = loaded
-                    .and_then(|loaded| Ok((Completion::new(loaded.graph, loaded.encoder, offered)?, loaded.name)));
-                built.map_err(|error| error.in_file(&checkpoint.path))
-            }
-            (None, Some(model)) => {
-                let graph = model.completion_graph().and_then(|bytes| Parsed::from_onnx(bytes.into(), None));
-                let built = graph.and_then(|graph| Completion::new(graph, None, offered));
-                let blame =
-                    |error| model.blame(error).advise("if a newer priqa packed it, pack it again with this one");
-                Ok((built.map_err(blame)?, model.name().into()))
-            }
-            (None, None) => fail!(Usage, "an engine without a backbone needs a checkpoint"),
-        }
-    }
-
-    fn assemble(&self, model: Option<&Model>) -> Result<Engine> {
+    /// Starts the engine's threads, and loads the pipeline on them or on the loading threads.
+    fn load(&self, pipeline: impl FnOnce() -> Result<Pipeline> + Send) -> Result<Engine> {
         let all_cores = || std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS);
         let threads = Threads::new(self.threads.unwrap_or_else(all_cores))?;
-        let size = self.checkpoint.as_ref().map_or(OWN_SIZE, |checkpoint| checkpoint.size);
-        let backbone = |model: &Model| {
-            let precision = self.precision.or(model.precision()).unwrap_or_default();
-            let backbone = Backbone::new(&model.backbone_weights(precision)?, precision);
-            Ok((backbone.map_err(|error| model.blame(error))?, precision))
-        };
         let loaders = self.loading_threads.min(MAX_LOADERS);
         let loaders = (loaders > threads.count()).then(|| Threads::new(loaders)).transpose()?;
-        let load = || join(|| self.completion(model, size), || model.map(backbone));
-        let (completion, backbone) = loaders.as_ref().unwrap_or(&threads).run(load);
-        let (completion, name) = completion?;
-        let published_size = completion.inputs().any(|name| INPUT_NAMES.contains(&name)).then_some(size);
-        Ok(Engine(Arc::new(Stages {
-            threads,
-            backbone: backbone.transpose()?,
-            completion,
-            checkpoint: self.checkpoint.as_ref().map(|checkpoint| checkpoint.path.clone()),
-            published_size,
-            minmax: self.minmax,
-            name,
-        })))
+        let pipeline = loaders.as_ref().unwrap_or(&threads).run(pipeline)?;
+        Ok(Engine(Arc::new(Shared::new(threads, pipeline))))
     }
 }

@@ -1,45 +1,48 @@
-//! Images that have been through every step that does not depend on the other image.
+//! Real photos, prepared once for any number of queries.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use priqa_kernels::pixels::Pixel;
 
-use super::Stages;
+use super::embedding::Embedding;
+use crate::error::{Result, fail};
 use crate::pixels::geometry::Camera;
-use crate::stages::align::Detail;
+use crate::stages::appearance::Appearance;
 
-/// One image. Parts that the engine's networks do not take are empty.
-pub(super) struct Prepared {
-    /// Unique in the process.
-    pub id: u64,
-    /// At the backbone's size.
-    pub pixels: Vec<Pixel>,
-    pub features: Vec<f32>,
-    pub texture: Vec<f32>,
-    pub detail: Detail,
-    /// What references are shortlisted by.
-    pub summary: Vec<f32>,
-    pub camera: Option<Camera>,
-    /// At the size of the published inputs.
-    pub published_pixels: Vec<Pixel>,
-    /// Of a reference only.
-    pub likeness: super::findings::Likeness,
+/// A number that no other engine or reference in the process has.
+pub(super) fn unique_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
-/// Real photos of a scene, prepared once for any number of queries, by [`Scorer::prepare`](super::Scorer::prepare).
+/// One real photo.
+pub(super) struct Reference {
+    /// The key of its encoding in a checkpoint's cache.
+    pub id: u64,
+    /// Absent in an engine without a backbone.
+    pub embedding: Option<Embedding>,
+    /// The photo at the size of the published inputs, if the network takes any.
+    pub published_pixels: Option<Vec<Pixel>>,
+    pub camera: Option<Camera>,
+    pub appearance: Appearance,
+}
+
+/// Real photos of a scene, prepared once for any number of queries, by [`Scorer::prepare`](crate::Scorer::prepare).
 /// Any scorer of the same engine can use them, from any thread. Clones share their data.
 #[derive(Clone)]
 pub struct References {
-    pub(super) engine: Weak<Stages>,
-    pub(super) photos: Vec<Arc<Prepared>>,
+    /// The id of the engine that prepared them.
+    pub(super) engine: u64,
+    pub(super) photos: Vec<Arc<Reference>>,
 }
 
 impl References {
     /// Adds `others` after these, so that photos can be decoded and prepared one at a time. It is an
     /// error if they are another engine's.
-    pub fn append(&mut self, others: &References) -> crate::error::Result<()> {
-        if !self.engine.ptr_eq(&others.engine) {
-            crate::error::fail!(Usage, "the references were prepared by different engines");
+    pub fn append(&mut self, others: &References) -> Result<()> {
+        if self.engine != others.engine {
+            fail!(Usage, "the references were prepared by different engines");
         }
         self.photos.extend_from_slice(&others.photos);
         Ok(())

@@ -4,17 +4,25 @@ use std::sync::Arc;
 
 use priqa_kernels::parallel;
 
-use super::references::Prepared;
+use super::embedding::Embedding;
+use super::references::Reference;
 use super::reprojection::Reprojection;
 use super::shortlist::shortlist;
-use crate::stages::align::{Alignment, CELLS, Matches};
+use crate::runtime::network::threads;
+use crate::stages::align::{Alignment, CELLS, Matches, Plane};
+use crate::stages::partial::Partial;
 
-/// An alignment this much less sure than the best one may owe its overlap to guesswork.
+/// An alignment's overlap counts only if `confidence >= LEAST_RELATIVE_CONFIDENCE * the highest confidence`.
 const LEAST_RELATIVE_CONFIDENCE: f32 = 0.5;
+/// With depth, a smaller share of the query inside the reference's view is no overlap.
+const LEAST_OVERLAP: f32 = 0.02;
 
 /// How a query lies in one reference.
-pub struct Found {
-    pub reference: usize,
+pub(super) struct Found<'a> {
+    /// The reference's position among those prepared.
+    pub index: usize,
+    pub reference: &'a Reference,
+    pub embedding: &'a Embedding,
     pub matches: Matches,
     pub alignment: Alignment,
     /// Whether the alignment can be believed: the features agree, or the cameras say so.
@@ -22,28 +30,59 @@ pub struct Found {
     pub geometry_disagrees: bool,
 }
 
-pub fn mean(plane: &[f32; CELLS]) -> f32 {
+/// How a query relates to its references as a whole.
+#[derive(Clone, Copy, Debug)]
+pub struct Overlap {
+    /// The position of the reference that overlaps most.
+    pub reference: usize,
+    /// The share of the query that was found, or `None` if the images show different things.
+    pub share: Option<f32>,
+    pub geometry_disagrees: bool,
+}
+
+impl Overlap {
+    pub(super) fn of_alignment(best: &Found, partial: &Partial) -> Overlap {
+        let share = best.same_scene.then(|| partial.mask.mean());
+        Overlap { reference: best.index, share, geometry_disagrees: best.geometry_disagrees }
+    }
+
+    /// For a query that brings its own partial map: any pixel in its mask is overlap.
+    pub fn of_own_partial(partial: &Partial) -> Overlap {
+        let share = Some(partial.mask.mean()).filter(|&share| share > 0.0);
+        Overlap { reference: 0, share, geometry_disagrees: false }
+    }
+}
+
+fn mean(plane: &Plane) -> f32 {
     plane.iter().sum::<f32>() / CELLS as f32
 }
 
 /// The reference that overlaps most, and after it the others that are worth merging with it.
-pub fn search(
-    query: &Prepared,
+/// There is at least one reference, and each has an embedding.
+pub(super) fn search<'a>(
+    query: &Embedding,
     geometry: Option<&Reprojection>,
-    photos: &[Arc<Prepared>],
-    threads: usize,
-) -> Vec<Found> {
-    let summaries: Vec<_> = photos.iter().map(|photo| &photo.summary[..]).collect();
+    references: &'a [Arc<Reference>],
+) -> Vec<Found<'a>> {
+    let threads = threads::available();
+    let embeddings: Vec<_> = references.iter().filter_map(|reference| reference.embedding.as_ref()).collect();
+    let summaries: Vec<_> = embeddings.iter().map(|embedding| &embedding.summary[..]).collect();
     let hidden = |reference, cell| geometry.is_some_and(|geometry| geometry.is_hidden(reference, cell));
     let chosen = shortlist(&query.summary, &summaries, hidden, threads);
-    let found = parallel::map(&chosen, threads, |&reference| {
-        let matches = Matches::new(&query.features, &photos[reference].features, threads.div_ceil(chosen.len()));
-        let (alignment, same_scene) = (matches.align(), matches.same_scene());
-        let mut found = Found { reference, matches, alignment, same_scene, geometry_disagrees: false };
-        geometry.inspect(|geometry| geometry.apply(&mut found));
-        found
-    });
-    rank(found)
+    rank(parallel::map(&chosen, threads, |&index| {
+        let (reference, embedding) = (&*references[index], embeddings[index]);
+        let matches = Matches::new(&query.features, &embedding.features, threads.div_ceil(chosen.len()));
+        let mut alignment = matches.align();
+        let (same_scene, geometry_disagrees) = match geometry {
+            None => (matches.same_scene(), false),
+            Some(geometry) => {
+                let disagrees = geometry.disagrees(index, &matches, &alignment);
+                geometry.realign(index, &mut alignment);
+                (mean(&alignment.mask) >= LEAST_OVERLAP, disagrees)
+            }
+        };
+        Found { index, reference, embedding, matches, alignment, same_scene, geometry_disagrees }
+    }))
 }
 
 fn rank(mut found: Vec<Found>) -> Vec<Found> {

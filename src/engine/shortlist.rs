@@ -13,8 +13,8 @@ const LENGTH: usize = 3;
 /// Cells along each side of a region, and regions in an image.
 const REGION_SIDE: usize = 4;
 const REGIONS: usize = CELLS / (REGION_SIDE * REGION_SIDE);
-/// How much likeness to the whole query counts beside what a reference adds. Without it, the later
-/// picks are often other scenes that happen to fit one region.
+/// A reference is worth `sum(max(fit, covered) + LIKENESS_WEIGHT * fit)` over the regions. Without the second
+/// term, the later picks are often other scenes that happen to fit one region.
 const LIKENESS_WEIGHT: f32 = 0.15;
 /// What a region's cosine loses if the cameras say that the reference cannot see it.
 const UNSEEN_PENALTY: f32 = 0.3;
@@ -64,7 +64,7 @@ pub fn shortlist(
     chosen
 }
 
-/// Takes, again and again, the reference that most improves on those taken so far.
+/// Greedy set cover: each pick is the reference that most improves on those picked so far.
 fn cover(fits: &[Fit]) -> Vec<usize> {
     let (mut chosen, mut covered) = (vec![], [f32::MIN; REGIONS]);
     for _ in 0..LENGTH {

@@ -25,6 +25,7 @@ pub struct Image {
     width: usize,
     height: usize,
     format: PixelFormat,
+    /// Which pixels are at least half opaque; empty without alpha.
     opaque: Vec<bool>,
     /// What turned the stored pixels upright.
     orientation: Orientation,
@@ -49,6 +50,12 @@ impl Image {
         let grey =
             |&[r, g, b]: &[u8; 3]| ((r as u32 * 19_595 + g as u32 * 38_470 + b as u32 * 7_471 + 0x8000) >> 16) as u8;
         Ok(Image { pixels: image.pixels.as_chunks().0.iter().map(grey).collect(), format: PixelFormat::Gray, ..image })
+    }
+
+    /// Copies a frame, as RGB. A [`LossMask`](crate::io::LossMask) can then be made for pixels that have no file.
+    pub fn from_frame(frame: Frame) -> Image {
+        let (width, height, orientation) = (frame.width(), frame.height(), Orientation::NoTransforms);
+        Image { pixels: frame.to_rgb(), width, height, format: PixelFormat::Rgb, opaque: vec![], orientation }
     }
 
     /// The upright width in pixels.

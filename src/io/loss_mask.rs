@@ -4,12 +4,12 @@ use std::path::Path;
 
 use image::{DynamicImage, GrayImage, RgbaImage};
 
-use super::Image;
+use super::image::Image;
 use super::png_file::write_png;
-use crate::engine::Assessment;
+use crate::engine::assessment::Assessment;
 use crate::error::Result;
 
-/// Levels of quality that a share is counted in.
+/// Bins of the histogram in which the cut for a share is found.
 const LEVELS: usize = 1 << 14;
 /// How far compression moves a flat background from black or white.
 const BACKGROUND_TOLERANCE: u8 = 8;
@@ -40,7 +40,7 @@ fn foreground(image: &Image) -> Vec<u8> {
     let border = rows.chain((0..height).flat_map(|y| [y * width, (y + 1) * width - 1])).map(|at| image.colour(at));
     let quarters =
         |test: fn([u8; 3]) -> bool| 2 * border.clone().filter(|&colour| test(colour)).count() / (width + height);
-    // A white border is often sky, so more of it is needed.
+    // A background is black if a quarter of the border is. White takes three quarters, since it is often sky.
     let (on_black, on_white) = (quarters(is_black) >= 1, quarters(is_white) >= 3);
     let is_background = |colour| (on_black && is_black(colour)) || (on_white && is_white(colour));
     let mut counted: Vec<u8> =
@@ -103,6 +103,11 @@ impl<'a> LossMask<'a> {
         });
         clear_ignored(assessment, &mut pixels, width);
         LossMask { image, kept: pixels }
+    }
+
+    /// The mask of the upright image, a row after another: 255 where kept and 0 elsewhere.
+    pub fn into_values(self) -> Vec<u8> {
+        self.kept
     }
 
     /// Writes a grey PNG that is 255 where kept and 0 elsewhere.

@@ -7,8 +7,8 @@ use priqa_kernels::shading::{blend, to_bytes};
 use priqa_kernels::simd::Level;
 
 use super::png_file::write_rows;
-use super::write_tensor;
-use crate::engine::Assessment;
+use super::tensors::write_tensor;
+use crate::engine::assessment::Assessment;
 use crate::error::{Result, fail};
 use crate::pixels::frame::{Frame, MAX_SIDE};
 use crate::pixels::map::Map;
@@ -47,6 +47,18 @@ pub fn heat_color(quality: f32) -> [u8; 3] {
 
 /// Writes the map in [colour](heat_color) over a grey copy of the query, with the regions outlined in white.
 pub fn write_heatmap(path: impl AsRef<Path>, assessment: &Assessment, query: Frame) -> Result<()> {
+    let size = [query.width(), query.height()];
+    write_rows(path.as_ref(), size, ColorType::Rgb, |write| heatmap_rows(assessment, query, write))
+}
+
+/// The picture that [`write_heatmap`] writes, as rows of red, green and blue at the size of `query`.
+pub fn heatmap(assessment: &Assessment, query: Frame) -> Vec<u8> {
+    let mut pixels = Vec::with_capacity(3 * query.width() * query.height());
+    heatmap_rows(assessment, query, &mut |row| pixels.extend_from_slice(row));
+    pixels
+}
+
+fn heatmap_rows(assessment: &Assessment, query: Frame, write: &mut dyn FnMut(&[u8])) {
     let colours: [u32; 256] = std::array::from_fn(|byte| {
         let [r, g, b] = heat_color(byte as f32 / 255.0).map(|channel| channel / 2);
         u32::from_le_bytes([r, g, b, 0])
@@ -56,15 +68,13 @@ pub fn write_heatmap(path: impl AsRef<Path>, assessment: &Assessment, query: Fra
     let line = (width.min(height) / 250).max(1);
     let regions = assessment.regions().iter().filter(|region| region.x + region.width <= width);
     let (mut source, mut shades, mut pixels) = (vec![[0; 4]; width], vec![0; width], vec![[0; 3]; width]);
-    write_rows(path.as_ref(), [width, height], ColorType::Rgb, |write| {
-        assessment.map().for_each_resized_row(width, height, |y, row| {
-            query.read_row(Level::chosen(), y, &mut source);
-            to_bytes(Level::chosen(), row, &mut shades);
-            blend(Level::chosen(), &mut source, &shades, &colours, &mut pixels);
-            regions.clone().for_each(|region| outline(&mut pixels, y, region, line));
-            write(pixels.as_flattened());
-        });
-    })
+    assessment.map().for_each_resized_row(width, height, |y, row| {
+        query.read_row(Level::chosen(), y, &mut source);
+        to_bytes(Level::chosen(), row, &mut shades);
+        blend(Level::chosen(), &mut source, &shades, &colours, &mut pixels);
+        regions.clone().for_each(|region| outline(&mut pixels, y, region, line));
+        write(pixels.as_flattened());
+    });
 }
 
 /// Draws row `y` of a line just inside the box.

@@ -6,8 +6,8 @@ use png::ColorType;
 use png::chunk::IDAT;
 
 use super::deflate::Deflater;
-use super::write_whole;
 use crate::error::Result;
+use crate::files::write_whole;
 
 const CHUNK_BYTES: usize = 1 << 17;
 /// Each byte less the one above it. In an enlarged map, most of these are zero.

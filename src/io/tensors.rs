@@ -5,8 +5,8 @@ use std::path::Path;
 use half::f16;
 
 use super::npy::{self, Element, MAGIC};
-use super::write_whole;
 use crate::error::{Error, ErrorKind, Result};
+use crate::files::write_whole;
 use crate::runtime::onnx::Tensor;
 
 const MAX_BYTES: u64 = 4 << 30;

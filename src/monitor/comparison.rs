@@ -2,21 +2,22 @@
 //! and for the sensor's noise, and none depends on how the network is calibrated.
 
 use super::shift::{Motion, TILES, quantile};
-use crate::engine::Findings;
+use crate::engine::findings::Thumbnails;
+use crate::pixels::ignore::IgnoreMask;
 use crate::stages::backbone::INPUT_SIDE;
 
 const CELL: usize = 16;
 const CELLS: usize = INPUT_SIDE / CELL;
 /// The variance, in grey levels squared, from which a cell has texture.
 const TEXTURED: f32 = 3.0;
-/// A cell has changed if its likeness to the reference's, from -1 to 1, is below this.
+/// A cell has changed if SSIM's structure term, `2 cov(a, b) / (var(a) + var(b))`, is below this.
 const ALIKE: f32 = 0.5;
 /// A cell has been flattened if it keeps less than this share of its variance.
 const FLAT: f32 = 0.08;
 /// With this share changed, nothing of the scene is left.
 const LOST: f32 = 0.85;
-/// Shares of the scene are of its cells with texture, but of no fewer than this share of all:
-/// before a plain wall, one person would otherwise change everything.
+/// `changed = changed cells / max(textured cells, LEAST_JUDGED * all cells)`. Before a plain wall, one person
+/// would otherwise change everything.
 const LEAST_JUDGED: f32 = 0.6;
 /// The variance that noise leaves in means of 2x2 and of 4x4 pixels, for each unit of [`Cell::fine`].
 const NOISE_IN_HALF: f32 = 1.0 / 20.0;
@@ -88,13 +89,13 @@ impl Cell {
 
 /// Frames that are smaller than the reference, and not well above the thumbnail's size, make softer
 /// thumbnails than it does. That is no blur, so their detail is measured at a coarser scale.
-fn halvings(findings: &Findings) -> usize {
-    let [frame, reference] = [&findings.query, &findings.reference].map(|image| image.size[0].min(image.size[1]));
+fn halvings(thumbnails: &Thumbnails) -> usize {
+    let [frame, reference] = [&thumbnails.query, &thumbnails.reference].map(|image| image.size[0].min(image.size[1]));
     (0..2).find(|halvings| frame >= reference || 3 * frame >= 4 * (INPUT_SIDE >> halvings)).unwrap_or(2)
 }
 
-/// The frame's detail over the reference's where that has most, each relative to its own contrast.
-/// Blur takes it everywhere and a passer-by in one place, so the better cells speak.
+/// The frame's detail over the reference's, each relative to its own contrast, in the reference's most detailed cells.
+/// An upper quantile: blur lowers the detail of every cell, a passer-by of only a few.
 fn focus(cells: &[&[Cell; 2]], noise: [f32; 2]) -> f32 {
     let rich = quantile(cells.iter().map(|[_, reference]| reference.fine), 0.65).unwrap_or(0.0);
     let ratios = cells.iter().filter(|[_, reference]| reference.fine >= rich).map(|pair| {
@@ -105,14 +106,14 @@ fn focus(cells: &[&[Cell; 2]], noise: [f32; 2]) -> f32 {
 }
 
 impl Comparison {
-    pub fn new(findings: &Findings) -> Comparison {
-        let (motion, halvings) = (Motion::new(findings), halvings(findings));
-        let kept = findings.ignore.as_ref().map(|mask| mask.kept(CELLS, CELLS));
+    pub fn new(thumbnails: &Thumbnails, ignore: Option<&IgnoreMask>) -> Comparison {
+        let (motion, halvings) = (Motion::new(thumbnails, ignore), halvings(thumbnails));
+        let kept = ignore.map(|mask| mask.kept(CELLS, CELLS));
         let pair = |index: usize| {
             let (x, y) = (index % CELLS, index / CELLS);
             let (corner, [dx, dy]) = ([x, y].map(|along| (along * CELL) as f32), motion.tiles[y / 2 * TILES + x / 2]);
-            let reference = Cell::at(&findings.reference.luma, [corner[0] + dx, corner[1] + dy], halvings);
-            [Cell::at(&findings.query.luma, corner, halvings), reference]
+            let reference = Cell::at(&thumbnails.reference.luma, [corner[0] + dx, corner[1] + dy], halvings);
+            [Cell::at(&thumbnails.query.luma, corner, halvings), reference]
         };
         let counts = |index: usize| kept.as_ref().is_none_or(|kept| kept.values()[index] > 0.75);
         let all: Vec<Option<[Cell; 2]>> = (0..CELLS * CELLS).map(|index| counts(index).then(|| pair(index))).collect();
@@ -148,8 +149,8 @@ impl Comparison {
         let spreads = (covariance(&frame, &frame) * covariance(&reference, &reference)).sqrt();
         let changed = (changed_cells.iter().filter(|&&changed| changed).count() as f32 / judged).min(1.0);
         Comparison {
-            // Smooth shading correlates anywhere, so the features or the cells must bear a shift out.
-            shift: motion.shift.filter(|_| !findings.matches.is_empty() || changed < LOST),
+            // Smooth shading correlates at any offset, so a shift also needs feature matches or some unchanged cells.
+            shift: motion.shift.filter(|_| !thumbnails.matches.is_empty() || changed < LOST),
             light,
             focus: focus(&cells, noise),
             layout: if spreads > 0.0 { covariance(&frame, &reference) / spreads } else { 0.0 },

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use crate::stages::backbone::INPUT_SIDE;
 
-/// Noisy frames that show a source to be live, and that do so after it has repeated a picture.
+/// A source counts as live after this many frames with sensor noise.
 const PROOF: i32 = 3;
+/// It takes this many if it has repeated a picture before, as a source without noise does.
 const PROOF_AFTER_REPEATS: i32 = 100;
 
 #[derive(Clone, Default)]
 pub struct Freeze {
     previous: Arc<[u8]>,
     was_healthy: bool,
-    /// Sound frames that differed from the one before by noise, less any proof still owed.
+    /// Counts up to [`PROOF`] with each noisy frame, from below zero after a repeat.
     noisy: i32,
 }
 

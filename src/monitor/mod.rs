@@ -1,5 +1,6 @@
 //! A fixed camera's alarms, from its assessments over time.
 
+pub mod alarm;
 mod comparison;
 mod freeze;
 mod shift;
@@ -7,58 +8,31 @@ mod timers;
 
 use std::time::Duration;
 
+use self::alarm::Alarm;
 use self::comparison::Comparison;
 use self::freeze::Freeze;
 use self::timers::Timers;
-use crate::engine::{Assessment, Status};
+use crate::engine::assessment::{Assessment, Status};
 use crate::error::{Result, fail};
 
 /// Below this share of the reference's light the picture is dark.
 const DARK: f32 = 0.12;
 /// Below this share of the reference's detail it is blurred.
 const OUT_OF_FOCUS: f32 = 0.5;
-/// The same for blur that only the full resolution shows, with the focus that must bear it out.
-const UNSHARP: (f32, f32) = (0.4, 0.75);
-/// Blur keeps the layout of light and dark, which a cover does not.
+/// Blur too fine for the thumbnail needs `sharpness < FINE_BLUR_SHARPNESS` and `focus < FINE_BLUR_FOCUS`.
+const FINE_BLUR_SHARPNESS: f32 = 0.4;
+const FINE_BLUR_FOCUS: f32 = 0.75;
+/// Above this correlation of the cells' brightness, the scene is still there: blur keeps it, and a cover does not.
 const SAME_LAYOUT: f32 = 0.7;
-/// The share of the scene that a cover flattens.
+/// The lens is covered if more than this share of the textured cells has turned flat.
 const COVERED: f32 = 0.42;
-/// The share of the scene that may differ at one time, and that may differ for long.
+/// The share of the scene that may differ in one frame, and the share that may differ for all of `alarm_after`.
 const CHANGED: f32 = 0.6;
 const CHANGED_FOR_LONG: f32 = 0.25;
 /// In less light than this the score says little: the features mistake dusk for damage.
 const WELL_LIT: f32 = 0.5;
-/// A raised alarm is cleared only this far inside the limits, so that it does not flap at one.
-const MARGIN: f32 = 1.15;
-
-/// What is wrong with a camera.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Alarm {
-    /// The lens is covered, or the picture is dark.
-    Covered,
-    /// The picture is out of focus.
-    Blurred,
-    /// The camera no longer points where it did.
-    Moved,
-    /// Much of the picture is wrong in another way: dirt, glare, heavy noise, a broken stream.
-    Degraded,
-    /// No frames come, or a live picture has frozen.
-    Stalled,
-}
-
-impl Alarm {
-    /// `covered`, `blurred`, `moved`, `degraded` or `stalled`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Alarm::Covered => "covered",
-            Alarm::Blurred => "blurred",
-            Alarm::Moved => "moved",
-            Alarm::Degraded => "degraded",
-            Alarm::Stalled => "stalled",
-        }
-    }
-}
+/// Hysteresis: while an alarm is raised, every limit is stricter by this factor.
+const HYSTERESIS: f32 = 1.15;
 
 /// What a [`Monitor`] makes of one frame. Every number in it is finite.
 #[derive(Clone, Debug, PartialEq)]
@@ -132,19 +106,18 @@ impl Monitor {
     /// Takes in the frame of `time`, which is counted from any fixed moment. It is an error if
     /// the assessment comes from an engine without a backbone.
     pub fn observe(&mut self, time: Duration, assessment: &Assessment) -> Result<Reading> {
-        let findings = &assessment.findings;
-        if findings.query.luma.is_empty() {
-            fail!(Usage, "a monitor needs an engine with a backbone");
-        }
-        let comparison = Comparison::new(findings);
-        let margin = if self.timers.alarm().is_some() { MARGIN } else { 1.0 };
+        let Some(thumbnails) = &assessment.findings.thumbnails else {
+            fail!(Usage, "a monitor needs an engine with a backbone")
+        };
+        let comparison = Comparison::new(thumbnails, assessment.findings.ignore.as_ref());
+        let margin = if self.timers.alarm().is_some() { HYSTERESIS } else { 1.0 };
         let fault = self.diagnose(assessment, &comparison, margin);
-        let frozen = self.freeze.is_frozen(&findings.query.luma, fault.is_none());
+        let frozen = self.freeze.is_frozen(&thumbnails.query.luma, fault.is_none());
         let fault = if frozen { Some(Alarm::Stalled) } else { fault };
         // What walks by changes each place for a short while only.
         let lasting = self.timers.lasting(time, &comparison.changed_cells, self.alarm_after);
-        let marred = lasting as f32 / comparison.judged * margin > CHANGED_FOR_LONG;
-        let alarm = self.timers.update(time, fault, marred, self.alarm_after);
+        let degraded_for_long = lasting as f32 / comparison.judged * margin > CHANGED_FOR_LONG;
+        let alarm = self.timers.update(time, fault, degraded_for_long, self.alarm_after);
         let Comparison { shift, light, focus, changed, .. } = comparison;
         Ok(Reading { alarm, shift, light, focus, changed })
     }
@@ -156,9 +129,9 @@ impl Monitor {
 
     /// What one frame shows, taken alone.
     fn diagnose(&self, assessment: &Assessment, seen: &Comparison, margin: f32) -> Option<Alarm> {
-        let [width, height] = assessment.findings.query.size;
+        let [width, height] = assessment.findings.size;
         let moved = seen.shift.is_some_and(|shift| shift * margin > self.max_shift * width.max(height) as f32);
-        let unsharp = assessment.sharpness() < UNSHARP.0 * margin && seen.focus < UNSHARP.1 * margin;
+        let unsharp = assessment.sharpness() < FINE_BLUR_SHARPNESS * margin && seen.focus < FINE_BLUR_FOCUS * margin;
         let blurred = seen.focus < OUT_OF_FOCUS * margin || unsharp;
         if seen.light < DARK * margin {
             Some(Alarm::Covered)

@@ -1,7 +1,8 @@
 //! How far each tile of a frame lies from its place in the reference. The features give a first
 //! guess to the nearest cell, and correlating pixels makes it exact.
 
-use crate::engine::Findings;
+use crate::engine::findings::Thumbnails;
+use crate::pixels::ignore::IgnoreMask;
 use crate::stages::backbone::INPUT_SIDE;
 
 /// Tiles are matched at half the thumbnail's size, which halves the noise too.
@@ -10,8 +11,9 @@ const TILE: usize = 16;
 pub const TILES: usize = SIDE / TILE;
 /// How far from a guess a tile is looked for: a little over half a cell.
 const REACH: isize = 4;
-/// The correlation at which a tile is found, and by which a distant place must beat its old one.
+/// The least correlation at which a tile counts as found.
 const FOUND: f32 = 0.7;
+/// A place near a guess replaces the best one so far only if it correlates this much better.
 const CLEARLY_BETTER: f32 = 0.03;
 /// A tile whose pixels spread less than this, in grey levels, shows nothing to find.
 const LEAST_SPREAD: f32 = 0.75;
@@ -66,7 +68,7 @@ fn covariance(a: &Tile, b: &Tile) -> f32 {
     (product as i64 * a.len() as i64 - sum_a * sum_b) as f32 / (a.len() * a.len()) as f32
 }
 
-/// The part of a pixel by which `tile` lies beside `there`: one step of Lucas and Kanade's method.
+/// The subpixel offset of `tile` from `there`, by one Lucas-Kanade step.
 fn fraction(tile: &Tile, there: &Tile) -> [f32; 2] {
     let gain = (covariance(there, there) / covariance(tile, tile)).sqrt();
     let mean =
@@ -112,18 +114,18 @@ fn find(tile: &Tile, reference: &[i16], home: Place, guesses: &[Place]) -> Optio
 }
 
 impl Motion {
-    pub fn new(findings: &Findings) -> Motion {
-        let (query, reference) = (halved(&findings.query.luma), halved(&findings.reference.luma));
+    pub fn new(thumbnails: &Thumbnails, ignore: Option<&IgnoreMask>) -> Motion {
+        let (query, reference) = (halved(&thumbnails.query.luma), halved(&thumbnails.reference.luma));
         let cell_move =
             |&[here, there]: &[[f32; 2]; 2]| [0, 1].map(|axis| (there[axis] - here[axis]) * INPUT_SIDE as f32);
-        let overall = median_move(findings.matches.iter().map(cell_move)).unwrap_or_default();
-        let kept = findings.ignore.as_ref().map(|mask| mask.kept(TILES, TILES));
+        let overall = median_move(thumbnails.matches.iter().map(cell_move)).unwrap_or_default();
+        let kept = ignore.map(|mask| mask.kept(TILES, TILES));
         let tile_move = |index: usize| {
             let corner = [index % TILES, index / TILES];
             let is_near = |[here, _]: &&[[f32; 2]; 2]| {
                 (0..2).all(|axis| (here[axis] * TILES as f32 - corner[axis] as f32 - 0.5).abs() < 1.0)
             };
-            let local = median_move(findings.matches.iter().filter(is_near).map(cell_move)).unwrap_or(overall);
+            let local = median_move(thumbnails.matches.iter().filter(is_near).map(cell_move)).unwrap_or(overall);
             let guesses = [overall, local].map(|guess| guess.map(|along| (along / 2.0).round() as isize));
             let differ = (0..2).any(|axis| guesses[0][axis].abs_diff(guesses[1][axis]) > 1);
             let home = corner.map(|along| (along * TILE) as isize);
@@ -133,13 +135,13 @@ impl Motion {
         let moves: Vec<_> = (0..TILES * TILES).map(tile_move).collect();
         let found = moves.iter().flatten().copied();
 
-        let [width, height] = findings.query.size.map(|side| side as f32 / INPUT_SIDE as f32);
+        let [width, height] = thumbnails.query.size.map(|side| side as f32 / INPUT_SIDE as f32);
         let length = |[x, y]: [f32; 2]| (x * width).hypot(y * height);
         let (shift, usual) = match found.clone().count() >= LEAST_TILES {
             true => (quantile(found.clone().map(length), 0.5), median_move(found).unwrap_or_default()),
             false => {
-                let by_features = quantile(findings.matches.iter().map(cell_move).map(length), 0.5);
-                (by_features.filter(|_| findings.matches.len() >= LEAST_CELLS), [0.0; 2])
+                let by_features = quantile(thumbnails.matches.iter().map(cell_move).map(length), 0.5);
+                (by_features.filter(|_| thumbnails.matches.len() >= LEAST_CELLS), [0.0; 2])
             }
         };
         Motion { tiles: moves.into_iter().map(|found| found.unwrap_or(usual)).collect(), shift }

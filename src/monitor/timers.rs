@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Alarm;
+use super::alarm::Alarm;
 
 #[derive(Clone, Debug, Default)]
 pub struct Timers {
@@ -33,9 +33,15 @@ impl Timers {
         self.changed_since.iter().flatten().filter(|&&since| has_lasted(since, now, wanted)).count()
     }
 
-    /// `marred` stands for a degradation that has already lasted `wanted`.
-    pub fn update(&mut self, now: Duration, fault: Option<Alarm>, marred: bool, wanted: Duration) -> Option<Alarm> {
-        let Some(fault) = fault.or(marred.then_some(Alarm::Degraded)) else {
+    /// `degraded_for_long` is a degradation that has lasted `wanted` already, and so raises the alarm at once.
+    pub fn update(
+        &mut self,
+        now: Duration,
+        fault: Option<Alarm>,
+        degraded_for_long: bool,
+        wanted: Duration,
+    ) -> Option<Alarm> {
+        let Some(fault) = fault.or(degraded_for_long.then_some(Alarm::Degraded)) else {
             (self.faulty_since, self.cause, self.alarm) = (None, None, None);
             return None;
         };
@@ -44,7 +50,7 @@ impl Timers {
         self.cause = Some((fault, since));
         // A fault whose cause keeps changing still raises an alarm, which then keeps its name
         // until another cause has lasted.
-        let first = self.alarm.is_none() && (marred || has_lasted(faulty_since, now, wanted));
+        let first = self.alarm.is_none() && (degraded_for_long || has_lasted(faulty_since, now, wanted));
         if first || has_lasted(since, now, wanted) {
             self.alarm = Some(fault);
         }
@@ -62,8 +68,8 @@ mod tests {
         let step = |(frame, letter): (usize, char)| {
             let fault = [Alarm::Covered, Alarm::Blurred].into_iter().find(|alarm| alarm.name().starts_with(letter));
             let (now, wanted) = (Duration::from_secs_f64(frame as f64 / 3.0), Duration::from_secs(1));
-            let marred = timers.lasting(now, &[letter == 'l', letter == 'r'], wanted) > 0;
-            timers.update(now, fault, marred, wanted).map_or(".", |alarm| &alarm.name()[..1])
+            let degraded_for_long = timers.lasting(now, &[letter == 'l', letter == 'r'], wanted) > 0;
+            timers.update(now, fault, degraded_for_long, wanted).map_or(".", |alarm| &alarm.name()[..1])
         };
         faults.chars().enumerate().map(step).collect()
     }

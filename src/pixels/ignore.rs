@@ -10,7 +10,7 @@ use crate::pixels::map::Map;
 
 /// The side at which a mask is kept. It is a multiple of the sides of the cell grids.
 const SIDE: usize = 256;
-/// The share of a cell that counts in full, less what summing it may lose.
+/// A cell is wholly kept from this share on: 1, less the rounding error of summing it.
 const WHOLE: f32 = 0.9999;
 
 /// The parts of a query to leave out, such as a timestamp or the sky. Make it once, and give it
@@ -71,13 +71,16 @@ impl IgnoreMask {
     }
 
     /// Sets to 0 each of an image's values whose cell has a part that is left out.
-    pub(crate) fn clear(&self, values: &mut [u8], width: usize) {
+    pub(crate) fn clear<T: Default>(&self, values: &mut [T], width: usize) {
         // The inverse of `span`.
         let cell = |index: usize, len: usize| ((index + 1) * SIDE - 1) / len;
         let (columns, height): (Vec<_>, _) = ((0..width).map(|x| cell(x, width)).collect(), values.len() / width);
         for (y, row) in values.chunks_mut(width).enumerate() {
             let shares = &self.kept[cell(y, height) * SIDE..][..SIDE];
-            row.iter_mut().zip(&columns).filter(|(_, x)| shares[**x] < WHOLE).for_each(|(value, _)| *value = 0);
+            row.iter_mut()
+                .zip(&columns)
+                .filter(|(_, x)| shares[**x] < WHOLE)
+                .for_each(|(value, _)| *value = T::default());
         }
     }
 }

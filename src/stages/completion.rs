@@ -21,13 +21,13 @@ pub fn encoding_name(index: usize) -> String {
 }
 
 /// A network and the names of its inputs.
-struct Bound {
+struct NamedNetwork {
     network: Network,
     inputs: Vec<String>,
 }
 
-impl Bound {
-    fn new(graph: Parsed, offered: &[(String, Vec<usize>)]) -> Result<Bound> {
+impl NamedNetwork {
+    fn new(graph: Parsed, offered: &[(String, Vec<usize>)]) -> Result<NamedNetwork> {
         let inputs = graph.input_names();
         let mut shapes = vec![];
         for input in &inputs {
@@ -41,20 +41,24 @@ impl Bound {
             };
             shapes.push(shape.clone());
         }
-        Ok(Bound { network: graph.optimise(&shapes)?, inputs })
+        Ok(NamedNetwork { network: graph.optimise(&shapes)?, inputs })
     }
 
-    fn run(&self, offer: &mut dyn FnMut(&str) -> Result<Value>, observer: &mut Observer) -> Result<Vec<Value>> {
-        let inputs = self.inputs.iter().map(|name| offer(name)).collect::<Result<_>>()?;
+    fn run(&self, values: &[(String, Value)], observer: &mut Observer) -> Result<Vec<Value>> {
+        let value = |name: &String| match values.iter().find(|(known, _)| known == name) {
+            Some((_, value)) => Ok(value.clone()),
+            None => fail!(Graph, "the input {name:?} is not offered"),
+        };
+        let inputs = self.inputs.iter().map(value).collect::<Result<_>>()?;
         let run = || self.network.run(inputs, observer);
         if self.network.multiplications() < WORTH_THREADS { alone(run) } else { run() }
     }
 }
 
 pub struct Completion {
-    graph: Bound,
+    graph: NamedNetwork,
     /// The part of the network that sees only the reference.
-    encoder: Option<Bound>,
+    encoder: Option<NamedNetwork>,
     /// The encoder's outputs by reference, the most recently used last.
     encodings: Mutex<VecDeque<(u64, Vec<Value>)>>,
 }
@@ -70,7 +74,7 @@ impl Completion {
         let (encoder, encodings) = encoder.unzip();
         offered.extend(encodings.into_iter().flatten().enumerate().map(|(index, shape)| (encoding_name(index), shape)));
         let (graph, encoder) =
-            join(|| Bound::new(graph, &offered), || encoder.map(|encoder| Bound::new(encoder, &offered)));
+            join(|| NamedNetwork::new(graph, &offered), || encoder.map(|encoder| NamedNetwork::new(encoder, &offered)));
         let (graph, encoder) = (graph?, encoder.transpose()?);
         match graph.network.output_shapes().first() {
             Some(Some(shape)) => drop(map_width(shape)?),
@@ -82,38 +86,30 @@ impl Completion {
 
     /// The names of the inputs that the graphs declare.
     pub fn inputs(&self) -> impl Iterator<Item = &str> {
-        self.encoder.iter().chain([&self.graph]).flat_map(|bound| &bound.inputs).map(String::as_str)
+        self.encoder.iter().chain([&self.graph]).flat_map(|named| &named.inputs).map(String::as_str)
     }
 
-    /// Asks `offer` for each declared input. `reference` tells references apart.
-    pub fn run(
-        &self,
-        reference: u64,
-        offer: &mut dyn FnMut(&str) -> Result<Value>,
-        observer: &mut Observer,
-    ) -> Result<Map> {
+    /// `inputs` holds a value for each declared input but the encodings. `reference` is the key of those in the cache.
+    pub fn run(&self, reference: u64, mut inputs: Vec<(String, Value)>, observer: &mut Observer) -> Result<Map> {
         // Held while encoding, so that two threads do not encode one reference twice.
         let mut cache = self.encodings.lock().unwrap_or_else(PoisonError::into_inner);
         let cached = cache.iter().position(|(id, _)| *id == reference).and_then(|index| cache.remove(index));
         let encoder = self.encoder.as_ref().filter(|_| cached.is_none());
-        let work = encoder.into_iter().chain([&self.graph]).map(|bound| bound.network.multiplications()).sum();
+        let work = encoder.into_iter().chain([&self.graph]).map(|named| named.network.multiplications()).sum();
         let outputs = observer.with_progress(work, |observer| {
             let encoding = match encoder {
-                Some(encoder) => encoder.run(offer, observer)?,
+                Some(encoder) => encoder.run(&inputs, observer)?,
                 None => cached.map(|(_, encoding)| encoding).unwrap_or_default(),
             };
             let bytes: usize = encoding.iter().map(|value| 4 * value.shape().iter().product::<usize>()).sum();
-            if let Some(room) = CACHE_BYTES.checked_div(bytes) {
-                let surplus = (cache.len() + 1).saturating_sub(room.max(1));
+            if let Some(capacity) = CACHE_BYTES.checked_div(bytes) {
+                let surplus = (cache.len() + 1).saturating_sub(capacity.max(1));
                 cache.drain(..surplus);
                 cache.push_back((reference, encoding.clone()));
             }
             drop(cache);
-            let mut offer = |name: &str| match (0..encoding.len()).find(|&index| encoding_name(index) == name) {
-                Some(index) => Ok(encoding[index].clone()),
-                None => offer(name),
-            };
-            self.graph.run(&mut offer, observer)
+            inputs.extend(encoding.into_iter().enumerate().map(|(index, value)| (encoding_name(index), value)));
+            self.graph.run(&inputs, observer)
         })?;
         Ok(Map::new(map_width(outputs[0].shape())?, outputs[0].floats()?.to_vec()))
     }

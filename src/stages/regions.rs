@@ -5,16 +5,18 @@ use priqa_kernels::planes::Planes;
 use priqa_kernels::roi_align::{Roi, RoiAlign};
 use priqa_kernels::simd::Level;
 
+use crate::pixels::ignore::IgnoreMask;
 use crate::pixels::map::Map;
 
 /// Boxes are proposed on a grid with this many cells a side.
 pub const SIDE: usize = 32;
 /// A box that scores below the first of these is always a fault, and one above the second never.
 const FAULTY: [f32; 2] = [0.77, 0.95];
-/// In between, it must lack this many times what the map's median lacks of 1, and this much more.
+/// In between, it needs `1 - score > FACTOR * (1 - median) + MARGIN`.
 /// A distant reference lowers and roughens the whole map, while a near one shows even mild faults.
-const STANDS_OUT: (f32, f32) = (4.0, 0.04);
-/// A box's edge lies halfway from its worst cell to the map's median, or to this if that is lower.
+const FACTOR: f32 = 4.0;
+const MARGIN: f32 = 0.04;
+/// A box grows over the cells below `(its worst cell + max(median, SOUND)) / 2`.
 const SOUND: f32 = 0.85;
 /// Fewer cells than two of the backbone's patches are noise.
 const LEAST_CELLS: usize = 8;
@@ -38,12 +40,12 @@ pub struct Region {
 }
 
 /// A map over a query.
-pub struct Surface<'a> {
-    pub map: &'a Map,
-    /// The share of each of the map's cells that counts, unless all do.
-    pub kept: Option<&'a Map>,
+pub struct QueryMap<'a> {
+    map: &'a Map,
+    /// The share of each of the map's cells that is not ignored, if any is.
+    kept: Option<Map>,
     /// The query's width and height.
-    pub size: [usize; 2],
+    size: [usize; 2],
 }
 
 fn around(cell: usize) -> impl Iterator<Item = usize> {
@@ -51,7 +53,19 @@ fn around(cell: usize) -> impl Iterator<Item = usize> {
     near(cell / SIDE).flat_map(move |y| near(cell % SIDE).map(move |x| y * SIDE + x))
 }
 
-impl Surface<'_> {
+impl<'a> QueryMap<'a> {
+    pub fn new(map: &'a Map, ignore: Option<&IgnoreMask>, size: [usize; 2]) -> Self {
+        QueryMap { map, kept: ignore.map(|mask| mask.kept(map.width(), map.height())), size }
+    }
+
+    /// The mean of what is not ignored.
+    pub fn mean(&self) -> f32 {
+        let Some(kept) = &self.kept else { return self.map.mean() };
+        let cells = self.map.values().iter().zip(kept.values()).map(|(&value, &share)| (value as f64, share as f64));
+        let (sum, total) = cells.fold((0.0, 0.0), |(sum, total), (value, share)| (sum + value * share, total + share));
+        (sum / total) as f32
+    }
+
     /// Scores boxes, given as `[left, top, right, bottom]` inside the query.
     pub fn pool(&self, boxes: &[[usize; 4]]) -> Vec<Region> {
         let (map, cells) = (self.map.values(), [self.map.width(), self.map.height()]);
@@ -65,7 +79,7 @@ impl Surface<'_> {
             pooled.chunks(bins).map(|bins| bins.iter().sum::<f32>() / bins.len() as f32).collect()
         };
         let mut scores = means(map);
-        if let Some(kept) = self.kept.map(Map::values) {
+        if let Some(kept) = self.kept.as_ref().map(Map::values) {
             let weighted: Vec<f32> = map.iter().zip(kept).map(|(value, share)| value * share).collect();
             // A box that is ignored whole keeps its plain mean.
             for ((score, sum), share) in scores.iter_mut().zip(means(&weighted)).zip(means(kept)) {
@@ -98,12 +112,12 @@ impl Surface<'_> {
         thinning.run(Level::chosen(), &corners, &badness).into_iter().map(|index| regions[index]).collect()
     }
 
-    /// Floods each hollow of the map, deepest first, and returns the bounds of each flood in cells,
-    /// and the score below which a box of this map is a fault.
+    /// Flood-fills from each local minimum, lowest first. Returns the bounds of each fill in cells, and the
+    /// score below which a box of this map is a fault.
     fn proposals(&self) -> (Vec<[usize; 4]>, f32) {
         let grid = self.map.resized(SIDE, SIDE);
         let (values, mut taken) = (grid.values(), [false; SIDE * SIDE]);
-        if let Some(kept) = self.kept.map(|kept| kept.resized(SIDE, SIDE)) {
+        if let Some(kept) = self.kept.as_ref().map(|kept| kept.resized(SIDE, SIDE)) {
             // What is ignored spills into the map beside it, so its neighbours are left out too.
             let ignored = (0..SIDE * SIDE).filter(|&cell| kept.values()[cell] < 0.5);
             ignored.flat_map(around).for_each(|cell| taken[cell] = true);
@@ -112,8 +126,8 @@ impl Surface<'_> {
         let Some(middle) = seeds.len().checked_sub(1).map(|last| last / 2) else { return (vec![], 0.0) };
         let by_value = |a: &usize, b: &usize| values[*a].total_cmp(&values[*b]).then(a.cmp(b));
         let sound = values[*seeds.select_nth_unstable_by(middle, by_value).1].max(SOUND);
-        let faulty = (1.0 - STANDS_OUT.0 * (1.0 - sound) - STANDS_OUT.1).clamp(FAULTY[0], FAULTY[1]);
-        // The slope around a deeper hollow is no hollow of its own.
+        let faulty = (1.0 - FACTOR * (1.0 - sound) - MARGIN).clamp(FAULTY[0], FAULTY[1]);
+        // Only local minima seed a box.
         seeds.retain(|&cell| {
             values[cell] < faulty && around(cell).all(|other| taken[other] || values[other] >= values[cell])
         });
@@ -159,10 +173,10 @@ mod tests {
     #[test]
     fn faults_get_one_box_each_worst_first() {
         let map = painted(0.95, &[([4, 8, 20, 16], 0.6), ([40, 40, 64, 56], 0.3), ([30, 0, 38, 8], 0.88)]);
-        let mut surface = Surface { map: &map, kept: None, size: [640, 320] };
+        let mut surface = QueryMap { map: &map, kept: None, size: [640, 320] };
         assert_eq!(summary(surface.regions()), [[400, 200, 240, 80, 30], [40, 40, 160, 40, 60]]);
         let kept = painted(1.0, &[([40, 40, 64, 56], 0.0)]);
-        surface.kept = Some(&kept);
+        surface.kept = Some(kept);
         assert_eq!(summary(surface.regions()), [[40, 40, 160, 40, 60]]);
         let scores = summary(surface.pool(&[[320, 160, 640, 320], [480, 220, 520, 240]]));
         assert_eq!([scores[0][4], scores[1][4]], [95, 30]);
@@ -171,7 +185,7 @@ mod tests {
     #[test]
     fn a_mild_fault_counts_only_in_a_map_that_is_otherwise_perfect() {
         let count = |ground| {
-            Surface { map: &painted(ground, &[([8, 8, 24, 24], 0.88)]), kept: None, size: [64; 2] }.regions().len()
+            QueryMap { map: &painted(ground, &[([8, 8, 24, 24], 0.88)]), kept: None, size: [64; 2] }.regions().len()
         };
         assert_eq!([count(0.995), count(0.96)], [1, 0]);
     }
@@ -183,7 +197,7 @@ mod tests {
             let (width, height) = (rng.usize(1..80), rng.usize(1..80));
             let map = Map::new(width, (0..width * height).map(|_| 1.4 * rng.f32() - 0.2).collect());
             let size = [(); 2].map(|()| 1 + (rng.usize(..65_535) >> rng.u32(0..16)));
-            let regions = Surface { map: &map, kept: None, size }.regions();
+            let regions = QueryMap { map: &map, kept: None, size }.regions();
             assert!(regions.is_sorted_by_key(|region| region.score) && regions.len() <= 8);
             for region in regions {
                 assert!(region.width.min(region.height) > 0 && (0.0..FAULTY[1]).contains(&region.score), "{region:?}");

@@ -8,8 +8,9 @@ use std::io::{self, BufReader, Read};
 use priqa_kernels::simd::Level;
 use priqa_kernels::ycbcr::narrow;
 
+use super::png_file::write_png;
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
-use crate::pixels::frame::FrameLayout;
+use crate::pixels::frame::{Frame, FrameLayout};
 
 /// Twice what 8K takes at four bytes a pixel.
 const MAX_FRAME_BYTES: usize = 256 << 20;
@@ -164,14 +165,8 @@ impl<R> std::fmt::Debug for VideoReader<R> {
 }
 
 /// Writes a frame as an RGB PNG, to serve as a reference.
-pub fn write_frame_png(path: impl AsRef<std::path::Path>, frame: crate::pixels::frame::Frame) -> Result<()> {
-    let (width, height) = (frame.width(), frame.height());
-    let (mut row, mut pixels) = (vec![[0; 4]; width], Vec::with_capacity(3 * width * height));
-    for y in 0..height {
-        frame.read_row(Level::chosen(), y, &mut row);
-        pixels.extend(row.iter().flat_map(|pixel| &pixel[..3]));
-    }
-    super::png_file::write_png(path.as_ref(), &pixels, width, height, png::ColorType::Rgb)
+pub fn write_frame_png(path: impl AsRef<std::path::Path>, frame: Frame) -> Result<()> {
+    write_png(path.as_ref(), &frame.to_rgb(), frame.width(), frame.height(), png::ColorType::Rgb)
 }
 
 #[cfg(test)]

@@ -2,8 +2,10 @@
 
 use priqa_kernels::ycbcr::Conversion;
 
-use super::MAX_SIDE;
 use crate::error::{Result, fail};
+
+/// The longest side of a frame, in pixels.
+pub(crate) const MAX_SIDE: usize = 65_535;
 
 /// How the bytes of a row make pixels. Every sample has 8 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -75,7 +77,7 @@ pub struct FrameLayout {
 
 /// One plane of a checked layout. One that the format lacks is empty.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Plane {
+pub(crate) struct PlaneLayout {
     pub start: usize,
     pub stride: usize,
     /// The bytes of a row that hold samples.
@@ -83,6 +85,13 @@ pub(crate) struct Plane {
     pub height: usize,
     /// Where the plane ends, its padding included.
     pub end: usize,
+}
+
+impl PlaneLayout {
+    /// The bytes up to its last sample.
+    pub fn least_len(&self) -> usize {
+        self.stride * self.height.saturating_sub(1) + self.row_len
+    }
 }
 
 impl FrameLayout {
@@ -138,7 +147,7 @@ impl FrameLayout {
         Ok(self.planes()?.iter().fold(0, |end, plane| end.max(plane.end)))
     }
 
-    pub(crate) fn planes(&self) -> Result<[Plane; 3]> {
+    pub(crate) fn planes(&self) -> Result<[PlaneLayout; 3]> {
         use PixelFormat::*;
         let FrameLayout { width, height, format, .. } = *self;
         if !(1..=MAX_SIDE).contains(&width) || !(1..=MAX_SIDE).contains(&height) {
@@ -155,7 +164,7 @@ impl FrameLayout {
             let Some(end) = stride.checked_mul(rows.div_ceil(down)).and_then(|len| len.checked_add(start)) else {
                 fail!(Input, "{rows} rows of {stride} bytes do not fit in memory");
             };
-            Ok(Plane { start, stride, row_len, height: height.div_ceil(down), end })
+            Ok(PlaneLayout { start, stride, row_len, height: height.div_ceil(down), end })
         };
         let row_len = match format {
             Rgb | Bgr => 3 * width,
@@ -163,7 +172,7 @@ impl FrameLayout {
             Yuyv => 4 * width.div_ceil(2),
             Gray | I420 | I422 | I444 | Nv12 => width,
         };
-        let mut planes = [Plane::default(); 3];
+        let mut planes = [PlaneLayout::default(); 3];
         planes[0] = plane("stride", 0, self.stride.unwrap_or(row_len), row_len, 1)?;
         let (count, samples, across, down) = match format {
             I420 => (2, 1, 2, 2),

@@ -6,22 +6,21 @@ use priqa_kernels::pixels::{Pixel, unpack};
 use priqa_kernels::simd::Level;
 use priqa_kernels::ycbcr::Conversion;
 
-use self::layout::Plane;
+pub(crate) use self::layout::MAX_SIDE;
+use self::layout::PlaneLayout;
 pub use self::layout::{ColorMatrix, ColorRange, FrameLayout, PixelFormat};
 use crate::error::{Result, fail};
-
-/// The longest side of a frame, in pixels.
-pub(crate) const MAX_SIDE: usize = 65_535;
 
 /// An image in the caller's memory, top row first. Sides run from 1 to 65,535 pixels.
 #[derive(Clone, Copy)]
 pub struct Frame<'a> {
-    data: &'a [u8],
+    /// The bytes from the start of each plane on.
+    data: [&'a [u8]; 3],
     width: usize,
     format: PixelFormat,
     range: ColorRange,
     conversion: Conversion,
-    planes: [Plane; 3],
+    planes: [PlaneLayout; 3],
 }
 
 impl<'a> Frame<'a> {
@@ -32,13 +31,33 @@ impl<'a> Frame<'a> {
 
     /// Borrows padded rows, or a camera's buffer. The padding after its last sample may be missing.
     pub fn with_layout(data: &'a [u8], layout: FrameLayout) -> Result<Self> {
-        let (planes, FrameLayout { width, height, format, range, .. }) = (layout.planes()?, layout);
-        let end = |plane: &Plane| plane.start + plane.stride * plane.height.saturating_sub(1) + plane.row_len;
-        let needed = planes.iter().map(end).fold(0, usize::max);
+        let (planes, FrameLayout { width, height, .. }) = (layout.planes()?, layout);
+        let needed = planes.iter().map(|plane| plane.start + plane.least_len()).fold(0, usize::max);
         if data.len() < needed {
             fail!(Input, "{width}x{height} pixels take {needed} bytes, but there are {}", data.len());
         }
-        Ok(Frame { data, width, format, range, conversion: layout.conversion(), planes })
+        Ok(Frame::of_checked(planes.map(|plane| &data[plane.start..]), planes, layout))
+    }
+
+    /// Borrows planes that lie apart, as decoders and phones deliver them: Y, Cb and Cr; Y and CbCr for NV12; or
+    /// the one plane of any other format. `layout` gives their strides. It is an error if one is missing or too short.
+    pub fn from_planes(data: &[&'a [u8]], layout: FrameLayout) -> Result<Self> {
+        let planes = layout.planes()?;
+        let count = planes.iter().filter(|plane| plane.height > 0).count();
+        if data.len() != count {
+            fail!(Input, "the number of planes is {}, but {:?} has {count}", data.len(), layout.format);
+        }
+        for (index, (bytes, plane)) in data.iter().zip(planes).enumerate() {
+            if bytes.len() < plane.least_len() {
+                fail!(Input, "plane {index} takes {} bytes, but there are {}", plane.least_len(), bytes.len());
+            }
+        }
+        Ok(Frame::of_checked(std::array::from_fn(|index| data.get(index).copied().unwrap_or(&[])), planes, layout))
+    }
+
+    fn of_checked(data: [&'a [u8]; 3], planes: [PlaneLayout; 3], layout: FrameLayout) -> Self {
+        let FrameLayout { width, format, range, .. } = layout;
+        Frame { data, width, format, range, conversion: layout.conversion(), planes }
     }
 
     /// The width in pixels.
@@ -51,11 +70,21 @@ impl<'a> Frame<'a> {
         self.planes[0].height
     }
 
+    /// The pixels as rows of red, green and blue, without padding.
+    pub(crate) fn to_rgb(self) -> Vec<u8> {
+        let (mut row, mut pixels) = (vec![[0; 4]; self.width], Vec::with_capacity(self.width * self.height()));
+        for y in 0..self.height() {
+            self.read_row(Level::chosen(), y, &mut row);
+            pixels.extend(row.iter().map(|&[r, g, b, _]| [r, g, b]));
+        }
+        pixels.into_flattened()
+    }
+
     /// Converts row `y` to RGB. `out` holds at least a row.
     pub(crate) fn read_row(&self, level: Level, y: usize, out: &mut [Pixel]) {
         let row_of = |plane: usize, y: usize| {
-            let Plane { start, stride, row_len, .. } = self.planes[plane];
-            &self.data[start + y * stride..][..row_len]
+            let PlaneLayout { stride, row_len, .. } = self.planes[plane];
+            &self.data[plane][y * stride..][..row_len]
         };
         let (row, out, conversion) = (row_of(0, y), &mut out[..self.width], self.conversion);
         match self.format {
@@ -131,6 +160,23 @@ mod tests {
                     }
                 }
             }
+        });
+    }
+
+    #[test]
+    fn separate_planes_read_as_joined_ones() {
+        cases(100, |rng, _| {
+            let format = rng.choice([Rgb, Gray, I420, I422, I444, Nv12, Yuyv]).unwrap();
+            let layout = FrameLayout::new(rng.usize(1..40), rng.usize(1..9), format).stride(rng.usize(120..130));
+            let data: Vec<u8> = (0..layout.frame_len().unwrap()).map(|_| rng.u8(..)).collect();
+            let planes = layout.planes().unwrap().into_iter().filter(|plane| plane.height > 0);
+            let mut planes: Vec<_> = planes.map(|plane| &data[plane.start..][..plane.least_len()]).collect();
+            let joined = Frame::with_layout(&data, layout).unwrap();
+            assert_eq!(Frame::from_planes(&planes, layout).unwrap().to_rgb(), joined.to_rgb());
+            assert!(Frame::from_planes(&planes[1..], layout).is_err());
+            let cut = rng.usize(..planes.len());
+            planes[cut] = &planes[cut][1..];
+            assert!(Frame::from_planes(&planes, layout).is_err());
         });
     }
 

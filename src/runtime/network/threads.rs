@@ -1,6 +1,6 @@
 //! The one thread pool that tract and our kernels share.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tract_linalg::multithread::{Executor, current_executor_threads, multithread_tract_scope};
@@ -27,9 +27,10 @@ pub fn alone<R>(work: impl FnOnce() -> R) -> R {
 /// With one thread there is no pool, and work runs on its caller's thread.
 pub struct Threads {
     count: usize,
+    pool: Option<Arc<ThreadPool>>,
     /// Callers take turns: a worker that stole another caller's graph in the middle of an
     /// operator would re-enter tract's thread-local scratch.
-    pool: Option<Mutex<Arc<ThreadPool>>>,
+    turn: Mutex<()>,
 }
 
 impl Threads {
@@ -39,7 +40,7 @@ impl Threads {
         }
         let builder = ThreadPoolBuilder::new().num_threads(count).thread_name(|index| format!("priqa-{index}"));
         let pool = (count > 1).then(|| builder.build()).transpose().or_kind(ErrorKind::Usage)?;
-        Ok(Threads { count, pool: pool.map(|pool| Mutex::new(Arc::new(pool))) })
+        Ok(Threads { count, pool: pool.map(Arc::new), turn: Mutex::new(()) })
     }
 
     pub fn count(&self) -> usize {
@@ -49,8 +50,15 @@ impl Threads {
     /// Runs `work` on one of the workers, so that no thread sleeps between operators.
     pub fn run<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
         let Some(pool) = &self.pool else { return alone(work) };
-        let pool = pool.lock().unwrap_or_else(PoisonError::into_inner);
         let executor = Executor::MultiThread(pool.clone());
-        pool.install(|| multithread_tract_scope(executor, work))
+        // The caller blocks on a channel. In `pool.install`, a worker of another rayon pool would steal that
+        // pool's tasks while it holds the turn, and deadlock if one of them calls this engine.
+        let result = pool.in_place_scope(|scope| {
+            let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+            let (sender, receiver) = mpsc::sync_channel(1);
+            scope.spawn(move |_| drop(sender.send(multithread_tract_scope(executor, work))));
+            receiver.recv()
+        });
+        result.expect("the scope resumes the panic of work that sent no result")
     }
 }

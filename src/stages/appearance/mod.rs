@@ -1,14 +1,15 @@
 //! Sharpness and colour against the reference: two faults that the features hardly see.
 
-mod sample;
+mod measures;
 
-use self::sample::Sample;
+use self::measures::CellMeasures;
 use crate::pixels::frame::Frame;
 use crate::runtime::model::dinov2::GRID;
 
-/// Detail is measured at about 1080p at most: finer than that, photos hold mostly noise.
+/// A size is `sqrt(width * height)`. Detail is measured at about 1080p at most:
+/// finer than that, photos hold mostly noise.
 const FINEST: f32 = 1700.0;
-/// A reference is measured down to about this size. Sizes are the root of the number of pixels.
+/// A reference is measured down to about this size.
 const COARSEST: f32 = 24.0;
 /// A query is shrunk only if it is larger than the reference by more than this share.
 const SIZE_TOLERANCE: f32 = 0.15;
@@ -19,15 +20,14 @@ const LEAST_CONTRAST: f32 = 1.0;
 const BLOCK: usize = 4;
 
 /// What a reference keeps, so that a query of any size can be compared with it.
-#[derive(Default)]
 pub struct Appearance {
     /// From the finest down: a size, and the cells at that size.
-    samples: Vec<(f32, Sample)>,
+    levels: Vec<(f32, CellMeasures)>,
 }
 
 /// A cell of the query, the cell of the reference that shows the same, and the pair's weight.
 #[derive(Clone, Copy)]
-pub struct Pair {
+pub struct CellPair {
     pub query: usize,
     pub reference: usize,
     pub weight: f32,
@@ -38,57 +38,57 @@ fn size(frame: Frame) -> f32 {
 }
 
 /// The least whole factor that shrinks `frame` to about `target`.
-fn step_to(frame: Frame, target: f32) -> usize {
+fn scale_to(frame: Frame, target: f32) -> usize {
     ((size(frame) / target - SIZE_TOLERANCE).ceil() as usize).clamp(1, frame.width().min(frame.height()))
 }
 
 impl Appearance {
     pub fn new(reference: Frame) -> Appearance {
-        let first = step_to(reference, FINEST);
-        let steps = std::iter::successors(Some(first), |step| Some(step + (step / 2).max(1)));
+        let first = scale_to(reference, FINEST);
+        let scales = std::iter::successors(Some(first), |scale| Some(scale + (scale / 2).max(1)));
         let shortest = reference.width().min(reference.height());
-        let steps =
-            steps.take_while(|&step| step == first || step <= shortest && size(reference) >= COARSEST * step as f32);
+        let scales = scales
+            .take_while(|&scale| scale == first || scale <= shortest && size(reference) >= COARSEST * scale as f32);
         Appearance {
-            samples: steps.map(|step| (size(reference) / step as f32, Sample::new(reference, step))).collect(),
+            levels: scales.map(|scale| (size(reference) / scale as f32, CellMeasures::new(reference, scale))).collect(),
         }
     }
 
     /// The sharpness and the colour shift of `query`, over `pairs` whose weights do not sum to zero.
-    pub fn compare(&self, query: Frame, pairs: &[Pair]) -> (f32, f32) {
-        let (finest, reference) = &self.samples[0];
-        let step = step_to(query, *finest);
-        let sample = Sample::new(query, step);
-        let own = crispness(&sample, pairs, |pair| pair.query);
-        (own / self.crispness_at(size(query) / step as f32, pairs), color_shift(&sample, reference, pairs))
+    pub fn compare(&self, query: Frame, pairs: &[CellPair]) -> (f32, f32) {
+        let (finest, reference) = &self.levels[0];
+        let scale = scale_to(query, *finest);
+        let measures = CellMeasures::new(query, scale);
+        let own = crispness(&measures, pairs, |pair| pair.query);
+        (own / self.crispness_at(size(query) / scale as f32, pairs), color_shift(&measures, reference, pairs))
     }
 
     /// Interpolates between the two nearest sizes, along a power law.
-    fn crispness_at(&self, size: f32, pairs: &[Pair]) -> f32 {
-        let below = self.samples.iter().position(|(own, _)| *own <= size).unwrap_or(self.samples.len() - 1);
+    fn crispness_at(&self, size: f32, pairs: &[CellPair]) -> f32 {
+        let below = self.levels.iter().position(|(own, _)| *own <= size).unwrap_or(self.levels.len() - 1);
         let [(large, fine), (small, coarse)] = [below.saturating_sub(1), below]
-            .map(|index| (self.samples[index].0, crispness(&self.samples[index].1, pairs, |pair| pair.reference)));
+            .map(|index| (self.levels[index].0, crispness(&self.levels[index].1, pairs, |pair| pair.reference)));
         let share = if large > small { ((large / size).ln() / (large / small).ln()).min(1.0) } else { 0.0 };
         fine * (coarse / fine).powf(share)
     }
 }
 
-fn weighted_mean<'a>(pairs: impl IntoIterator<Item = &'a Pair>, value: impl Fn(&Pair) -> f32) -> f32 {
-    let add = |(sum, total), pair: &Pair| (sum + pair.weight * value(pair), total + pair.weight);
+fn weighted_mean<'a>(pairs: impl IntoIterator<Item = &'a CellPair>, value: impl Fn(&CellPair) -> f32) -> f32 {
+    let add = |(sum, total), pair: &CellPair| (sum + pair.weight * value(pair), total + pair.weight);
     let (sum, total) = pairs.into_iter().fold((0.0, 0.0), add);
     sum / f32::max(total, f32::MIN_POSITIVE)
 }
 
 /// Fine detail over the contrast between cells, which a change of exposure leaves as it is.
-fn crispness(sample: &Sample, pairs: &[Pair], cell: impl Fn(&Pair) -> usize) -> f32 {
-    let luma = |pair: &Pair| {
-        let [r, g, b] = sample.colours[cell(pair)];
+fn crispness(measures: &CellMeasures, pairs: &[CellPair], cell: impl Fn(&CellPair) -> usize) -> f32 {
+    let luma = |pair: &CellPair| {
+        let [r, g, b] = measures.colours[cell(pair)];
         (r + 2.0 * g + b) / 4.0
     };
     let mean = weighted_mean(pairs, luma);
-    // A part of the mean keeps the ratio steady where the scene is evenly lit texture.
+    // In evenly lit texture the cells hardly differ, so a share of the mean keeps the divisor from vanishing.
     let contrast = weighted_mean(pairs, |pair| (luma(pair) - mean).powi(2)).sqrt() + 0.2 * mean;
-    (weighted_mean(pairs, |pair| sample.detail[cell(pair)]) + LEAST_DETAIL) / (contrast + LEAST_CONTRAST)
+    (weighted_mean(pairs, |pair| measures.detail[cell(pair)]) + LEAST_DETAIL) / (contrast + LEAST_CONTRAST)
 }
 
 /// CIELAB under D65, from sRGB.
@@ -105,8 +105,8 @@ fn lab(rgb: [f32; 3]) -> [f32; 3] {
 
 /// The mean distance in hue and chroma between blocks, joined with half the overall difference in
 /// lightness. Lightness is not taken by blocks, because parallax alone moves it there.
-fn color_shift(query: &Sample, reference: &Sample, pairs: &[Pair]) -> f32 {
-    let block_of = |pair: &Pair| pair.query / GRID / BLOCK * (GRID / BLOCK) + pair.query % GRID / BLOCK;
+fn color_shift(query: &CellMeasures, reference: &CellMeasures, pairs: &[CellPair]) -> f32 {
+    let block_of = |pair: &CellPair| pair.query / GRID / BLOCK * (GRID / BLOCK) + pair.query % GRID / BLOCK;
     let mut sums = [([[0.0; 3]; 2], 0.0); (GRID / BLOCK).pow(2)];
     for pair in pairs {
         let (sums, total) = &mut sums[block_of(pair)];
@@ -128,7 +128,8 @@ mod tests {
     use crate::pixels::frame::PixelFormat;
 
     fn compare(query: Frame, reference: Frame) -> (f32, f32) {
-        let pairs: Vec<_> = (0..GRID * GRID).map(|cell| Pair { query: cell, reference: cell, weight: 1.0 }).collect();
+        let pairs: Vec<_> =
+            (0..GRID * GRID).map(|cell| CellPair { query: cell, reference: cell, weight: 1.0 }).collect();
         Appearance::new(reference).compare(query, &pairs)
     }
 

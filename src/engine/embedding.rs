@@ -1,0 +1,89 @@
+//! An image after the steps that do not depend on any other image.
+
+use std::sync::{Arc, OnceLock};
+
+use priqa_kernels::pixels::Pixel;
+
+use super::shortlist::summarise;
+use crate::error::Result;
+use crate::pixels::frame::Frame;
+use crate::pixels::resize::Resizer;
+use crate::runtime::model::{Model, Precision};
+use crate::runtime::network::observer::Observer;
+use crate::stages::align::{Detail, texture};
+use crate::stages::backbone::{self, Backbone};
+use crate::stages::preprocess::normalised_bytes;
+
+/// An image's luma at the backbone's size, and the image's own size.
+#[derive(Clone)]
+pub struct Thumbnail {
+    pub luma: Arc<[u8]>,
+    pub size: [usize; 2],
+}
+
+/// What alignment and completion need of a query or a reference.
+pub struct Embedding {
+    /// `[cell][channel]`, of unit length.
+    pub features: Vec<f32>,
+    /// What references are shortlisted by.
+    pub summary: Vec<f32>,
+    pub thumbnail: Thumbnail,
+    /// At the backbone's size.
+    pixels: Vec<Pixel>,
+    // Measured when a network first asks for them.
+    texture: OnceLock<Vec<f32>>,
+    detail: OnceLock<Detail>,
+}
+
+impl Embedding {
+    /// `pixels` are those of `frame` at the backbone's size.
+    pub fn new(frame: Frame, pixels: &[Pixel], features: Vec<f32>) -> Embedding {
+        let luma = |rgb: u32| ((77 * (rgb & 255) + 150 * (rgb >> 8 & 255) + 29 * (rgb >> 16 & 255) + 128) >> 8) as u8;
+        let luma = pixels.iter().map(|&pixel| luma(u32::from_le_bytes(pixel))).collect();
+        Embedding {
+            summary: summarise(&features),
+            features,
+            thumbnail: Thumbnail { luma, size: [frame.width(), frame.height()] },
+            pixels: pixels.into(),
+            texture: OnceLock::new(),
+            detail: OnceLock::new(),
+        }
+    }
+
+    pub fn texture(&self) -> &[f32] {
+        self.texture.get_or_init(|| texture::measure(&self.pixels))
+    }
+
+    pub fn detail(&self) -> &Detail {
+        self.detail.get_or_init(|| Detail::new(&self.pixels))
+    }
+}
+
+/// The backbone, with its preprocessing.
+pub(super) struct Embedder {
+    backbone: Backbone,
+    precision: Precision,
+    normalised: Box<[[f32; 256]; 3]>,
+}
+
+impl Embedder {
+    pub fn new(model: &Model, precision: Precision) -> Result<Embedder> {
+        let backbone = Backbone::new(&model.backbone_weights(precision)?, precision);
+        let backbone = backbone.map_err(|error| model.blame(error))?;
+        Ok(Embedder { backbone, precision, normalised: normalised_bytes().into() })
+    }
+
+    pub fn precision(&self) -> Precision {
+        self.precision
+    }
+
+    /// `resizer` has the backbone's size.
+    pub fn embed(&self, frame: Frame, resizer: &mut Resizer, observer: &mut Observer) -> Result<Embedding> {
+        let (pixels, patches) = observer.stage("preprocess", move |_| {
+            let pixels = resizer.resize(frame);
+            (pixels, backbone::patches(pixels, &self.normalised))
+        });
+        let features = observer.stage("backbone", |observer| self.backbone.features(patches?, observer))?;
+        Ok(Embedding::new(frame, pixels, features))
+    }
+}
