@@ -1,11 +1,6 @@
-#!/usr/bin/env bash
 # Whole data sets: shards under GNU parallel, a full disk, the export in pycolmap, and the report in Chromium.
+# packages: chromium parallel
 set -euo pipefail
-
-if ! command -v chromium >/dev/null || ! command -v parallel >/dev/null; then
-    apt-get update -qq
-    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium parallel >/dev/null
-fi
 
 tests=$PWD/models/tests
 scene=$(realpath "$SHARED")/data/geometry/colmap_text_maupertuis

@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 
 LEAST_CAUGHT = 0.95
+LEAST_NAMED = 0.9
 MOST_FALSE = 0.02
 # The longer side of the frames, and the reference's size relative to them, taken in turn.
 SIZES = [(640, 1.0), (480, 1.0), (320, 2.0), (640, 0.6), (480, 1.33)]
@@ -185,6 +186,8 @@ def main() -> None:
     )
     if faulty["alarms"] < LEAST_CAUGHT * faulty["clips"] or harmless["alarms"] > MOST_FALSE * harmless["clips"]:
         sys.exit("the alarms miss their targets")
+    if faulty["named"] < LEAST_NAMED * faulty["clips"]:
+        sys.exit(f"only {faulty['named']} of {faulty['clips']} faults have the right cause")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import cv2
 import numpy as np
 
 LEAST_CENTRED = 0.9
+MOST_CLEAN_WITH_REGION = 0.15
 # A patch of sky looks the same smeared. This is the least mean change, in grey levels, that counts as a fault.
 VISIBLE = 8
 
@@ -80,6 +81,8 @@ def main() -> None:
         )
     if min(shares) < LEAST_CENTRED:
         sys.exit("the regions miss their target")
+    if np.mean([bool(row["regions"]) for row in clean]) > MOST_CLEAN_WITH_REGION:
+        sys.exit("too many clean photos have a region")
 
 
 if __name__ == "__main__":

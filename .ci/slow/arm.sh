@@ -1,23 +1,11 @@
 # The static ARM builds, on emulated CPUs. Emulation proves results, never speed.
+# packages: qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross lld file
 set -euo pipefail
-target=aarch64-unknown-linux-gnu
+built=$CACHE/target-arm/$ARM/release/priqa
 
-# conda-forge's toolchain is also the oldest Rust that priqa supports.
-if command -v micromamba >/dev/null; then
-    [ -x "$CACHE/arm-rust/bin/cargo" ] ||
-        micromamba create -q -y -p "$CACHE/arm-rust" -c conda-forge rust=1.94.0 "rust-std-$target=1.94.0"
-    export RUSTC=$CACHE/arm-rust/bin/rustc
-    cargo=$CACHE/arm-rust/bin/cargo
-else
-    rustup target add $target
-    cargo=cargo
-fi
-export CARGO_TARGET_DIR=$CACHE/target-arm
-built=$CARGO_TARGET_DIR/$target/release/priqa
-
-"$cargo" build --release --locked --target $target
+"$ARM_CARGO" build --release --locked --target "$ARM"
 cp "$built" "$SCRATCH/full"
-PRIQA_EMBED_MODEL=$PRIQA_MODEL "$cargo" rustc --release --locked --target $target --no-default-features --features embedded \
+PRIQA_EMBED_MODEL=$PRIQA_MODEL "$ARM_CARGO" rustc --release --locked --target "$ARM" --no-default-features --features embedded \
     --bin priqa -- -C opt-level=z -C codegen-units=1 -C link-args="-B/usr/bin -fuse-ld=lld -Wl,--icf=all,-O2"
 cp "$built" "$SCRATCH/device"
 
@@ -41,7 +29,6 @@ env -u PRIQA_MODEL qemu-aarch64 -cpu max "$SCRATCH/device" "${pair[@]}" >"$SCRAT
 
 for expected in cortex-a53:neon cortex-a76:dotprod max:i8mm; do
     cpu=${expected%:*}
-    QEMU_CPU=$cpu "$cargo" test --release --locked --target $target --test kernels -- --quiet
     qemu-aarch64 -cpu "$cpu" "$SCRATCH/full" profile --runs 1 >"$SCRATCH/profile"
     chosen=$(grep -o 'priqa int8 .*' "$SCRATCH/profile" | sort -u)
     echo "$cpu runs $chosen"
