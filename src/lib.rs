@@ -17,6 +17,41 @@
 //!
 //! Pixels that are already in memory go in as a [`Frame`], without a copy.
 //!
+//! # Threads
+//!
+//! An [`Engine`] and [`References`] never change, and any thread may use them. A [`Scorer`] holds scratch space, so
+//! each thread needs its own. For the lowest latency, keep the default: all cores work on one query, and scorers take
+//! turns. For the highest throughput, build the engine with one thread, and score a query on each of yours:
+//!
+//! ```no_run
+//! use rayon::prelude::*;
+//! # fn scores(model: &priqa::Model, photo: priqa::Frame, frames: &[priqa::Frame]) -> priqa::Result<Vec<f32>> {
+//! let engine = priqa::Engine::builder().threads(1).build(model)?;
+//! let references = engine.scorer().prepare([photo])?;
+//! frames
+//!     .par_iter()
+//!     .map_init(|| engine.scorer(), |scorer, &frame| Ok(scorer.assess(frame, &references)?.score()))
+//!     .collect()
+//! # }
+//! ```
+//!
+//! The number of threads never changes a result.
+//!
+//! # Without a network
+//!
+//! [`Model::fetch`] downloads the backbone once. To ship without that, pack the model into one file, and load it with
+//! [`Model::open`] or [`Model::from_bytes`]. `default-features = false` then leaves out the command and the network code.
+//!
+//! ```no_run
+//! use priqa::{Engine, Model, Precision};
+//!
+//! // Once, where there is a network:
+//! Model::fetch(|_, _| {})?.pack("model.priqa", Precision::Int8)?;
+//! // On the device:
+//! let engine = Engine::builder().build(&Model::open("model.priqa")?)?;
+//! # Ok::<(), priqa::Error>(())
+//! ```
+//!
 //! # Errors
 //!
 //! Bad data gives an [`Error`], never a panic. Its message names the [file](Error::file) and the cause, and its
@@ -34,7 +69,7 @@
 //!
 //! Later versions only add to this API: items, variants, and fields of the types marked `non_exhaustive`. Arrays are those
 //! of [`ndarray`] 0.17 and half-precision floats those of [`half`] 2; both are re-exported. Not covered: the feature
-//! `tract`, the wording of errors, `Debug` output, the names in a [`Profile`], and scores under another
+//! `tract`, hidden items, the wording of errors, `Debug` output, the names in a [`Profile`], and scores under another
 //! [model name](Engine::model_name).
 
 #![forbid(unsafe_code)]

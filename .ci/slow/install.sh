@@ -17,5 +17,7 @@ scores_the_example from-git
 
 # Fresh times, or cargo would take an earlier build for this one. The patch stands for the published kernels.
 for crate in target/package/*.crate; do tar xmf "$crate"; done
-cargo install --root from-package --path priqa-[0-9]*/ --config "patch.crates-io.priqa-kernels.path='$(echo "$PWD"/priqa-kernels-*)'"
+patch=(--config "patch.crates-io.priqa-kernels.path='$(echo "$PWD"/priqa-kernels-*)'")
+cargo update "${patch[@]}" --manifest-path priqa-[0-9]*/Cargo.toml -p priqa-kernels
+cargo install "${patch[@]}" --locked --root from-package --path priqa-[0-9]*/
 scores_the_example from-package

@@ -2,6 +2,7 @@
 //!
 //! General encoders, even the fast ones, decide at every few bytes whether a run starts. On maps the
 //! CPU cannot predict that, and it takes most of their time. This one decides once for 64 bytes.
+//! `benches/maps.rs` compares it with the `png` crate's fast mode.
 
 use std::sync::LazyLock;
 

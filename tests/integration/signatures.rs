@@ -68,6 +68,8 @@ pin! {
     fn(&Assessment) -> bool = Assessment::geometry_disagrees;
     fn(&Assessment) -> &[Region] = Assessment::regions;
     fn(&Assessment, usize, usize, usize, usize) -> Result<Region> = Assessment::roi;
+    fn(&Assessment) -> (usize, usize) = Assessment::size;
+    fn(&Assessment) -> Map = Assessment::weights;
     fn(Region) -> ([usize; 4], f32) = |own| ([own.x, own.y, own.width, own.height], own.score);
     fn(&Map) -> usize = Map::width, Map::height;
     fn(&Map) -> &[f32] = Map::values;
@@ -80,6 +82,7 @@ pin! {
 
     fn(&'static [u8], usize, usize, PixelFormat) -> Result<AnyFrame> = Frame::new;
     fn(&'static [u8], FrameLayout) -> Result<AnyFrame> = Frame::with_layout;
+    fn(&[&'static [u8]], FrameLayout) -> Result<AnyFrame> = Frame::from_planes;
     fn(&AnyFrame) -> usize = Frame::width, Frame::height;
     fn(usize, usize, PixelFormat) -> FrameLayout = FrameLayout::new;
     fn(FrameLayout, usize) -> FrameLayout = FrameLayout::stride, FrameLayout::chroma_stride, FrameLayout::rows;
@@ -116,6 +119,7 @@ pin! {
         |own| (own.alarm, own.shift, [own.light, own.focus, own.changed]);
 
     fn(PathBuf) -> Result<Image> = Image::open, Image::open_gray;
+    fn(Frame) -> Image = Image::from_frame;
     fn(&Image) -> usize = Image::width, Image::height;
     fn(&Image) -> Frame = Image::frame;
     fn(&Image) -> &[u8] = Image::pixels;
@@ -125,6 +129,7 @@ pin! {
     fn(&'static Image, &Assessment, f32) -> Mask = LossMask::above;
     fn(&'static Image, &Assessment, f64) -> Mask = LossMask::best_share;
     fn(Mask, PathBuf) -> Result<()> = LossMask::write, LossMask::write_as_alpha;
+    fn(Mask) -> Vec<u8> = LossMask::into_values;
     fn(PathBuf) -> Result<Cameras> = Cameras::open;
     fn(&Cameras) -> &[PathBuf] = Cameras::files;
     fn(&Cameras) -> &[View] = Cameras::views;
@@ -145,6 +150,7 @@ pin! {
     fn(PathBuf, &Assessment, Frame) -> Result<()> = io::write_heatmap;
     fn(PathBuf, Frame) -> Result<()> = io::write_frame_png;
     fn(PathBuf, fn(&mut dyn Write) -> std::io::Result<()>) -> Result<()> = io::write_whole;
+    fn(&Assessment, Frame) -> Vec<u8> = io::heatmap;
     fn(f32) -> [u8; 3] = io::heat_color;
 
     fn(usize, Layout) -> Result<Preprocessor> = Preprocessor::new;
