@@ -5,7 +5,7 @@ use std::fmt::Display;
 use crate::error::{Error, Result, fail};
 use crate::pixels::geometry::CameraModel;
 
-const MAX_VIEWS: usize = 1_000_000;
+pub const MAX_VIEWS: usize = 1_000_000;
 pub const MAX_NAME_BYTES: usize = 4096;
 
 pub fn check_count(count: u64) -> Result<()> {

@@ -1,8 +1,8 @@
 //! One scene in each format: two cameras, the second one unit to the right of the first.
 
+use super::parsing::MAX_VIEWS;
 use super::*;
 use crate::io::mutations::mutations;
-use crate::pixels::geometry::CameraModel;
 
 const JSON: &str = r#"{"w": 200.0, "h": 100, "fl_x": 100, "k1": 0.125, "camera_model": "OPENCV", "frames": [
     {"file_path": "images\\a", "transform_matrix": [[1,0,0,0], [0,-1,0,0], [0,0,-1,0], [0,0,0,1]]},
