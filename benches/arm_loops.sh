@@ -2,7 +2,8 @@
 # Estimates the ARM inner loops' share of each core's multiply peak with llvm-mca. These are a
 # model's estimates, with every load hitting L1; they are not timings.
 # LLVM has no model of the Cortex-A76 itself; the Neoverse N1 is the same core. Needs Debian's llvm-19.
-# Usage: arm_loops.sh target/aarch64-unknown-linux-gnu/release/libpriqa.rlib
+# Usage: cargo build --release -p priqa-kernels --target aarch64-unknown-linux-gnu
+#        arm_loops.sh target/aarch64-unknown-linux-gnu/release/libpriqa_kernels.rlib
 set -euo pipefail
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -1,6 +1,6 @@
 //! Picks the few references that are worth aligning with a query, from summaries of the images.
 
-use priqa_kernels::dense::{Dense, Flow};
+use priqa_kernels::dense::{Dense, DenseMode};
 use priqa_kernels::layer_norm::unit_length;
 use priqa_kernels::parallel;
 use priqa_kernels::simd::Level;
@@ -51,7 +51,7 @@ pub fn shortlist(
     let products = Dense::dot_products(Level::chosen(), query, WIDTH);
     let fits = parallel::map(&all, threads, |&reference| {
         let mut cosines = [[0.0; REGIONS]; REGIONS];
-        products.run(Flow::Replace(references[reference]), cosines.as_flattened_mut(), 1);
+        products.run(DenseMode::Replace(references[reference]), cosines.as_flattened_mut(), 1);
         let mut fit: Fit = std::array::from_fn(|region| cosines.iter().fold(-1.0, |best, row| row[region].max(best)));
         // Every other cell of every other row is enough.
         for cell in (0..CELLS).filter(|&cell| cell % 2 == 1 && cell / SIDE % 2 == 1 && hidden(reference, cell)) {

@@ -14,7 +14,8 @@
 //! ```
 
 use ndarray::{Array, ArrayRef, Axis, Dimension};
-use priqa_kernels::color::{Conversion, convert_pixels};
+use priqa_kernels::color::convert_pixels;
+use priqa_kernels::pixel_function::PixelFunction;
 use priqa_kernels::simd::Level;
 use priqa_kernels::weighted_sum::WeightedSum;
 
@@ -122,7 +123,7 @@ fn from_hsv<T: Float>([hue, saturation, value]: [T; 3]) -> [T; 3] {
 fn convert<T: Channel, D: Dimension, const M: usize>(
     image: &ArrayRef<T, D>,
     axis: Axis,
-    conversion: impl Conversion<T, M>,
+    conversion: impl PixelFunction<T, M>,
 ) -> Result<Array<T, D>> {
     if image.shape().get(axis.index()) != Some(&3) {
         fail!(Usage, "an array of shape {:?} does not have 3 channels on axis {}", image.shape(), axis.index());

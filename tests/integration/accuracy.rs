@@ -1,9 +1,12 @@
 //! What the default model must get right, on the example scene.
 
 use image::{RgbImage, imageops};
-use priqa::{Assessment, Frame, PixelFormat};
+use priqa::{Assessment, Engine, Frame, PixelFormat, Precision};
 
-use crate::support::{CLEAN, ENGINE, QUERY, REFERENCE, noise};
+use crate::support::{CLEAN, ENGINE, MODEL, QUERY, REFERENCE, noise};
+
+/// The most by which the score of any pair may differ between int8 and f32.
+const MAX_INT8_DIFFERENCE: f32 = 0.05;
 
 fn open(path: &str) -> RgbImage {
     image::open(path).unwrap().into_rgb8()
@@ -15,7 +18,11 @@ fn frame(image: &RgbImage) -> Frame<'_> {
 
 /// Assesses queries against the example's reference.
 fn assessor() -> impl FnMut(&RgbImage) -> Assessment {
-    let mut scorer = ENGINE.scorer();
+    assessor_on(&ENGINE)
+}
+
+fn assessor_on(engine: &Engine) -> impl FnMut(&RgbImage) -> Assessment {
+    let mut scorer = engine.scorer();
     let references = scorer.prepare([frame(&open(REFERENCE))]).unwrap();
     move |query| scorer.assess(frame(query), &references).unwrap()
 }
@@ -78,4 +85,37 @@ fn parts_that_change_places_are_found() {
         let found = auroc(&moved, &mut still);
         assert!(found >= 0.93, "AUROC {found} for {corners:?}");
     }
+}
+
+#[test]
+fn int8_scores_as_f32_does_on_a_range_of_damage() {
+    let photo = open(CLEAN);
+    let exposed = |gain: f32| {
+        let values = photo.iter().map(|&value| (f32::from(value) * gain) as u8).collect();
+        RgbImage::from_raw(photo.width(), photo.height(), values).unwrap()
+    };
+    let patched = |patch: RgbImage| {
+        let mut query = photo.clone();
+        imageops::replace(&mut query, &patch, 120, 70);
+        query
+    };
+    let queries = [
+        ("clean", photo.clone()),
+        ("smeared", open(QUERY)),
+        ("wide crop", imageops::crop_imm(&photo, 40, 20, 300, 210).to_image()),
+        ("tight crop", imageops::crop_imm(&photo, 180, 90, 150, 120).to_image()),
+        ("mirrored", imageops::flip_horizontal(&photo)),
+        ("soft", imageops::fast_blur(&photo, 1.5)),
+        ("blurred", imageops::fast_blur(&photo, 5.0)),
+        ("noise patch", patched(noise(110, 90))),
+        ("flat patch", patched(RgbImage::from_pixel(160, 120, [128; 3].into()))),
+        ("dark", exposed(0.3)),
+        ("bright", exposed(2.5)),
+    ];
+    let exact = Engine::builder().threads(1).precision(Precision::F32).build(&MODEL).unwrap();
+    let (mut with_f32, mut with_int8) = (assessor_on(&exact), assessor());
+    let differences = queries.map(|(name, query)| (name, (with_int8(&query).score() - with_f32(&query).score()).abs()));
+    println!("{differences:.4?}");
+    assert!(differences.iter().all(|&(_, difference)| difference <= MAX_INT8_DIFFERENCE));
+    assert!(differences.iter().any(|&(_, difference)| difference > 0.0), "both engines have one precision");
 }

@@ -1,11 +1,11 @@
-//! The vision operators in graphs, and `priqa run`.
+//! Our operators in graphs, and `priqa run`.
 
 use priqa::io::{read_tensor, write_tensor};
 use priqa::ndarray::Array4;
 use priqa::onnx::{Element, Graph, Tensor};
 use priqa::warp::{GridSample, Interpolation, Padding};
 
-use crate::graphs::{Builder, FLOAT, INT64, int, ints, random, text};
+use crate::graphs::{Builder, FLOAT, INT64, int, ints, random, text, texts};
 use crate::support::Sandbox;
 
 fn tensor<T: Element>(shape: &[usize], values: &[T]) -> Tensor {
@@ -108,6 +108,25 @@ fn boxes_are_pooled_as_their_opset_says() {
     assert_eq!(pool(&[1, 2], random(&[0, 5])).unwrap().shape(), [0, 1, 1, 2]);
     assert_refused(pool(&[1, 2], random(&[1, 4])), "4 columns");
     assert_refused(pool(&[0, 2], random(&[1, 5])), "pooled size");
+}
+
+/// `PriqaDense` with one output of these weights and a scale of 1, on one row of ones.
+fn dense_on_ones(weights: &[i8]) -> Result<Tensor, String> {
+    let shape = [1, weights.len()];
+    let builder = floats(&["x"]).constant("w", &tensor(&shape, weights)).constant("s", &tensor(&[1], &[1f32]));
+    let graph = builder.node("PriqaDense", &["x", "w", "s"], "y", &[texts("roles", &["weight", "scale"])]);
+    run(&graph.bytes(17), &[("x", &tensor(&shape, &vec![1f32; weights.len()]))])
+}
+
+#[test]
+fn dense_takes_any_i8_weights() {
+    for weight in [33, 65, 127, -128] {
+        let (sum, exact) =
+            (dense_on_ones(&[weight; 64]).unwrap().values::<f32>().unwrap()[0], 64.0 * f32::from(weight));
+        assert!((sum / exact - 1.0).abs() < 1e-6, "{sum} is not {exact}");
+    }
+    assert_refused(dense_on_ones(&[1; 65]), "multiple of 64");
+    assert_refused(dense_on_ones(&vec![1; 1 << 18]), "at most 131072 inputs");
 }
 
 #[test]

@@ -4,7 +4,7 @@
 use divan::Bencher;
 use divan::counter::ItemsCount;
 use priqa_kernels::attention::{Attention, Tokens};
-use priqa_kernels::dense::{Dense, Flow, Layer, Weights};
+use priqa_kernels::dense::{Dense, DenseLayer, DenseMode, PackedWeights};
 use priqa_kernels::integer::{IntegerKernel, IntegerMatrix};
 use priqa_kernels::layer_norm::LayerNorm;
 use priqa_kernels::simd::Level;
@@ -22,7 +22,7 @@ fn values(len: usize) -> Vec<f32> {
 }
 
 fn levels() -> impl Iterator<Item = &'static str> {
-    Level::available().map(Level::name).filter(|name| !name.starts_with("plain-"))
+    Level::available().map(Level::name)
 }
 
 fn level(name: &str) -> Level {
@@ -30,16 +30,13 @@ fn level(name: &str) -> Level {
 }
 
 fn integer_kernels() -> impl Iterator<Item = &'static str> {
-    IntegerKernel::available(Level::chosen())
-        .into_iter()
-        .map(|kernel| kernel.name())
-        .filter(|name| !name.starts_with("plain-"))
+    IntegerKernel::available(Level::chosen()).into_iter().map(|kernel| kernel.name())
 }
 
 fn time_dense(bencher: Bencher, dense: &Dense) {
     let (input, mut output) = (values(TOKENS * WIDTH), vec![0.0; TOKENS * dense.outputs()]);
     let operations: usize = dense.layers.iter().map(|layer| 2 * TOKENS * layer.inputs() * layer.outputs()).sum();
-    bencher.counter(ItemsCount::new(operations)).bench_local(|| dense.run(Flow::Replace(&input), &mut output, 1));
+    bencher.counter(ItemsCount::new(operations)).bench_local(|| dense.run(DenseMode::Replace(&input), &mut output, 1));
 }
 
 #[divan::bench(args = levels(), max_time = 0.5)]
@@ -55,8 +52,11 @@ fn integer_kernel(name: &str) -> IntegerKernel {
 fn two_layers_with_gelu_int8(bencher: Bencher, name: &str) {
     let kernel = integer_kernel(name);
     let layers = [WIDTH, 4 * WIDTH].map(|inputs| {
-        let (weights, steps) = priqa_kernels::quantise::weights(Level::chosen(), &values(4 * WIDTH * WIDTH), inputs);
-        Layer { weights: Weights::Integer(IntegerMatrix::pack(kernel, &weights, &steps)), bias: vec![0.0; steps.len()] }
+        let (weights, scales) = priqa_kernels::quantise::weights(Level::chosen(), &values(4 * WIDTH * WIDTH), inputs);
+        DenseLayer {
+            weights: PackedWeights::Integer(IntegerMatrix::pack(Level::chosen(), kernel, &weights, &scales)),
+            bias: vec![0.0; scales.len()],
+        }
     });
     time_dense(bencher, &Dense { level: Level::chosen(), norm: None, layers: layers.into() });
 }

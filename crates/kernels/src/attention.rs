@@ -1,7 +1,7 @@
 //! Streaming attention: `softmax(scale * Q Kᵀ) V` without a score matrix.
 //!
 //! Vector lanes run along the queries, so the running maximum and total need no work across
-//! lanes, and heads of any width fill the registers. Keys pass by in blocks that fit L1.
+//! lanes, and heads of any width fill the registers. Keys are processed in blocks that fit L1.
 
 use std::cell::RefCell;
 
@@ -9,7 +9,7 @@ use crate::buffer::{Buffer, prefetch_part};
 use crate::math::exp2;
 use crate::parallel::for_each_chunk;
 use crate::simd::{Level, Simd, dispatch};
-use crate::tile::{self, Left, ROWS};
+use crate::tile::{self, LeftOperand, ROWS};
 
 const KEY_BLOCK: usize = 11 * ROWS;
 /// Queries that share one pass over the keys. Their state must fit L2.
@@ -18,8 +18,11 @@ const TASK_QUERIES: usize = 384;
 /// Rows of tokens, `stride` apart, each starting with its heads side by side.
 #[derive(Clone, Copy)]
 pub struct Tokens<'a> {
+    /// `[token][head][channel]`
     pub values: &'a [f32],
+    /// Values from one token to the next.
     pub stride: usize,
+    /// Channels of a head.
     pub head_width: usize,
 }
 
@@ -30,18 +33,24 @@ impl Tokens<'_> {
     }
 }
 
+/// The operands of multi-head attention.
 pub struct Attention<'a> {
+    /// Q: a token for each row of the output.
     pub queries: Tokens<'a>,
+    /// K, with heads as wide as the queries'.
     pub keys: Tokens<'a>,
+    /// V: a token for each key.
     pub values: Tokens<'a>,
-    /// At least one.
+    /// The number of keys: at least one.
     pub key_count: usize,
+    /// The number of heads.
     pub heads: usize,
+    /// Multiplies the scores before the softmax.
     pub scale: f32,
 }
 
 #[derive(Default)]
-struct Scratch {
+struct AttentionScratch {
     panels: Buffer,
     keys: Buffer,
     values: Buffer,
@@ -49,11 +58,11 @@ struct Scratch {
 }
 
 thread_local! {
-    static SCRATCH: RefCell<Scratch> = RefCell::default();
+    static SCRATCH: RefCell<AttentionScratch> = RefCell::default();
 }
 
 /// One head's keys and values for a run of tokens, padded to whole tiles.
-struct Block<'a> {
+struct KeyBlock<'a> {
     len: usize,
     keys: &'a [f32],
     key_width: usize,
@@ -90,7 +99,7 @@ impl Attention<'_> {
     }
 
     /// A panel holds, for a few vectors of queries, one row of lanes for: each query channel, each
-    /// output channel, the highest score so far, and the total weight so far.
+    /// output channel, the running maximum of the scores, and the softmax's running total.
     #[inline(always)]
     fn head<S: Simd, const VECTORS: usize>(
         &self,
@@ -98,7 +107,7 @@ impl Attention<'_> {
         head: usize,
         first: usize,
         output: &mut [f32],
-        scratch: &mut Scratch,
+        scratch: &mut AttentionScratch,
     ) {
         let (key_width, value_width) = (self.keys.head_width, self.values.head_width.next_multiple_of(ROWS));
         let row_width = self.heads * self.values.head_width;
@@ -134,8 +143,8 @@ impl Attention<'_> {
                 key_row.copy_from_slice(self.keys.head(first_key + key, head));
                 value_row[..self.values.head_width].copy_from_slice(self.values.head(first_key + key, head));
             }
-            let block = Block { len, keys, key_width, values, value_width };
-            // Many keys come from main memory, so the next block is asked for during this one.
+            let block = KeyBlock { len, keys, key_width, values, value_width };
+            // Many keys come from main memory, so the next block is prefetched during this one.
             let mut upcoming = first_key + len..self.key_count.min(first_key + 2 * KEY_BLOCK);
             for (start, lanes) in spans.clone() {
                 for key in upcoming.by_ref().take((KEY_BLOCK * lanes).div_ceil(queries)) {
@@ -143,7 +152,7 @@ impl Attention<'_> {
                     prefetch_part(self.values.head(key, head), 0, 1);
                 }
                 let panel = &mut panels[start * panel_rows..][..lanes * panel_rows];
-                // Functions of their own keep this one's variables out of the inner loops' registers.
+                // `enter` is a call that is not inlined, which leaves all registers to the inner loops.
                 if lanes == wide {
                     simd.enter(
                         #[inline(always)]
@@ -172,18 +181,18 @@ impl Attention<'_> {
     }
 }
 
-impl Block<'_> {
+impl KeyBlock<'_> {
     /// Folds this block into a panel's running outputs.
     #[inline(always)]
     fn attend<S: Simd, const VECTORS: usize>(&self, simd: S, panel: &mut [f32], scores: &mut [f32]) {
         let lanes = VECTORS * S::LANES;
         let (queries, rest) = panel.split_at_mut(self.key_width * lanes);
         let (outputs, rest) = rest.split_at_mut(self.value_width * lanes);
-        let (highest, total) = rest.split_at_mut(lanes);
+        let (running_max, total) = rest.split_at_mut(lanes);
 
         for (values, scores) in self.keys.chunks_exact(ROWS * self.key_width).zip(scores.chunks_exact_mut(ROWS * lanes))
         {
-            let left = Left { values, row_stride: self.key_width, depth_stride: 1 };
+            let left = LeftOperand { values, row_stride: self.key_width, depth_stride: 1 };
             let product = tile::accumulate::<S, VECTORS>(simd, tile::zeros(simd), left, queries);
             tile::store(simd, &product, scores, lanes);
         }
@@ -191,7 +200,7 @@ impl Block<'_> {
         let scores = &mut scores[..self.len * lanes];
         let mut peaks = [simd.splat(0.0); VECTORS];
         for (v, peak) in peaks.iter_mut().enumerate() {
-            *peak = simd.load(&highest[v * S::LANES..]);
+            *peak = simd.load(&running_max[v * S::LANES..]);
         }
         for row in scores.chunks_exact(lanes) {
             for (v, peak) in peaks.iter_mut().enumerate() {
@@ -207,23 +216,24 @@ impl Block<'_> {
                 simd.store(row, weight);
             }
         }
-        // What was summed under a lower maximum shrinks to match the new one.
-        let mut shrink = [simd.splat(0.0); VECTORS];
-        for (v, shrink) in shrink.iter_mut().enumerate() {
-            let (highest, total) = (&mut highest[v * S::LANES..], &mut total[v * S::LANES..]);
-            *shrink = exp2(simd, simd.sub(simd.load(highest), peaks[v]));
-            simd.store(highest, peaks[v]);
-            simd.store(total, simd.mul_add(simd.load(total), *shrink, sums[v]));
+        // Online softmax: earlier sums are multiplied by `2^(old maximum - new maximum)`.
+        let mut rescale = [simd.splat(0.0); VECTORS];
+        for (v, rescale) in rescale.iter_mut().enumerate() {
+            let (running_max, total) = (&mut running_max[v * S::LANES..], &mut total[v * S::LANES..]);
+            *rescale = exp2(simd, simd.sub(simd.load(running_max), peaks[v]));
+            simd.store(running_max, peaks[v]);
+            simd.store(total, simd.mul_add(simd.load(total), *rescale, sums[v]));
         }
 
         for (index, outputs) in outputs.chunks_exact_mut(ROWS * lanes).enumerate() {
             let mut running = tile::zeros::<S, VECTORS>(simd);
             for (r, row) in running.iter_mut().enumerate() {
                 for (v, sum) in row.iter_mut().enumerate() {
-                    *sum = simd.mul(simd.load(&outputs[r * lanes + v * S::LANES..]), shrink[v]);
+                    *sum = simd.mul(simd.load(&outputs[r * lanes + v * S::LANES..]), rescale[v]);
                 }
             }
-            let left = Left { values: &self.values[index * ROWS..], row_stride: 1, depth_stride: self.value_width };
+            let left =
+                LeftOperand { values: &self.values[index * ROWS..], row_stride: 1, depth_stride: self.value_width };
             tile::store(simd, &tile::accumulate(simd, running, left, scores), outputs, lanes);
         }
     }
@@ -232,7 +242,8 @@ impl Block<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{assert_close, cases, plain_attention, random_values};
+    use crate::naive::plain_attention;
+    use crate::testing::{assert_close, cases, random_values};
 
     #[test]
     fn agrees_with_the_plain_kernel() {

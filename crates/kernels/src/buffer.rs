@@ -6,22 +6,22 @@ const LINE: usize = 64;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
-struct Line([u8; LINE]);
+struct CacheLine([u8; LINE]);
 
 // SAFETY: 64 bytes with no padding, valid in every bit pattern.
-unsafe impl Zeroable for Line {}
+unsafe impl Zeroable for CacheLine {}
 // SAFETY: as above.
-unsafe impl Pod for Line {}
+unsafe impl Pod for CacheLine {}
 
 #[derive(Default)]
-pub struct Buffer(Vec<Line>);
+pub struct Buffer(Vec<CacheLine>);
 
 impl Buffer {
     /// The first `len` values, growing if needed. New values are zero; old ones are kept.
     pub fn sized<T: Pod>(&mut self, len: usize) -> &mut [T] {
         let lines = (len * size_of::<T>()).div_ceil(LINE);
         if lines > self.0.len() {
-            self.0.resize(lines, Line::zeroed());
+            self.0.resize(lines, CacheLine::zeroed());
         }
         &mut bytemuck::cast_slice_mut(&mut self.0)[..len]
     }
@@ -38,8 +38,8 @@ pub fn row_stride(len: usize) -> usize {
     (len.div_ceil(LINE / 4) | 1) * (LINE / 4)
 }
 
-/// Asks for the share `part` of `parts` of `values` to be brought into L2. Weights come from main
-/// memory once a query, and asking for the next panel during this one hides the wait.
+/// Cuts `values` into `parts` pieces, and prefetches piece `part` into L2. Weights come from main memory
+/// once a query, and prefetching the next panel while this one is multiplied hides the latency.
 #[inline(always)]
 pub fn prefetch_part<T>(values: &[T], part: usize, parts: usize) {
     let lines = (size_of_val(values) / LINE).div_ceil(parts);

@@ -1,13 +1,12 @@
 //! Applies a function to each three-channel pixel of an array of any rank and layout.
 
-#[cfg(target_arch = "x86_64")]
-use std::arch::x86_64::__m256i;
 use std::cmp::Reverse;
 use std::mem::MaybeUninit;
 
 use bytemuck::Pod;
 use ndarray::{Array, ArrayView, ArrayView2, ArrayViewD, ArrayViewMut2, ArrayViewMutD, Axis, Dimension, Ix2};
 
+use crate::pixel_function::PixelFunction;
 use crate::simd::{Level, dispatch};
 
 /// Fewer values than this are not worth sharing between threads.
@@ -15,33 +14,11 @@ const VALUES_PER_TASK: usize = 1 << 18;
 /// A result of this size would not stay in the cache beside its input.
 const LARGE_BYTES: usize = if cfg!(test) { 512 } else { 4_000_000 };
 
-/// Turns a pixel's three channels into `M`, which is 1 or 3. It must be inlined to be vectorised.
-pub trait Conversion<T, const M: usize>: Copy + Sync {
-    fn pixel(self, pixel: [T; 3]) -> [T; M];
-
-    /// The same for a vector of each channel, where that is written by hand.
-    ///
-    /// # Safety
-    /// The CPU has AVX2.
-    #[cfg(target_arch = "x86_64")]
-    #[inline(always)]
-    unsafe fn vectors(self, _channels: [__m256i; 3]) -> Option<[__m256i; M]> {
-        None
-    }
-}
-
-impl<T, const M: usize, F: Fn([T; 3]) -> [T; M] + Copy + Sync> Conversion<T, M> for F {
-    #[inline(always)]
-    fn pixel(self, pixel: [T; 3]) -> [T; M] {
-        self(pixel)
-    }
-}
-
 #[derive(Clone, Copy)]
-struct Path {
+struct Strategy {
     level: Level,
     #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
-    large: bool,
+    bypass_cache: bool,
 }
 
 /// Maps the three channels along `axis` to `M`, on the current rayon pool. The result's axes lie
@@ -50,25 +27,26 @@ pub fn convert_pixels<T: Pod + Send + Sync, D: Dimension, const M: usize>(
     level: Level,
     input: ArrayView<T, D>,
     axis: Axis,
-    conversion: impl Conversion<T, M>,
+    conversion: impl PixelFunction<T, M>,
 ) -> Array<T, D> {
+    const { assert!(matches!(M, 1 | 3) && matches!(size_of::<T>(), 1 | 2 | 4 | 8)) };
     assert_eq!(input.len_of(axis), 3);
     let mut order = D::zeros(input.ndim());
     order.slice_mut().iter_mut().enumerate().for_each(|(position, index)| *index = position);
     order.slice_mut().sort_by_key(|&index| Reverse(input.strides()[index].unsigned_abs()));
-    let (mut stored, mut back) = (order.clone(), order.clone());
+    let (mut stored, mut inverse_order) = (order.clone(), order.clone());
     for (position, &index) in order.slice().iter().enumerate() {
         stored[position] = if index == axis.index() { M } else { input.shape()[index] };
-        back[index] = position;
+        inverse_order[index] = position;
     }
-    let mut output = Array::<T, D>::uninit(stored).permuted_axes(back);
+    let mut output = Array::<T, D>::uninit(stored).permuted_axes(inverse_order);
 
     if !output.is_empty() {
-        // Channels go last, and a leading axis of one makes room for a lone pixel.
+        // Channels go last, and a leading axis of one gives even a single pixel a pixel axis.
         let others = order.slice().iter().copied().filter(|&index| index != axis.index());
-        let walk: Vec<usize> = others.chain([axis.index()]).collect();
-        let mut from = input.into_dyn().permuted_axes(&walk[..]).insert_axis(Axis(0));
-        let mut to = output.view_mut().into_dyn().permuted_axes(&walk[..]).insert_axis(Axis(0));
+        let channels_last: Vec<usize> = others.chain([axis.index()]).collect();
+        let mut from = input.into_dyn().permuted_axes(&channels_last[..]).insert_axis(Axis(0));
+        let mut to = output.view_mut().into_dyn().permuted_axes(&channels_last[..]).insert_axis(Axis(0));
         let row = Axis(from.ndim() - 2);
         for outer in (0..row.index()).rev().map(Axis) {
             if !(from.view().merge_axes(outer, row) && to.merge_axes(outer, row)) {
@@ -76,8 +54,8 @@ pub fn convert_pixels<T: Pod + Send + Sync, D: Dimension, const M: usize>(
             }
             from.merge_axes(outer, row);
         }
-        let large = to.len() * size_of::<T>() >= LARGE_BYTES;
-        convert_rows(Path { level, large }, from, to, conversion);
+        let bypass_cache = to.len() * size_of::<T>() >= LARGE_BYTES;
+        convert_rows(Strategy { level, bypass_cache }, from, to, conversion);
     }
     // SAFETY: `convert_rows` visits every row, and `convert_row` writes every value of one.
     unsafe { output.assume_init() }
@@ -85,21 +63,21 @@ pub fn convert_pixels<T: Pod + Send + Sync, D: Dimension, const M: usize>(
 
 /// Both arrays are `[.., pixel, channel]`.
 fn convert_rows<T: Pod + Send + Sync, const M: usize>(
-    path: Path,
+    strategy: Strategy,
     input: ArrayViewD<T>,
     mut output: ArrayViewMutD<MaybeUninit<T>>,
-    conversion: impl Conversion<T, M>,
+    conversion: impl PixelFunction<T, M>,
 ) {
-    if input.ndim() > 2 && input.len_of(Axis(0)) == 1 || input.ndim() > 2 && input.len() <= VALUES_PER_TASK {
+    if input.ndim() > 2 && (input.len_of(Axis(0)) == 1 || input.len() <= VALUES_PER_TASK) {
         for (input, output) in input.outer_iter().zip(output.outer_iter_mut()) {
-            convert_rows(path, input, output, conversion);
+            convert_rows(strategy, input, output, conversion);
         }
     } else if input.len() > VALUES_PER_TASK {
         let half = input.len_of(Axis(0)) / 2;
         let (inputs, outputs) = (input.split_at(Axis(0), half), output.split_at(Axis(0), half));
         let halves = (
-            || convert_rows(path, inputs.0, outputs.0, conversion),
-            || convert_rows(path, inputs.1, outputs.1, conversion),
+            || convert_rows(strategy, inputs.0, outputs.0, conversion),
+            || convert_rows(strategy, inputs.1, outputs.1, conversion),
         );
         if rayon::current_num_threads() > 1 {
             rayon::join(halves.0, halves.1);
@@ -109,21 +87,21 @@ fn convert_rows<T: Pod + Send + Sync, const M: usize>(
         }
     } else {
         let (input, output) = (input.into_dimensionality::<Ix2>(), output.into_dimensionality::<Ix2>());
-        convert_row(path, input.expect("two axes are left"), output.expect("two axes are left"), conversion);
+        convert_row(strategy, input.expect("two axes are left"), output.expect("two axes are left"), conversion);
     }
 }
 
 fn convert_row<T: Pod, const M: usize>(
-    path: Path,
+    strategy: Strategy,
     input: ArrayView2<T>,
     mut output: ArrayViewMut2<MaybeUninit<T>>,
-    conversion: impl Conversion<T, M>,
+    conversion: impl PixelFunction<T, M>,
 ) {
     if let (Some(input), Some(output)) = (input.as_slice(), output.as_slice_mut()) {
-        return dispatch!(path.level, || {
+        return dispatch!(strategy.level, || {
             let (input, output) = (input.as_chunks::<3>().0, output.as_chunks_mut::<M>().0);
             #[cfg(target_arch = "x86_64")]
-            if super::triples::convert(path.level, input, output, path.large, conversion) {
+            if crate::triples::convert(strategy.level, input, output, strategy.bypass_cache, conversion) {
                 return;
             }
             for (&pixel, out) in input.iter().zip(output) {
@@ -140,7 +118,7 @@ fn convert_row<T: Pod, const M: usize>(
         && columns[0].is_standard_layout()
     {
         let planes = columns.map(|column| column.into_slice().expect("all columns have one stride"));
-        return dispatch!(path.level, || {
+        return dispatch!(strategy.level, || {
             let (a, b, c, mut planes) = (&a[..len], &b[..len], &c[..len], planes.map(|plane| &mut plane[..len]));
             for i in 0..len {
                 for (plane, value) in planes.iter_mut().zip(conversion.pixel([a[i], b[i], c[i]])) {
@@ -149,7 +127,7 @@ fn convert_row<T: Pod, const M: usize>(
             }
         });
     }
-    dispatch!(path.level, || {
+    dispatch!(strategy.level, || {
         for i in 0..len {
             for (column, value) in
                 columns.iter_mut().zip(conversion.pixel([channels[0][i], channels[1][i], channels[2][i]]))

@@ -1,7 +1,7 @@
 //! Linear layers fused with what surrounds them: layer norm, quantisation, bias, GELU and residual.
 //!
 //! A task takes a few dozen rows through the whole chain, so activations stay in its core's cache
-//! and threads meet only at the end.
+//! and threads synchronise only at the end.
 
 use std::cell::RefCell;
 
@@ -14,30 +14,38 @@ use crate::parallel::{for_each_chunk, rows_per_task};
 use crate::simd::{Level, Simd, dispatch};
 use crate::tile;
 
-/// More rows a task stream the weights less often; fewer keep the activations in L2.
+/// Rows per task. With more, the weights are streamed less often; with fewer, the activations stay in L2.
 const TASK_ROWS: usize = 66;
 
-pub enum Weights {
+/// A layer's weights, in the layout of the kernel that multiplies by them.
+pub enum PackedWeights {
+    /// `f32` weights.
     Float(FloatMatrix),
+    /// 8-bit weights. The activations are quantised to match.
     Integer(IntegerMatrix),
 }
 
-pub struct Layer {
-    pub weights: Weights,
+/// `weights * x + bias`
+pub struct DenseLayer {
+    /// The matrix.
+    pub weights: PackedWeights,
     /// One value for each output.
     pub bias: Vec<f32>,
 }
 
 /// `layers` in turn, with GELU between them, on rows that `norm` normalises first.
 pub struct Dense {
+    /// The level of everything but the products, which follow the packed weights.
     pub level: Level,
+    /// Applied to the first layer's input.
     pub norm: Option<LayerNorm>,
-    pub layers: Vec<Layer>,
+    /// At least one. Each has as many inputs as the one before has outputs.
+    pub layers: Vec<DenseLayer>,
 }
 
 /// Where a run finds its input, and what it does with the values already in its output.
 #[derive(Clone, Copy)]
-pub enum Flow<'a> {
+pub enum DenseMode<'a> {
     /// `output = f(input)`
     Replace(&'a [f32]),
     /// `output += f(input)`
@@ -47,81 +55,83 @@ pub enum Flow<'a> {
 }
 
 #[derive(Default)]
-struct Scratch {
+struct DenseScratch {
     normalised: Buffer,
-    staged: Staged,
+    staged: StagedRows,
     sums: Buffer,
 }
 
 /// A task's rows, in the form that a layer's kernel reads.
 #[derive(Default)]
-struct Staged {
+struct StagedRows {
     rows: Buffer,
     bytes: Buffer,
-    steps: Buffer,
+    scales: Buffer,
 }
 
 thread_local! {
-    static SCRATCH: RefCell<Scratch> = RefCell::default();
+    static SCRATCH: RefCell<DenseScratch> = RefCell::default();
 }
 
-impl Layer {
+impl DenseLayer {
+    /// Values in a row of input.
     pub fn inputs(&self) -> usize {
         match &self.weights {
-            Weights::Float(matrix) => matrix.inputs(),
-            Weights::Integer(matrix) => matrix.inputs(),
+            PackedWeights::Float(matrix) => matrix.inputs(),
+            PackedWeights::Integer(matrix) => matrix.inputs(),
         }
     }
 
+    /// Values in a row of output.
     pub fn outputs(&self) -> usize {
         match &self.weights {
-            Weights::Float(matrix) => matrix.outputs(),
-            Weights::Integer(matrix) => matrix.outputs(),
+            PackedWeights::Float(matrix) => matrix.outputs(),
+            PackedWeights::Integer(matrix) => matrix.outputs(),
         }
     }
 
     fn tile_rows(&self) -> usize {
         match &self.weights {
-            Weights::Float(_) => tile::ROWS,
-            Weights::Integer(matrix) => matrix.tile_rows(),
+            PackedWeights::Float(_) => tile::ROWS,
+            PackedWeights::Integer(matrix) => matrix.tile_rows(),
         }
     }
 
     fn sum_stride(&self) -> usize {
         row_stride(match &self.weights {
-            Weights::Float(matrix) => matrix.padded_outputs(),
-            Weights::Integer(matrix) => matrix.padded_outputs(),
+            PackedWeights::Float(matrix) => matrix.padded_outputs(),
+            PackedWeights::Integer(matrix) => matrix.padded_outputs(),
         })
     }
 
     #[inline(always)]
-    fn stage<S: Simd>(&self, simd: S, row: &[f32], index: usize, staged: &mut Staged) {
+    fn stage<S: Simd>(&self, simd: S, row: &[f32], index: usize, staged: &mut StagedRows) {
         match &self.weights {
-            Weights::Float(_) => {
+            PackedWeights::Float(_) => {
                 let stride = row_stride(row.len());
                 staged.rows.sized((index + 1) * stride)[index * stride..][..row.len()].copy_from_slice(row);
             }
-            Weights::Integer(matrix) => {
+            PackedWeights::Integer(matrix) => {
                 let packed = staged.rows.sized((index + matrix.tile_rows()) * row.len());
-                staged.steps.sized(index + 1)[index] =
+                staged.scales.sized(index + 1)[index] =
                     matrix.stage(simd, row, index, staged.bytes.sized(row.len()), packed);
             }
         }
     }
 
     /// Multiplies `rows` staged rows, and returns their raw sums, [`Self::sum_stride`] apart.
-    fn multiply<'a>(&self, rows: usize, staged: &mut Staged, sums: &'a mut Buffer) -> &'a mut [f32] {
+    fn multiply<'a>(&self, rows: usize, staged: &mut StagedRows, sums: &'a mut Buffer) -> &'a mut [f32] {
         let (padded, stride) = (rows.next_multiple_of(self.tile_rows()), self.sum_stride());
         let sums = sums.sized::<f32>(padded * stride);
         match &self.weights {
-            Weights::Float(matrix) => {
+            PackedWeights::Float(matrix) => {
                 let staged_stride = row_stride(matrix.inputs());
                 let staged = staged.rows.sized(padded * staged_stride);
                 // Stale bytes could read as subnormal floats, which are slow.
                 staged[rows * staged_stride..].fill(0.0);
                 matrix.multiply(staged, staged_stride, sums, stride);
             }
-            Weights::Integer(matrix) => {
+            PackedWeights::Integer(matrix) => {
                 matrix.multiply(staged.rows.sized(padded * matrix.inputs()), bytemuck::cast_slice_mut(sums), stride);
             }
         }
@@ -130,11 +140,11 @@ impl Layer {
 
     /// Turns one row of raw sums into the layer's outputs.
     #[inline(always)]
-    fn finish<'a>(&self, sums: &'a mut [f32], index: usize, staged: &Staged) -> &'a mut [f32] {
+    fn finish<'a>(&self, sums: &'a mut [f32], index: usize, staged: &StagedRows) -> &'a mut [f32] {
         let row = &mut sums[..self.bias.len()];
         match &self.weights {
-            Weights::Float(_) => add(row, &self.bias),
-            Weights::Integer(matrix) => matrix.finish(row, staged.steps.values()[index], &self.bias),
+            PackedWeights::Float(_) => add(row, &self.bias),
+            PackedWeights::Integer(matrix) => matrix.finish(row, staged.scales.values()[index], &self.bias),
         }
         row
     }
@@ -152,38 +162,43 @@ impl Dense {
     pub fn dot_products(level: Level, weights: &[f32], inputs: usize) -> Dense {
         let matrix = FloatMatrix::pack(level, weights, inputs);
         let bias = vec![0.0; matrix.outputs()];
-        Dense { level, norm: None, layers: vec![Layer { weights: Weights::Float(matrix), bias }] }
+        Dense { level, norm: None, layers: vec![DenseLayer { weights: PackedWeights::Float(matrix), bias }] }
     }
 
+    /// Values in a row of output.
     pub fn outputs(&self) -> usize {
         self.layers[self.layers.len() - 1].outputs()
     }
 
-    /// The name of the kernel that multiplies.
+    /// The names of the kernels that multiply.
     pub fn kernel(&self) -> String {
-        match &self.layers[0].weights {
-            Weights::Float(_) => format!("f32 {}", self.level.name()),
-            Weights::Integer(matrix) => format!("int8 {}", matrix.kernel().name()),
-        }
+        let names = self.layers.iter().map(|layer| match &layer.weights {
+            PackedWeights::Float(_) => format!("f32 {}", self.level.name()),
+            PackedWeights::Integer(matrix) => format!("int8 {}", matrix.kernel().name()),
+        });
+        let mut names: Vec<String> = names.collect();
+        names.dedup();
+        names.join(", ")
     }
 
-    pub fn run(&self, flow: Flow, output: &mut [f32], threads: usize) {
+    /// Computes each row of `output`, on up to `threads` threads of the current rayon pool.
+    pub fn run(&self, mode: DenseMode, output: &mut [f32], threads: usize) {
         let first = &self.layers[0];
         let task_rows = rows_per_task(output.len() / self.outputs(), first.tile_rows(), TASK_ROWS, threads);
         for_each_chunk(output, task_rows * self.outputs(), threads, |task, output| {
             let rows = output.len() / self.outputs();
             SCRATCH.with_borrow_mut(|scratch| {
-                let input = match flow {
-                    Flow::Replace(input) | Flow::Add(input) => &input[task * task_rows * first.inputs()..],
-                    Flow::AddInPlace => &*output,
+                let input = match mode {
+                    DenseMode::Replace(input) | DenseMode::Add(input) => &input[task * task_rows * first.inputs()..],
+                    DenseMode::AddInPlace => &*output,
                 };
                 self.stage_input(&input[..rows * first.inputs()], scratch);
-                self.run_layers(!matches!(flow, Flow::Replace(_)), output, scratch);
+                self.run_layers(!matches!(mode, DenseMode::Replace(_)), output, scratch);
             });
         });
     }
 
-    fn stage_input(&self, input: &[f32], Scratch { normalised, staged, .. }: &mut Scratch) {
+    fn stage_input(&self, input: &[f32], DenseScratch { normalised, staged, .. }: &mut DenseScratch) {
         let first = &self.layers[0];
         let normalised = normalised.sized(first.inputs());
         dispatch!(self.level, |simd| {
@@ -197,7 +212,7 @@ impl Dense {
         })
     }
 
-    fn run_layers(&self, residual: bool, output: &mut [f32], Scratch { staged, sums, .. }: &mut Scratch) {
+    fn run_layers(&self, residual: bool, output: &mut [f32], DenseScratch { staged, sums, .. }: &mut DenseScratch) {
         let rows = output.len() / self.outputs();
         for (position, layer) in self.layers.iter().enumerate() {
             let sums = layer.multiply(rows, staged, sums).chunks_mut(layer.sum_stride());
@@ -222,8 +237,9 @@ impl Dense {
 mod tests {
     use super::*;
     use crate::integer::IntegerKernel;
+    use crate::naive::{plain_gelu, plain_layer_norm, random_norm};
     use crate::quantise;
-    use crate::testing::*;
+    use crate::testing::{assert_close, cases, plain_dot, random_values};
 
     /// Runs a random chain of layers with the given widths, and compares it with plain loops.
     fn check(rng: &mut fastrand::Rng, level: Level, widths: &[usize], kernel: Option<IntegerKernel>, tolerance: f32) {
@@ -241,28 +257,28 @@ mod tests {
             let columns = || values.chunks(pair[0]).zip(&bias);
             expected = expected.chunks(pair[0]).flat_map(|row| columns().map(|(w, b)| plain_dot(row, w) + b)).collect();
             let weights = match kernel {
-                None => Weights::Float(FloatMatrix::pack(level, &values, pair[0])),
+                None => PackedWeights::Float(FloatMatrix::pack(level, &values, pair[0])),
                 Some(kernel) => {
-                    let (values, steps) = quantise::weights(level, &values, pair[0]);
-                    Weights::Integer(IntegerMatrix::pack(kernel, &values, &steps))
+                    let (values, scales) = quantise::weights(level, &values, pair[0]);
+                    PackedWeights::Integer(IntegerMatrix::pack(level, kernel, &values, &scales))
                 }
             };
-            layers.push(Layer { weights, bias });
+            layers.push(DenseLayer { weights, bias });
         }
         let mut output = random_values(rng, expected.len(), 1.0);
-        let flow = if input.len() == output.len() {
+        let mode = if input.len() == output.len() {
             output.clone_from(&input);
-            Flow::AddInPlace
+            DenseMode::AddInPlace
         } else if rng.bool() {
-            Flow::Add(&input)
+            DenseMode::Add(&input)
         } else {
-            Flow::Replace(&input)
+            DenseMode::Replace(&input)
         };
-        if !matches!(flow, Flow::Replace(_)) {
+        if !matches!(mode, DenseMode::Replace(_)) {
             add(&mut expected, &output);
         }
         let dense = Dense { level, norm, layers };
-        dense.run(flow, &mut output, rng.usize(1..4));
+        dense.run(mode, &mut output, rng.usize(1..4));
         assert_close(&output, &expected, tolerance, &dense.kernel());
     }
 

@@ -18,6 +18,7 @@ impl Depthwise {
         Depthwise { taps, gated }
     }
 
+    /// Channels of the result.
     pub fn outputs(&self) -> usize {
         self.taps.len() / if self.gated { 18 } else { 9 }
     }
@@ -57,7 +58,8 @@ impl Depthwise {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{assert_close, cases, plain_gelu, random_values};
+    use crate::naive::plain_gelu;
+    use crate::testing::{assert_close, cases, random_values};
 
     #[test]
     fn agrees_with_a_direct_convolution() {

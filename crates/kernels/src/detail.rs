@@ -6,7 +6,7 @@ use crate::simd::{Level, dispatch};
 /// The scale of [`add_luma`]: white adds 255 times this.
 pub const LUMA_UNIT: usize = 4;
 
-/// Adds red, twice green and blue of each pixel to `sums`.
+/// `sums[x] += red + 2 * green + blue` for each pixel `x` of `row`.
 pub fn add_luma(level: Level, row: &[Pixel], sums: &mut [i32]) {
     dispatch!(level, || {
         for (sum, word) in sums.iter_mut().zip(row.iter().map(|&pixel| i32::from_le_bytes(pixel))) {
@@ -23,7 +23,7 @@ pub fn channel_sums(level: Level, row: &[Pixel]) -> [u32; 3] {
     })
 }
 
-/// The summed sizes of the second differences, across and down, at all but the ends of the middle row.
+/// The sum of `|left + right - 2 * centre| + |above + below - 2 * centre|` over the middle row, without its ends.
 pub fn curvature(level: Level, [above, middle, below]: [&[i32]; 3]) -> u64 {
     if middle.len() < 3 {
         return 0;

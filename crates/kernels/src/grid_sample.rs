@@ -3,7 +3,7 @@
 //! Coordinates become offsets and weights a block at a time, in vectors; then pixels are fetched.
 
 use crate::parallel::{for_each_chunk, rows_per_task};
-use crate::planes::{Pixels, Planes, Reader};
+use crate::planes::{Gather, PixelSource, Planes};
 use crate::simd::{Level, dispatch};
 
 /// The longest side. Up to here an `f32` holds every position and its reflections to half a pixel.
@@ -40,9 +40,12 @@ pub enum Padding {
     Reflection,
 }
 
+/// GridSample's attributes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sampling {
+    /// ONNX's `mode`.
     pub interpolation: Interpolation,
+    /// ONNX's `padding_mode`.
     pub padding: Padding,
     /// -1 and 1 are the centres of the outer pixels, rather than their edges.
     pub align_corners: bool,
@@ -58,13 +61,13 @@ pub fn size_fault(sides: &[usize]) -> Option<String> {
 /// One tap of each point of a block.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-pub struct Tap {
+pub(crate) struct Tap {
     offset: [u32; BLOCK],
     weight: [f32; BLOCK],
 }
 
 impl Tap {
-    /// Adds a tap of another axis.
+    /// Combines this with a tap of another axis: offsets add, and weights multiply.
     #[inline(always)]
     fn combine(&mut self, other: &Tap) {
         for i in 0..BLOCK {
@@ -76,11 +79,11 @@ impl Tap {
     }
 }
 
-const WHOLE: Tap = Tap { offset: [0; BLOCK], weight: [1.0; BLOCK] };
+const UNIT_TAP: Tap = Tap { offset: [0; BLOCK], weight: [1.0; BLOCK] };
 
 /// Unlike `f32::clamp`, two instructions, and NaN gives `low`.
 #[inline(always)]
-fn limit(value: f32, low: f32, high: f32) -> f32 {
+fn clamp(value: f32, low: f32, high: f32) -> f32 {
     let value = if value > low { value } else { low };
     if value < high { value } else { high }
 }
@@ -113,7 +116,7 @@ impl Sampling {
         }
         match self.padding {
             Padding::Reflection => update(&mut positions, |at| if at.abs() < FAR { at } else { low }),
-            _ => update(&mut positions, |at| if at.is_nan() { low } else { limit(at, -4.0, len + 4.0) }),
+            _ => update(&mut positions, |at| if at.is_nan() { low } else { clamp(at, -4.0, len + 4.0) }),
         }
         let mut first = positions;
         match self.interpolation {
@@ -139,7 +142,7 @@ impl Sampling {
             }
             let padded = self.padding != Padding::Zeros;
             for (offset, index) in tap.offset.iter_mut().zip(index) {
-                let nearest = limit(index, 0.0, last);
+                let nearest = clamp(index, 0.0, last);
                 // Adding 2^23 leaves a whole number in the low bits; a cast would not be vectorised.
                 let inside = ((nearest + FAR).to_bits() - FAR.to_bits()).wrapping_mul(stride);
                 *offset = if padded | (nearest == index) { inside } else { OUTSIDE };
@@ -152,10 +155,10 @@ impl Sampling {
         let count = self.taps_per_axis();
         // The last `count` hold the taps of one axis.
         let total = count.pow(sides.len() as u32);
-        taps.resize(total + count, WHOLE);
-        let (all, own) = taps.split_at_mut(total);
+        taps.resize(total + count, UNIT_TAP);
+        let (all, axis_taps) = taps.split_at_mut(total);
         dispatch!(level, || {
-            let (mut known, mut stride) = (1, 1);
+            let (mut combined, mut stride) = (1, 1);
             for (axis, &len) in sides.iter().rev().enumerate() {
                 let mut coordinates = [0.0; BLOCK];
                 if let (2, Ok(pairs)) = (sides.len(), <&[f32; 2 * BLOCK]>::try_from(points)) {
@@ -165,18 +168,18 @@ impl Sampling {
                 } else {
                     coordinates.iter_mut().zip(points.chunks(sides.len())).for_each(|(to, point)| *to = point[axis]);
                 }
-                self.axis(coordinates, len, stride, if axis == 0 { &mut all[..count] } else { own });
+                self.axis(coordinates, len, stride, if axis == 0 { &mut all[..count] } else { axis_taps });
                 if axis > 0 {
-                    let (earlier, later) = all[..known * count].split_at_mut(known);
+                    let (earlier, later) = all[..combined * count].split_at_mut(combined);
                     for (index, tap) in later.iter_mut().enumerate() {
-                        *tap = earlier[index % known];
-                        tap.combine(&own[1 + index / known]);
+                        *tap = earlier[index % combined];
+                        tap.combine(&axis_taps[1 + index / combined]);
                     }
                     for tap in earlier {
-                        tap.combine(&own[0]);
+                        tap.combine(&axis_taps[0]);
                     }
                 }
-                (known, stride) = (known * count, stride * len as u32);
+                (combined, stride) = (combined * count, stride * len as u32);
             }
         });
     }
@@ -194,7 +197,7 @@ impl Sampling {
     ) {
         if !output.is_empty() {
             let batch = images.values.len() / (images.channels * images.len);
-            images.read(level, &Grids { sampling: *self, level, sides, grid, batch }, output, threads);
+            images.read(level, &GridGather { sampling: *self, level, sides, grid, batch }, output, threads);
         }
     }
 
@@ -215,10 +218,10 @@ impl Sampling {
                 self.plan(level, &[height, width], block.as_flattened(), &mut taps);
                 dispatch!(level, || {
                     let taps = &taps[..count];
-                    let done = mix_channels::<32>(taps, image, channels, 0, out);
-                    let done = mix_channels::<8>(taps, image, channels, done, out);
-                    let done = mix_channels::<3>(taps, image, channels, done, out);
-                    mix_channels::<1>(taps, image, channels, done, out);
+                    let done = sum_channels::<32>(taps, image, channels, 0, out);
+                    let done = sum_channels::<8>(taps, image, channels, done, out);
+                    let done = sum_channels::<3>(taps, image, channels, done, out);
+                    sum_channels::<1>(taps, image, channels, done, out);
                 })
             }
         });
@@ -228,7 +231,7 @@ impl Sampling {
 /// The weighted sum of one point's taps. Those in the zero padding are skipped, so that an
 /// infinite pixel at the border stays inside the image.
 #[inline(always)]
-fn mix<const N: usize>(taps: &[Tap], point: usize, pixels: impl Pixels<N>) -> [f32; N] {
+fn sum_taps<const N: usize>(taps: &[Tap], point: usize, pixels: impl PixelSource<N>) -> [f32; N] {
     let mut sum = [0.0; N];
     for tap in taps {
         if let Some(pixel) = pixels.at(tap.offset[point] as usize) {
@@ -240,31 +243,31 @@ fn mix<const N: usize>(taps: &[Tap], point: usize, pixels: impl Pixels<N>) -> [f
     sum
 }
 
-/// A channels-last image from one of its channels on, and the number of all its channels.
+/// A channels-last image's values, starting at some channel, and the stride from one pixel to the next.
 #[derive(Clone, Copy)]
-struct Channels<'a>(&'a [f32], usize);
+struct ChannelsLast<'a>(&'a [f32], usize);
 
-impl<const N: usize> Pixels<N> for Channels<'_> {
+impl<const N: usize> PixelSource<N> for ChannelsLast<'_> {
     #[inline(always)]
     fn at(self, index: usize) -> Option<[f32; N]> {
         self.0.get(index.checked_mul(self.1)?..)?.first_chunk().copied()
     }
 }
 
-/// Mixes the channels from `first` on, `N` at a time, and returns the first one that is left.
+/// Samples the channels from `first` on, `N` at a time, and returns the first one that is left.
 #[inline(always)]
-fn mix_channels<const N: usize>(taps: &[Tap], image: &[f32], channels: usize, first: usize, out: &mut [f32]) -> usize {
+fn sum_channels<const N: usize>(taps: &[Tap], image: &[f32], channels: usize, first: usize, out: &mut [f32]) -> usize {
     if channels - first >= N {
         for (point, out) in (0..BLOCK).zip(out.chunks_mut(channels)) {
             for (group, out) in out[first..].as_chunks_mut::<N>().0.iter_mut().enumerate() {
-                *out = mix(taps, point, Channels(&image[first + group * N..], channels));
+                *out = sum_taps(taps, point, ChannelsLast(&image[first + group * N..], channels));
             }
         }
     }
     channels - (channels - first) % N
 }
 
-struct Grids<'a> {
+struct GridGather<'a> {
     sampling: Sampling,
     level: Level,
     sides: &'a [usize],
@@ -272,13 +275,13 @@ struct Grids<'a> {
     batch: usize,
 }
 
-impl Grids<'_> {
+impl GridGather<'_> {
     fn taps(&self) -> usize {
         self.sampling.taps_per_axis().pow(self.sides.len() as u32)
     }
 }
 
-impl Reader for Grids<'_> {
+impl Gather for GridGather<'_> {
     type Scratch = Vec<Tap>;
 
     fn items(&self) -> usize {
@@ -302,7 +305,7 @@ impl Reader for Grids<'_> {
         &self,
         item: usize,
         first: usize,
-        pixels: impl Pixels<N>,
+        pixels: impl PixelSource<N>,
         taps: &mut Vec<Tap>,
         out: &mut [[f32; N]],
     ) {
@@ -313,9 +316,9 @@ impl Reader for Grids<'_> {
             for (point, out) in (0..BLOCK).zip(out) {
                 // Constant counts are unrolled.
                 *out = match count {
-                    1 => mix(&taps[..1], point, pixels),
-                    4 => mix(&taps[..4], point, pixels),
-                    _ => mix(&taps[..count], point, pixels),
+                    1 => sum_taps(&taps[..1], point, pixels),
+                    4 => sum_taps(&taps[..4], point, pixels),
+                    _ => sum_taps(&taps[..count], point, pixels),
                 };
             }
         }

@@ -48,13 +48,13 @@ fn transpose_halves([a, b, c, d]: [__m256; 4]) -> [__m256; 4] {
     ]
 }
 
-/// The leading pixels that make whole squares.
-fn squared(channels: usize, pixels: usize) -> usize {
+/// How many leading pixels are transposed in whole 8x8 blocks.
+fn in_whole_squares(channels: usize, pixels: usize) -> usize {
     if channels == GROUP { pixels - pixels % GROUP } else { 0 }
 }
 
 pub fn interleave<const N: usize>(level: Level, channels: [&[f32]; N], pixels: &mut [[f32; N]]) {
-    let done = squared(N, pixels.len());
+    let done = in_whole_squares(N, pixels.len());
     dispatch!(level, || {
         for (index, out) in
             bytemuck::cast_slice_mut::<f32, Square>(pixels[..done].as_flattened_mut()).iter_mut().enumerate()
@@ -73,7 +73,7 @@ pub fn interleave<const N: usize>(level: Level, channels: [&[f32]; N], pixels: &
 
 /// Fills `channels`, of which any may be empty and is then skipped.
 pub fn separate<const N: usize>(level: Level, pixels: &[[f32; N]], mut channels: [&mut [f32]; N]) {
-    let done = squared(N, pixels.len());
+    let done = in_whole_squares(N, pixels.len());
     dispatch!(level, || {
         for (index, &square) in bytemuck::cast_slice::<f32, Square>(pixels[..done].as_flattened()).iter().enumerate() {
             let square = transpose(level, square);

@@ -1,12 +1,16 @@
 //! Layer normalisation of rows.
 
+use crate::accumulators::{sum, sum_of_squares};
 use crate::parallel::{for_each_chunk, rows_per_task};
 use crate::simd::{Level, Simd, dispatch};
-use crate::strands::{sum, sum_of_squares};
 
+/// `(x - mean) / sqrt(variance + epsilon) * weight + bias`, along a row.
 pub struct LayerNorm {
+    /// One value for each column.
     pub weight: Vec<f32>,
+    /// One value for each column.
     pub bias: Vec<f32>,
+    /// Added to the variance.
     pub epsilon: f32,
 }
 
@@ -51,7 +55,8 @@ pub fn unit_length(level: Level, rows: &mut [f32], width: usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{assert_close, cases, plain_layer_norm, random_norm, random_values};
+    use crate::naive::{plain_layer_norm, random_norm};
+    use crate::testing::{assert_close, cases, random_values};
 
     #[test]
     fn agrees_with_the_plain_kernels() {

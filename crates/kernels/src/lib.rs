@@ -2,8 +2,12 @@
 //! This crate serves priqa alone, and its API may change with any version.
 //!
 //! Every sum is taken in an order that does not depend on the vector width or the number of
-//! threads, so all CPUs give the same features.
+//! threads, so all CPUs give the same features. Operands whose sizes do not fit each other cause a panic or a
+//! meaningless result, never undefined behaviour.
 
+#![warn(missing_docs)]
+
+mod accumulators;
 pub mod attention;
 mod buffer;
 pub mod color;
@@ -12,14 +16,17 @@ pub mod depthwise;
 pub mod detail;
 pub mod grid_sample;
 pub mod integer;
-pub mod integer_attention;
+mod integer_attention;
 mod interleave;
 pub mod layer_norm;
 mod math;
 pub mod matrix;
+#[cfg(test)]
+mod naive;
 pub mod nms;
 pub mod non_zeros;
 pub mod parallel;
+pub mod pixel_function;
 pub mod pixels;
 pub mod planes;
 pub mod quantise;
@@ -27,7 +34,6 @@ pub mod roi_align;
 pub mod roi_pool;
 pub mod shading;
 pub mod simd;
-mod strands;
 pub mod testing;
 mod tile;
 #[cfg(target_arch = "x86_64")]

@@ -11,7 +11,7 @@ fn polynomial<S: Simd, const N: usize>(simd: S, x: S::Vector, highest_first: [f3
     sum
 }
 
-/// `2^x` for `x <= 0`, within 3e-6 of its value. It stops at `2^-80`, far enough from the
+/// `2^x` for `x <= 0`, with a relative error of 3e-6. It is clamped at `2^-80`, far enough from the
 /// subnormal range that products with it stay at full speed.
 #[inline(always)]
 pub fn exp2<S: Simd>(simd: S, x: S::Vector) -> S::Vector {
@@ -29,10 +29,13 @@ pub fn exp2<S: Simd>(simd: S, x: S::Vector) -> S::Vector {
 #[inline(always)]
 pub fn gelu<S: Simd>(simd: S, x: S::Vector) -> S::Vector {
     let negated = simd.sub(simd.splat(0.0), x);
-    let size = simd.max(x, negated);
-    let log_tail =
-        polynomial(simd, size, [-0.000_491_607_24, 0.007_223_861_3, -0.052_209_42, -0.459_531_8, -1.151_022_8, -1.0]);
-    simd.sub(simd.max(simd.splat(0.0), x), simd.mul(size, exp2(simd, log_tail)))
+    let magnitude = simd.max(x, negated);
+    let log_tail = polynomial(
+        simd,
+        magnitude,
+        [-0.000_491_607_24, 0.007_223_861_3, -0.052_209_42, -0.459_531_8, -1.151_022_8, -1.0],
+    );
+    simd.sub(simd.max(simd.splat(0.0), x), simd.mul(magnitude, exp2(simd, log_tail)))
 }
 
 /// Applies GELU to every value.
@@ -55,8 +58,9 @@ pub fn gelu_in_place<S: Simd>(simd: S, values: &mut [f32]) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::naive::plain_gelu;
     use crate::simd::{Level, dispatch};
-    use crate::testing::{assert_close, plain_gelu};
+    use crate::testing::assert_close;
 
     #[test]
     fn gelu_follows_the_erf_form() {

@@ -2,7 +2,7 @@
 
 use crate::buffer::{Buffer, prefetch_part};
 use crate::simd::{Level, Simd, dispatch};
-use crate::tile::{self, Left, ROWS};
+use crate::tile::{self, LeftOperand, ROWS};
 
 /// Weights in panels of one tile's width: `[panel][input][column]`.
 pub struct FloatMatrix {
@@ -29,11 +29,11 @@ impl FloatMatrix {
         FloatMatrix { level, inputs, outputs, panels }
     }
 
-    pub fn inputs(&self) -> usize {
+    pub(crate) fn inputs(&self) -> usize {
         self.inputs
     }
 
-    pub fn outputs(&self) -> usize {
+    pub(crate) fn outputs(&self) -> usize {
         self.outputs
     }
 
@@ -64,7 +64,7 @@ impl FloatMatrix {
             let pairs = rows.chunks(ROWS * row_stride).zip(sums.chunks_mut(ROWS * sum_stride));
             for (part, (values, sums)) in pairs.enumerate() {
                 prefetch_part(next, part, tiles);
-                let left = Left { values, row_stride, depth_stride: 1 };
+                let left = LeftOperand { values, row_stride, depth_stride: 1 };
                 let product = tile::accumulate::<S, VECTORS>(simd, tile::zeros(simd), left, panel);
                 tile::store(simd, &product, &mut sums[index * width..], sum_stride);
             }

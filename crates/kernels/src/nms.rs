@@ -5,14 +5,15 @@ use std::collections::BinaryHeap;
 
 use crate::simd::{Level, dispatch};
 
-/// How many kept boxes a candidate meets at once.
+/// How many kept boxes a candidate is compared with at once.
 const BLOCK: usize = 16;
 
+/// The parameters of non-maximum suppression.
 #[derive(Clone, Copy, Debug)]
 pub struct Suppression {
     /// The most boxes to keep.
     pub limit: usize,
-    /// A box goes if its intersection over union with a kept one is above this, which is in [0, 1].
+    /// A box is suppressed if its intersection over union with a kept one is above this, which is in [0, 1].
     pub max_overlap: f32,
     /// Only boxes that score above this take part.
     pub min_score: Option<f32>,
@@ -20,13 +21,13 @@ pub struct Suppression {
 
 /// Kept boxes, one in each lane. Unused lanes are empty boxes, which overlap nothing.
 #[derive(Default)]
-struct Block {
+struct KeptBoxes {
     low: [[f32; BLOCK]; 2],
     high: [[f32; BLOCK]; 2],
     area: [f32; BLOCK],
 }
 
-impl Block {
+impl KeptBoxes {
     #[inline(always)]
     fn overlaps(&self, low: [f32; 2], high: [f32; 2], area: f32, max_overlap: f32) -> bool {
         let (min, max) = (|a: f32, b: f32| if a < b { a } else { b }, |a: f32, b: f32| if a > b { a } else { b });
@@ -42,7 +43,7 @@ impl Block {
 }
 
 /// An integer that sorts as `score` does, with both zeros equal.
-fn rank(score: f32) -> i32 {
+fn sort_key(score: f32) -> i32 {
     let bits = (score + 0.0).to_bits() as i32;
     if bits < 0 { bits ^ i32::MAX } else { bits }
 }
@@ -53,7 +54,7 @@ impl Suppression {
     pub fn run(&self, level: Level, boxes: &[[f32; 4]], scores: &[f32]) -> Vec<usize> {
         dispatch!(level, || {
             let mut candidates = self.candidates(scores);
-            let (mut kept, mut blocks) = (vec![], Vec::<Block>::new());
+            let (mut kept, mut blocks) = (vec![], Vec::<KeptBoxes>::new());
             'candidates: while kept.len() < self.limit
                 && let Some((_, Reverse(index))) = candidates.pop()
             {
@@ -65,7 +66,7 @@ impl Suppression {
                         continue 'candidates;
                     }
                 }
-                blocks.resize_with(kept.len() / BLOCK + 1, Block::default);
+                blocks.resize_with(kept.len() / BLOCK + 1, KeptBoxes::default);
                 let (block, lane) = (&mut blocks[kept.len() / BLOCK], kept.len() % BLOCK);
                 for axis in 0..2 {
                     (block.low[axis][lane], block.high[axis][lane]) = (low[axis], high[axis]);
@@ -80,13 +81,13 @@ impl Suppression {
     /// A heap, since a limit often leaves most candidates unvisited.
     #[inline(always)]
     fn candidates(&self, scores: &[f32]) -> BinaryHeap<(i32, Reverse<usize>)> {
-        let passes = |score: f32| self.min_score.map_or(!score.is_nan(), |least| score > least);
+        let passes = |score: f32| self.min_score.map_or(!score.is_nan(), |min_score| score > min_score);
         let mut candidates = vec![];
         for (run, scores) in scores.chunks(32).enumerate() {
             // A detector's scores nearly all fail, and this test is vectorised.
             if scores.iter().fold(false, |any, &score| any | passes(score)) {
                 let passing = (run * 32..).zip(scores).filter(|&(_, &score)| passes(score));
-                candidates.extend(passing.map(|(index, &score)| (rank(score), Reverse(index))));
+                candidates.extend(passing.map(|(index, &score)| (sort_key(score), Reverse(index))));
             }
         }
         candidates.into()

@@ -2,7 +2,7 @@
 
 use crate::simd::{Level, dispatch};
 
-/// Red, green, blue and one byte that means nothing.
+/// Red, green, blue and a byte of padding.
 pub type Pixel = [u8; 4];
 
 /// Rows that [`resample`] takes at once: their pixels at one column fill 16 lanes.
@@ -106,11 +106,13 @@ pub struct RowSum<'a> {
 
 impl<'a> RowSum<'a> {
     /// `sums` is scratch, four values a pixel.
+    #[inline]
     pub fn new(level: Level, sums: &'a mut [i32]) -> Self {
         sums.fill(HALF);
         RowSum { level, sums }
     }
 
+    /// Adds `weight * row`. The weight has [`PRECISION`] fractional bits.
     pub fn add(&mut self, row: &[Pixel], weight: i32) {
         let sums = &mut *self.sums;
         dispatch!(self.level, || {
@@ -120,6 +122,7 @@ impl<'a> RowSum<'a> {
         })
     }
 
+    /// Rounds the sums and clamps them to bytes.
     pub fn finish(self, out: &mut [Pixel]) {
         dispatch!(self.level, || {
             for (out, &sum) in out.as_flattened_mut().iter_mut().zip(&*self.sums) {

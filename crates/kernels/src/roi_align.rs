@@ -2,24 +2,26 @@
 
 use std::ops::Range;
 
-use crate::planes::{Pixels, Planes, Reader};
+use crate::planes::{Gather, PixelSource, Planes};
 use crate::simd::Level;
 
 /// A box in one image of a batch.
 #[derive(Clone, Copy, Debug)]
 pub struct Roi {
+    /// The index in the batch.
     pub image: usize,
     /// `[x1, y1, x2, y2]`
     pub corners: [f32; 4],
 }
 
+/// RoiAlign's attributes.
 #[derive(Clone, Copy, Debug)]
 pub struct RoiAlign {
     /// Rows and columns of bins.
     pub bins: [usize; 2],
     /// Turns the boxes' coordinates into pixels.
     pub scale: f32,
-    /// Samples along each side of a bin. 0 takes about one a pixel.
+    /// Samples along each side of a bin. With 0, it is `ceil(the bin's side in pixels)`.
     pub samples: usize,
     /// Pixel `i` spans `i..i + 1`. Otherwise its centre is `i`, and a box is at least a pixel wide.
     pub half_pixel: bool,
@@ -28,18 +30,18 @@ pub struct RoiAlign {
 }
 
 /// One row or column of a box's bins.
-struct Span {
+struct BinTaps {
     taps: Range<usize>,
     /// No sample lies outside the image, where it counts as zero.
-    whole: bool,
+    all_inside: bool,
 }
 
-/// A bin's weights are a product of one factor for each axis, so rows and columns are planned apart.
-struct Plan<'a> {
+/// A bin's weights are a product of one factor for each axis, so rows and columns are planned separately.
+struct AlignPlan<'a> {
     settings: RoiAlign,
     rois: &'a [Roi],
     /// For each box, its rows and then its columns.
-    spans: Vec<Span>,
+    spans: Vec<BinTaps>,
     /// Offsets and weights.
     taps: Vec<(usize, f32)>,
 }
@@ -59,7 +61,7 @@ impl RoiAlign {
         if images.values.is_empty() {
             return output.fill(0.0);
         }
-        let mut plan = Plan { settings: *self, rois, spans: vec![], taps: vec![] };
+        let mut plan = AlignPlan { settings: *self, rois, spans: vec![], taps: vec![] };
         for &Roi { corners: [x1, y1, x2, y2], .. } in rois {
             plan.add_axis([y1, y2], self.bins[0], size[0], size[1]);
             plan.add_axis([x1, x2], self.bins[1], size[1], 1);
@@ -68,7 +70,7 @@ impl RoiAlign {
     }
 }
 
-impl Plan<'_> {
+impl AlignPlan<'_> {
     fn add_axis(&mut self, ends: [f32; 2], bins: usize, len: usize, stride: usize) {
         let RoiAlign { scale, samples, half_pixel, maximum, .. } = self.settings;
         let [start, end] = ends.map(|end| end * scale - if half_pixel { 0.5 } else { 0.0 });
@@ -77,7 +79,8 @@ impl Plan<'_> {
         let count = if samples > 0 { samples as f32 } else { bin_len.ceil() };
         for bin in 0..bins {
             let (origin, first_tap) = (start + bin as f32 * bin_len, self.taps.len());
-            // A huge box has countless samples, over half a pixel apart: visit only those near the image.
+            // A huge box has too many samples to visit. They are over half a pixel apart, so at most
+            // `2 * len + 8` of them lie in or near the image.
             let (skipped, visited) = match samples {
                 _ if !usable => (0.0, 0),
                 0 => (((-2.0 - origin) * (count / bin_len)).floor().max(0.0), 2 * len + 8),
@@ -92,8 +95,8 @@ impl Plan<'_> {
                 inside += 1;
                 let position = position.clamp(0.0, (len - 1) as f32);
                 let low = (position as usize).min(len - 1);
-                let share = position - low as f32;
-                for (index, weight) in [(low, 1.0 - share), ((low + 1).min(len - 1), share)] {
+                let fraction = position - low as f32;
+                for (index, weight) in [(low, 1.0 - fraction), ((low + 1).min(len - 1), fraction)] {
                     let mut recent = self.taps[first_tap..].iter_mut().rev().take(2);
                     match recent.find(|(offset, _)| !maximum && *offset == index * stride) {
                         Some((_, sum)) => *sum += weight / count,
@@ -101,12 +104,13 @@ impl Plan<'_> {
                     }
                 }
             }
-            self.spans.push(Span { taps: first_tap..self.taps.len(), whole: inside > 0 && inside as f32 == count });
+            self.spans
+                .push(BinTaps { taps: first_tap..self.taps.len(), all_inside: inside > 0 && inside as f32 == count });
         }
     }
 
     #[inline(always)]
-    fn rows_and_columns(&self, item: usize) -> (&[Span], &[Span]) {
+    fn rows_and_columns(&self, item: usize) -> (&[BinTaps], &[BinTaps]) {
         let [rows, columns] = self.settings.bins;
         self.spans[item * (rows + columns)..][..rows + columns].split_at(rows)
     }
@@ -115,8 +119,8 @@ impl Plan<'_> {
     #[inline(always)]
     fn pool<const N: usize>(
         &self,
-        [row, column]: [&Span; 2],
-        pixels: impl Pixels<N>,
+        [row, column]: [&BinTaps; 2],
+        pixels: impl PixelSource<N>,
         start: f32,
         fold: impl Fn(f32, f32) -> f32,
     ) -> [f32; N] {
@@ -137,7 +141,7 @@ impl Plan<'_> {
     }
 }
 
-impl Reader for Plan<'_> {
+impl Gather for AlignPlan<'_> {
     type Scratch = ();
 
     fn items(&self) -> usize {
@@ -149,7 +153,7 @@ impl Reader for Plan<'_> {
     }
 
     fn reads(&self, item: usize) -> usize {
-        let taps = |spans: &[Span]| spans.iter().map(|span| span.taps.len()).sum::<usize>();
+        let taps = |spans: &[BinTaps]| spans.iter().map(|span| span.taps.len()).sum::<usize>();
         let (rows, columns) = self.rows_and_columns(item);
         taps(rows) * taps(columns)
     }
@@ -159,12 +163,19 @@ impl Reader for Plan<'_> {
     }
 
     #[inline(always)]
-    fn fill<const N: usize>(&self, item: usize, _: usize, pixels: impl Pixels<N>, _: &mut (), out: &mut [[f32; N]]) {
+    fn fill<const N: usize>(
+        &self,
+        item: usize,
+        _: usize,
+        pixels: impl PixelSource<N>,
+        _: &mut (),
+        out: &mut [[f32; N]],
+    ) {
         let (rows, columns) = self.rows_and_columns(item);
         for (row, out) in rows.iter().zip(out.chunks_mut(columns.len())) {
             for (column, out) in columns.iter().zip(out) {
                 *out = if self.settings.maximum {
-                    let least = if row.whole && column.whole { f32::NEG_INFINITY } else { 0.0 };
+                    let least = if row.all_inside && column.all_inside { f32::NEG_INFINITY } else { 0.0 };
                     self.pool([row, column], pixels, least, |a, b| if a > b { a } else { b })
                 } else {
                     self.pool([row, column], pixels, 0.0, |a, b| a + b)

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use crate::planes::{Pixels, Planes, Reader};
+use crate::planes::{Gather, PixelSource, Planes};
 use crate::roi_align::Roi;
 use crate::simd::Level;
 
+/// MaxRoiPool's attributes.
 #[derive(Clone, Copy, Debug)]
 pub struct RoiPool {
     /// Rows and columns of bins.
@@ -14,7 +15,7 @@ pub struct RoiPool {
     pub scale: f32,
 }
 
-struct Plan<'a> {
+struct PoolPlan<'a> {
     rois: &'a [Roi],
     bins: [usize; 2],
     width: usize,
@@ -40,7 +41,12 @@ impl RoiPool {
         let spans = rois.iter().map(|&Roi { corners: [x1, y1, x2, y2], .. }| {
             [self.spans([y1, y2], self.bins[0], size[0]), self.spans([x1, x2], self.bins[1], size[1])]
         });
-        images.read(level, &Plan { rois, bins: self.bins, width: size[1], spans: spans.collect() }, output, threads);
+        images.read(
+            level,
+            &PoolPlan { rois, bins: self.bins, width: size[1], spans: spans.collect() },
+            output,
+            threads,
+        );
     }
 
     fn spans(&self, ends: [f32; 2], bins: usize, len: usize) -> Vec<Range<usize>> {
@@ -52,7 +58,7 @@ impl RoiPool {
     }
 }
 
-impl Reader for Plan<'_> {
+impl Gather for PoolPlan<'_> {
     type Scratch = ();
 
     fn items(&self) -> usize {
@@ -72,20 +78,27 @@ impl Reader for Plan<'_> {
     }
 
     #[inline(always)]
-    fn fill<const N: usize>(&self, item: usize, _: usize, pixels: impl Pixels<N>, _: &mut (), out: &mut [[f32; N]]) {
+    fn fill<const N: usize>(
+        &self,
+        item: usize,
+        _: usize,
+        pixels: impl PixelSource<N>,
+        _: &mut (),
+        out: &mut [[f32; N]],
+    ) {
         let [rows, columns] = &self.spans[item];
         for (row, out) in rows.iter().zip(out.chunks_mut(columns.len())) {
             for (column, out) in columns.iter().zip(out) {
-                let mut most = [if row.is_empty() || column.is_empty() { 0.0 } else { f32::MIN }; N];
+                let mut max = [if row.is_empty() || column.is_empty() { 0.0 } else { f32::MIN }; N];
                 for y in row.clone() {
                     for x in column.clone() {
                         let pixel = pixels.at(y * self.width + x).expect("bins lie in the image");
                         for lane in 0..N {
-                            most[lane] = if pixel[lane] > most[lane] { pixel[lane] } else { most[lane] };
+                            max[lane] = if pixel[lane] > max[lane] { pixel[lane] } else { max[lane] };
                         }
                     }
                 }
-                *out = most;
+                *out = max;
             }
         }
     }
@@ -102,7 +115,7 @@ mod tests {
             let (channels, size) = (rng.choice([1, 3, 5, 19]).unwrap(), [rng.usize(1..20), rng.usize(1..20)]);
             let len = size[0] * size[1];
             let values = random_values(rng, 2 * channels * len, 1.0);
-            // Powers of two divide exactly, so that whole numbers can judge.
+            // Powers of two divide exactly, so the expected bins can be computed in integers.
             let pool = RoiPool { bins: [1 << rng.u8(..3), 1 << rng.u8(..3)], scale: 0.5 };
             let rois: Vec<Roi> = (0..rng.usize(0..30))
                 .map(|_| Roi { image: rng.usize(..2), corners: [-9, -9, 0, 0].map(|c| (c + rng.i32(0..40)) as f32) })

@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use bytemuck::cast;
 
 /// A proof that the CPU has an instruction set, and its operations on vectors of `f32`.
-pub trait Simd: Copy {
+pub(crate) trait Simd: Copy {
     type Vector: Copy;
     const LANES: usize;
 
@@ -46,11 +46,11 @@ pub trait Simd: Copy {
     fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
     /// Moves the low nine bits of each lane into its sign and exponent.
     fn low_bits_to_exponent(self, a: Self::Vector) -> Self::Vector;
-    /// The highest lane.
-    fn highest(self, a: Self::Vector) -> f32;
+    /// The maximum across lanes.
+    fn reduce_max(self, a: Self::Vector) -> f32;
     /// Of the first 16 values `x`: `(x[i] + x[i + 8]) + (x[i + 4] + x[i + 12])` for each `i` of four.
-    fn quarters(self, x: [Self::Vector; 4]) -> [f32; 4];
-    /// Values within 127 of zero as the nearest bytes, ties to even, in the first `4 * LANES` places.
+    fn sums_modulo_4(self, x: [Self::Vector; 4]) -> [f32; 4];
+    /// Rounds values in [-127, 127] to `i8`, ties to even. Only the first `4 * LANES` bytes are meaningful.
     fn round_to_bytes(self, x: [Self::Vector; 4]) -> [u8; 64];
 }
 
@@ -97,11 +97,11 @@ impl<const N: usize> Simd for Plain<N> {
         a.map(|lane| f32::from_bits(lane.to_bits() << 23))
     }
     #[inline(always)]
-    fn highest(self, a: [f32; N]) -> f32 {
+    fn reduce_max(self, a: [f32; N]) -> f32 {
         a.into_iter().fold(a[0], f32::max)
     }
     #[inline(always)]
-    fn quarters(self, x: [[f32; N]; 4]) -> [f32; 4] {
+    fn sums_modulo_4(self, x: [[f32; N]; 4]) -> [f32; 4] {
         let x = x.as_flattened();
         std::array::from_fn(|i| (x[i] + x[i + 8]) + (x[i + 4] + x[i + 12]))
     }
@@ -116,6 +116,7 @@ impl<const N: usize> Simd for Plain<N> {
 macro_rules! instruction_set {
     ($name:ident, $features:literal, $vector:ty, $lanes:literal,
      $($method:ident($($argument:ident: $type:ty),*) -> $output:ty = $body:expr;)*) => {
+        #[doc = concat!("A proof that the CPU has `", $features, "`.")]
         #[derive(Clone, Copy, Debug)]
         pub struct $name(());
 
@@ -151,12 +152,12 @@ instruction_set! { Avx2, "avx2,fma", __m256, 8,
     max(a: __m256, b: __m256) -> __m256 = _mm256_max_ps(a, b);
     mul_add(a: __m256, b: __m256, c: __m256) -> __m256 = _mm256_fmadd_ps(a, b, c);
     low_bits_to_exponent(a: __m256) -> __m256 = _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(a)));
-    highest(a: __m256) -> f32 = {
+    reduce_max(a: __m256) -> f32 = {
         let four = _mm_max_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps::<1>(a));
         let two = _mm_max_ps(four, _mm_movehl_ps(four, four));
         _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)))
     };
-    quarters(x: [__m256; 4]) -> [f32; 4] = {
+    sums_modulo_4(x: [__m256; 4]) -> [f32; 4] = {
         let eight = _mm256_add_ps(x[0], x[1]);
         cast(_mm_add_ps(_mm256_castps256_ps128(eight), _mm256_extractf128_ps::<1>(eight)))
     };
@@ -178,8 +179,8 @@ instruction_set! { Avx512, "avx512f,avx512bw,avx512dq,avx512vl", __m512, 16,
     max(a: __m512, b: __m512) -> __m512 = _mm512_max_ps(a, b);
     mul_add(a: __m512, b: __m512, c: __m512) -> __m512 = _mm512_fmadd_ps(a, b, c);
     low_bits_to_exponent(a: __m512) -> __m512 = _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(a)));
-    highest(a: __m512) -> f32 = _mm512_reduce_max_ps(a);
-    quarters(x: [__m512; 4]) -> [f32; 4] = {
+    reduce_max(a: __m512) -> f32 = _mm512_reduce_max_ps(a);
+    sums_modulo_4(x: [__m512; 4]) -> [f32; 4] = {
         let [a, b, c, d] = std::mem::transmute::<__m512, [__m128; 4]>(x[0]);
         cast(_mm_add_ps(_mm_add_ps(a, c), _mm_add_ps(b, d)))
     };
@@ -201,8 +202,8 @@ instruction_set! { Neon, "neon", float32x4_t, 4,
     mul_add(a: float32x4_t, b: float32x4_t, c: float32x4_t) -> float32x4_t = vfmaq_f32(c, a, b);
     low_bits_to_exponent(a: float32x4_t) -> float32x4_t =
         vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(a)));
-    highest(a: float32x4_t) -> f32 = vmaxvq_f32(a);
-    quarters(x: [float32x4_t; 4]) -> [f32; 4] =
+    reduce_max(a: float32x4_t) -> f32 = vmaxvq_f32(a);
+    sums_modulo_4(x: [float32x4_t; 4]) -> [f32; 4] =
         std::mem::transmute::<float32x4_t, _>(vaddq_f32(vaddq_f32(x[0], x[2]), vaddq_f32(x[1], x[3])));
     round_to_bytes(x: [float32x4_t; 4]) -> [u8; 64] = {
         let first = vmovn_high_s32(vmovn_s32(vcvtnq_s32_f32(x[0])), vcvtnq_s32_f32(x[1]));
@@ -214,16 +215,25 @@ instruction_set! { Neon, "neon", float32x4_t, 4,
 /// An instruction set that this CPU has.
 #[derive(Clone, Copy, Debug)]
 pub enum Level {
+    /// Plain Rust, for any CPU.
     Plain(Plain<4>),
     /// AVX-512's vector and tile sizes in plain Rust, so that any machine tests their edge cases.
     #[cfg(test)]
     PlainWide(Plain<16>),
+    /// AVX2 and FMA.
     #[cfg(target_arch = "x86_64")]
     Avx2(Avx2),
+    /// AVX-512 F, BW, DQ and VL, and AVX2.
     #[cfg(target_arch = "x86_64")]
     Avx512(Avx512),
+    /// 64-bit ARM's NEON.
     #[cfg(target_arch = "aarch64")]
     Neon(Neon),
+}
+
+/// The name of a level or of an integer kernel that the user asks for, or else nothing.
+pub(crate) fn requested() -> String {
+    std::env::var("PRIQA_SIMD").unwrap_or_default().to_ascii_lowercase()
 }
 
 impl Level {
@@ -252,15 +262,17 @@ impl Level {
     }
 
     /// The level that `PRIQA_SIMD` names if this CPU has it, and otherwise the fastest.
+    #[inline]
     pub fn chosen() -> Level {
         static CHOSEN: OnceLock<Level> = OnceLock::new();
         *CHOSEN.get_or_init(|| {
-            let wanted = std::env::var("PRIQA_SIMD").unwrap_or_default();
-            let named = Level::available().find(|level| level.name().eq_ignore_ascii_case(&wanted));
+            let requested = requested();
+            let named = Level::available().find(|level| level.name() == requested);
             named.or(Level::available().last()).unwrap_or(Level::Plain(Plain))
         })
     }
 
+    /// The name that `priqa profile` prints and `PRIQA_SIMD` takes.
     pub fn name(self) -> &'static str {
         match self {
             Level::Plain(_) => "plain",
@@ -276,7 +288,7 @@ impl Level {
     }
 
     /// Columns in a register tile.
-    pub fn tile_width(self) -> usize {
+    pub(crate) fn tile_width(self) -> usize {
         fn lanes<S: Simd>(_: S) -> usize {
             S::LANES
         }

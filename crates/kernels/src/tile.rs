@@ -4,10 +4,10 @@ use crate::simd::Simd;
 
 pub const ROWS: usize = 6;
 
-pub type Tile<S, const VECTORS: usize> = [[<S as Simd>::Vector; VECTORS]; ROWS];
+pub type RegisterTile<S, const VECTORS: usize> = [[<S as Simd>::Vector; VECTORS]; ROWS];
 
-/// The left factor of a tile: element `(row, k)` is `values[row * row_stride + k * depth_stride]`.
-pub struct Left<'a> {
+/// The left matrix of a tile: element `(row, k)` is `values[row * row_stride + k * depth_stride]`.
+pub struct LeftOperand<'a> {
     pub values: &'a [f32],
     pub row_stride: usize,
     pub depth_stride: usize,
@@ -17,19 +17,21 @@ pub struct Left<'a> {
 #[inline(always)]
 pub fn accumulate<S: Simd, const VECTORS: usize>(
     simd: S,
-    mut sums: Tile<S, VECTORS>,
-    left: Left,
+    mut sums: RegisterTile<S, VECTORS>,
+    left: LeftOperand,
     right: &[f32],
-) -> Tile<S, VECTORS> {
+) -> RegisterTile<S, VECTORS> {
     let width = VECTORS * S::LANES;
     let depth = right.len() / width;
-    assert!(depth > 0 && (ROWS - 1) * left.row_stride + (depth - 1) * left.depth_stride < left.values.len());
+    let (last_row, last_k) =
+        (left.row_stride.saturating_mul(ROWS - 1), left.depth_stride.saturating_mul(depth.max(1) - 1));
+    assert!(depth > 0 && last_row.saturating_add(last_k) < left.values.len());
     #[cfg(target_arch = "aarch64")]
     if S::LANES == 4 && VECTORS == 4 {
         // SAFETY: the tile is six rows of four vectors of four floats, and the assertion covers `left`.
         return unsafe { std::mem::transmute_copy(&neon(std::mem::transmute_copy(&sums), left, right)) };
     }
-    macro_rules! step {
+    macro_rules! add_outer_product {
         ($k:expr) => {
             let mut columns = [simd.splat(0.0); VECTORS];
             for (v, column) in columns.iter_mut().enumerate() {
@@ -46,13 +48,13 @@ pub fn accumulate<S: Simd, const VECTORS: usize>(
         };
     }
     for k in 0..depth / 4 {
-        step!(4 * k);
-        step!(4 * k + 1);
-        step!(4 * k + 2);
-        step!(4 * k + 3);
+        add_outer_product!(4 * k);
+        add_outer_product!(4 * k + 1);
+        add_outer_product!(4 * k + 2);
+        add_outer_product!(4 * k + 3);
     }
     for k in depth / 4 * 4..depth {
-        step!(k);
+        add_outer_product!(k);
     }
     sums
 }
@@ -66,13 +68,13 @@ type NeonTile = [[std::arch::aarch64::float32x4_t; 4]; ROWS];
 /// `right` holds at least one row of 16, and `left` holds six rows of that depth.
 #[cfg(target_arch = "aarch64")]
 #[inline(always)]
-unsafe fn neon(mut sums: NeonTile, left: Left, right: &[f32]) -> NeonTile {
+unsafe fn neon(mut sums: NeonTile, left: LeftOperand, right: &[f32]) -> NeonTile {
     macro_rules! row {
         ($factor:literal: $($sum:literal $column:literal),*) => {
             concat!($("fmla v", $sum, ".4s, v", $column, ".4s, v", $factor, ".s[0]\n"),*)
         };
     }
-    // SAFETY: the caller's contract; each turn reads one row of `right` and one column of `left`.
+    // SAFETY: the caller's contract; each iteration reads one row of `right` and one column of `left`.
     unsafe {
         std::arch::asm!(
             "2:",
@@ -83,13 +85,13 @@ unsafe fn neon(mut sums: NeonTile, left: Left, right: &[f32]) -> NeonTile {
             "ldr s6, [{top}, {two}]",
             "ldr s7, [{bottom}]",
             "add {right}, {right}, #64",
-            "add {top}, {top}, {step}",
+            "add {top}, {top}, {next_k}",
             row!(4: 8 0, 9 1, 10 2, 11 3),
             row!(5: 12 0, 13 1, 14 2, 15 3),
             row!(6: 16 0, 17 1, 18 2, 19 3),
             "ldr s4, [{bottom}, {one}]",
             "ldr s5, [{bottom}, {two}]",
-            "add {bottom}, {bottom}, {step}",
+            "add {bottom}, {bottom}, {next_k}",
             "subs {depth}, {depth}, #1",
             row!(7: 20 0, 21 1, 22 2, 23 3),
             row!(4: 24 0, 25 1, 26 2, 27 3),
@@ -100,7 +102,7 @@ unsafe fn neon(mut sums: NeonTile, left: Left, right: &[f32]) -> NeonTile {
             bottom = inout(reg) left.values.as_ptr().add(3 * left.row_stride) => _,
             one = in(reg) 4 * left.row_stride,
             two = in(reg) 8 * left.row_stride,
-            step = in(reg) 4 * left.depth_stride,
+            next_k = in(reg) 4 * left.depth_stride,
             depth = inout(reg) right.len() / 16 => _,
             out("v0") _, out("v1") _, out("v2") _, out("v3") _, out("v4") _, out("v5") _, out("v6") _, out("v7") _,
             inout("v8") sums[0][0], inout("v9") sums[0][1], inout("v10") sums[0][2], inout("v11") sums[0][3],
@@ -116,12 +118,12 @@ unsafe fn neon(mut sums: NeonTile, left: Left, right: &[f32]) -> NeonTile {
 }
 
 #[inline(always)]
-pub fn zeros<S: Simd, const VECTORS: usize>(simd: S) -> Tile<S, VECTORS> {
+pub fn zeros<S: Simd, const VECTORS: usize>(simd: S) -> RegisterTile<S, VECTORS> {
     [[simd.splat(0.0); VECTORS]; ROWS]
 }
 
 #[inline(always)]
-pub fn store<S: Simd, const VECTORS: usize>(simd: S, tile: &Tile<S, VECTORS>, to: &mut [f32], stride: usize) {
+pub fn store<S: Simd, const VECTORS: usize>(simd: S, tile: &RegisterTile<S, VECTORS>, to: &mut [f32], stride: usize) {
     for (r, row) in tile.iter().enumerate() {
         let to = &mut to[r * stride..][..VECTORS * S::LANES];
         for (v, &sum) in row.iter().enumerate() {

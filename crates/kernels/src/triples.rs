@@ -1,4 +1,4 @@
-//! Converts pixels of three interleaved channels with AVX2, which has no load for them as NEON has.
+//! Converts pixels of three interleaved channels with AVX2, which lacks NEON's de-interleaving load.
 //!
 //! Three 16-byte pieces hold a whole number of pixels, and no channel is at the same place in two
 //! of them. So two blends collect a channel, and one shuffle puts it in order.
@@ -8,17 +8,17 @@ use std::mem::MaybeUninit;
 
 use bytemuck::{Pod, cast, cast_slice, cast_slice_mut};
 
-use crate::color::Conversion;
+use crate::pixel_function::PixelFunction;
 use crate::simd::Level;
 
 /// Pixels converted at once.
 const BLOCK: usize = 32;
 /// Bytes by which prefetching runs ahead.
-const AHEAD: usize = 8192;
+const PREFETCH_DISTANCE: usize = 8192;
 
-/// The byte patterns of one channel, the same in both halves of a vector.
+/// The blend and shuffle masks of one channel, the same in both halves of a vector.
 #[derive(Clone, Copy)]
-struct Patterns {
+struct ChannelMasks {
     /// Where the channel is in each of the three pieces.
     present: [[u8; 32]; 3],
     to_order: [u8; 32],
@@ -26,8 +26,8 @@ struct Patterns {
 }
 
 /// For values of `size` bytes.
-const fn patterns(size: usize) -> [Patterns; 3] {
-    let mut all = [Patterns { present: [[0; 32]; 3], to_order: [0; 32], from_order: [0; 32] }; 3];
+const fn masks(size: usize) -> [ChannelMasks; 3] {
+    let mut all = [ChannelMasks { present: [[0; 32]; 3], to_order: [0; 32], from_order: [0; 32] }; 3];
     let mut index = 0;
     while index < 96 {
         let (half, byte) = (index / 48 * 16, index % 48);
@@ -42,15 +42,15 @@ const fn patterns(size: usize) -> [Patterns; 3] {
 }
 
 /// Converts every pixel and returns true, unless the CPU lacks AVX2 or there are only a few. `large`
-/// says that the whole result would not stay in the cache, which is then bypassed: that saves reading
-/// each line before it is written.
+/// says that the whole result would not stay in the cache, and asks for non-temporal stores, which
+/// save reading each line before it is written.
 #[inline(always)]
 pub fn convert<T: Pod, const M: usize>(
     level: Level,
     input: &[[T; 3]],
     output: &mut [[MaybeUninit<T>; M]],
     large: bool,
-    conversion: impl Conversion<T, M>,
+    conversion: impl PixelFunction<T, M>,
 ) -> bool {
     if !matches!(level, Level::Avx2(_) | Level::Avx512(_)) || input.len() < BLOCK {
         return false;
@@ -64,7 +64,7 @@ pub fn convert<T: Pod, const M: usize>(
             unsafe { convert_block(input, output, bypass, conversion) };
         }
         if bypass {
-            // SAFETY: every x86-64 CPU has it. It must follow such stores before any other access.
+            // SAFETY: every x86-64 CPU has it. It must follow non-temporal stores before any other access.
             unsafe { _mm_sfence() };
         }
     }
@@ -78,29 +78,29 @@ unsafe fn convert_block<T: Pod, const M: usize>(
     input: &[[T; 3]; BLOCK],
     output: &mut [[MaybeUninit<T>; M]; BLOCK],
     bypass: bool,
-    conversion: impl Conversion<T, M>,
+    conversion: impl PixelFunction<T, M>,
 ) {
     const { assert!(M == 1 || M == 3) };
-    let patterns = const { patterns(size_of::<T>()) };
+    let masks = const { masks(size_of::<T>()) };
     let (mut channels, mut results) = ([[T::zeroed(); BLOCK]; 3], [[T::zeroed(); BLOCK]; M]);
-    // SAFETY: the caller vouches for AVX2 and the alignment. A block is `size_of::<T>()` steps of 32
+    // SAFETY: the caller vouches for AVX2 and the alignment. A block is `size_of::<T>()` chunks of 32
     // bytes a channel, so the stores cover `output` exactly. A prefetch may name any address.
     unsafe {
         let mut converted = false;
-        for (step, pieces) in cast_slice::<T, [[u8; 16]; 6]>(input.as_flattened()).iter().enumerate() {
-            _mm_prefetch::<_MM_HINT_T0>(pieces.as_ptr().wrapping_byte_add(AHEAD).cast());
-            _mm_prefetch::<_MM_HINT_T0>(pieces.as_ptr().wrapping_byte_add(AHEAD + 48).cast());
+        for (chunk, pieces) in cast_slice::<T, [[u8; 16]; 6]>(input.as_flattened()).iter().enumerate() {
+            _mm_prefetch::<_MM_HINT_T0>(pieces.as_ptr().wrapping_byte_add(PREFETCH_DISTANCE).cast());
+            _mm_prefetch::<_MM_HINT_T0>(pieces.as_ptr().wrapping_byte_add(PREFETCH_DISTANCE + 48).cast());
             let (a, b, c): (__m256i, __m256i, __m256i) =
                 (cast([pieces[0], pieces[3]]), cast([pieces[1], pieces[4]]), cast([pieces[2], pieces[5]]));
             let mut vectors = [a; 3];
-            for (channel, Patterns { present, to_order, .. }) in patterns.into_iter().enumerate() {
+            for (channel, ChannelMasks { present, to_order, .. }) in masks.into_iter().enumerate() {
                 let collected = _mm256_blendv_epi8(_mm256_blendv_epi8(a, b, cast(present[1])), c, cast(present[2]));
                 vectors[channel] = _mm256_shuffle_epi8(collected, cast(to_order));
-                cast_slice_mut::<T, [u8; 32]>(&mut channels[channel])[step] = cast(vectors[channel]);
+                cast_slice_mut::<T, [u8; 32]>(&mut channels[channel])[chunk] = cast(vectors[channel]);
             }
             if let Some(vectors) = conversion.vectors(vectors) {
                 for (result, vector) in results.iter_mut().zip(vectors) {
-                    cast_slice_mut::<T, [u8; 32]>(result)[step] = cast(vector);
+                    cast_slice_mut::<T, [u8; 32]>(result)[chunk] = cast(vector);
                 }
                 converted = true;
             }
@@ -113,25 +113,25 @@ unsafe fn convert_block<T: Pod, const M: usize>(
                 }
             }
         }
-        // With no branch between the steps, the compiler overlaps their work.
-        let mut steps = [[_mm256_setzero_si256(); 3]; 8];
-        let steps = &mut steps[..size_of::<T>()];
-        for (step, vectors) in steps.iter_mut().enumerate() {
+        // With no branch between the chunks, the compiler overlaps their work.
+        let mut chunks = [[_mm256_setzero_si256(); 3]; 8];
+        let chunks = &mut chunks[..size_of::<T>()];
+        for (chunk, vectors) in chunks.iter_mut().enumerate() {
             for (vector, result) in vectors.iter_mut().zip(&results) {
-                *vector = cast(cast_slice::<T, [u8; 32]>(result)[step]);
+                *vector = cast(cast_slice::<T, [u8; 32]>(result)[chunk]);
             }
             if M == 3 {
-                *vectors = interleave(*vectors, patterns);
+                *vectors = interleave(*vectors, masks);
             }
         }
         let to = output.as_mut_ptr().cast::<__m256i>();
         if bypass {
-            for index in 0..M * steps.len() {
-                _mm256_stream_si256(to.add(index), steps[index / M][index % M]);
+            for index in 0..M * chunks.len() {
+                _mm256_stream_si256(to.add(index), chunks[index / M][index % M]);
             }
         } else {
-            for index in 0..M * steps.len() {
-                _mm256_storeu_si256(to.add(index), steps[index / M][index % M]);
+            for index in 0..M * chunks.len() {
+                _mm256_storeu_si256(to.add(index), chunks[index / M][index % M]);
             }
         }
     }
@@ -140,16 +140,16 @@ unsafe fn convert_block<T: Pod, const M: usize>(
 /// # Safety
 /// The CPU has AVX2.
 #[inline(always)]
-unsafe fn interleave(mut channels: [__m256i; 3], patterns: [Patterns; 3]) -> [__m256i; 3] {
+unsafe fn interleave(mut channels: [__m256i; 3], masks: [ChannelMasks; 3]) -> [__m256i; 3] {
     // SAFETY: the caller vouches for AVX2.
     unsafe {
-        for (channel, pattern) in channels.iter_mut().zip(patterns) {
-            *channel = _mm256_shuffle_epi8(*channel, cast(pattern.from_order));
+        for (channel, masks_of_channel) in channels.iter_mut().zip(masks) {
+            *channel = _mm256_shuffle_epi8(*channel, cast(masks_of_channel.from_order));
         }
         let mut pieces = channels;
         for (index, piece) in pieces.iter_mut().enumerate() {
-            let two = _mm256_blendv_epi8(channels[0], channels[1], cast(patterns[1].present[index]));
-            *piece = _mm256_blendv_epi8(two, channels[2], cast(patterns[2].present[index]));
+            let two = _mm256_blendv_epi8(channels[0], channels[1], cast(masks[1].present[index]));
+            *piece = _mm256_blendv_epi8(two, channels[2], cast(masks[2].present[index]));
         }
         [
             _mm256_permute2x128_si256::<0x20>(pieces[0], pieces[1]),

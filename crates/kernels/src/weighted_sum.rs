@@ -6,11 +6,11 @@
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
 
-use crate::color::Conversion;
+use crate::pixel_function::PixelFunction;
 
 /// Adding this rounds an `f32`, and leaves the integer in its low bits.
 const ROUNDER: f32 = (1 << 23) as f32;
-/// A half with eight bits of fraction, and one more for what three products lose.
+/// 0.5 with eight bits of fraction, plus 1/256 to offset the truncation of the three products.
 const HALF: u16 = 129;
 
 /// The weights are positive, and their sum is at most 1. Results are within 0.52 of the exact sum.
@@ -22,6 +22,8 @@ pub struct WeightedSum {
 }
 
 impl WeightedSum {
+    /// From the weight of each channel.
+    #[inline]
     pub fn new(weights: [f64; 3]) -> Self {
         WeightedSum { floats: weights.map(|w| w as f32), fixed: weights.map(|w| (w * 65536.0).round() as u16) }
     }
@@ -39,7 +41,7 @@ fn high_product(mut a: __m256i, b: __m256i) -> __m256i {
     a
 }
 
-impl Conversion<u8, 1> for WeightedSum {
+impl PixelFunction<u8, 1> for WeightedSum {
     #[inline(always)]
     fn pixel(self, pixel: [u8; 3]) -> [u8; 1] {
         let term = |channel: usize| ((u32::from(pixel[channel]) * u32::from(self.fixed[channel])) >> 8) as u16;
@@ -63,7 +65,7 @@ impl Conversion<u8, 1> for WeightedSum {
     }
 }
 
-impl Conversion<u16, 1> for WeightedSum {
+impl PixelFunction<u16, 1> for WeightedSum {
     #[inline(always)]
     fn pixel(self, pixel: [u16; 3]) -> [u16; 1] {
         let term = |channel: usize| f32::from(pixel[channel]) * self.floats[channel];
@@ -102,7 +104,7 @@ mod tests {
 
     fn check<T: Pod + Send + Sync + Into<f64>>(level: Level, pixels: Array2<T>)
     where
-        WeightedSum: Conversion<T, 1>,
+        WeightedSum: PixelFunction<T, 1>,
     {
         let sum = WeightedSum::new(WEIGHTS);
         for (pixel, actual) in pixels.outer_iter().zip(convert_pixels(level, pixels.view(), Axis(1), sum)) {

@@ -16,11 +16,11 @@ fn to_byte(sum: i32) -> u32 {
     (sum >> BITS).clamp(0, 255) as u32
 }
 
-/// One matrix at one range.
+/// The fixed-point coefficients of one colour matrix at one range.
 #[derive(Clone, Copy, Debug)]
 pub struct Conversion {
     luma: i16,
-    /// Takes off the black level and rounds.
+    /// Subtracts the black level, and adds 0.5 for rounding.
     offset: i32,
     red_cr: i16,
     green_cb: i16,
@@ -29,7 +29,7 @@ pub struct Conversion {
 }
 
 impl Conversion {
-    /// From the shares of red and blue in luma.
+    /// From the luma coefficients Kr and Kb. With `limited`, luma spans 16 to 235.
     pub const fn new(red: f32, blue: f32, limited: bool) -> Conversion {
         const fn fixed(value: f32) -> i16 {
             (value * (1 << BITS) as f32 + 0.5) as i16
@@ -46,7 +46,7 @@ impl Conversion {
         }
     }
 
-    /// Whole words, because the compiler shuffles single bytes slowly.
+    /// One pixel as a little-endian word, because the compiler shuffles single bytes slowly.
     #[inline(always)]
     fn word(self, luma: u32, cb: u32, cr: u32) -> u32 {
         let (luma, cb, cr) = (luma as i32 * self.luma as i32, cb as i32 - 128, cr as i32 - 128);
@@ -55,8 +55,8 @@ impl Conversion {
         to_byte(luma + cr * self.red_cr as i32) | to_byte(green) << 8 | to_byte(luma + cb * self.blue_cb as i32) << 16
     }
 
-    /// Converts a row whose chroma is at half the width. From a given pair of pixels on, `samples`
-    /// fills one zeroed word a pair with the bytes Y, Cb, Y and Cr.
+    /// Converts a row whose chroma is at half the width. `samples(first, words)` packs the bytes
+    /// Y, Cb, Y and Cr of each pair of pixels into a zeroed word, starting with pair `first`.
     #[inline(always)]
     fn halved(self, out: &mut [Pixel], samples: impl Fn(usize, &mut [u32])) {
         for (index, out) in out.chunks_mut(2 * PAIRS).enumerate() {
@@ -110,7 +110,7 @@ impl Conversion {
         ))
     }
 
-    /// A plane of luma, and one of Cb and Cr in turn.
+    /// A plane of luma, and one of interleaved Cb and Cr.
     pub fn semi_planar(self, level: Level, luma: &[u8], chroma: &[u8], out: &mut [Pixel]) {
         dispatch!(level, || self.halved(
             out,
@@ -125,7 +125,7 @@ impl Conversion {
         ))
     }
 
-    /// Y, Cb, Y, Cr.
+    /// One plane of Y, Cb, Y, Cr.
     pub fn packed(self, level: Level, row: &[u8], out: &mut [Pixel]) {
         dispatch!(level, || self.halved(
             out,
@@ -141,7 +141,7 @@ impl Conversion {
     }
 }
 
-/// Puts each two of `bytes` into the first and the third byte of a word, as far as both reach.
+/// `words[i] |= bytes[2 * i] | bytes[2 * i + 1] << 16`, up to the end of the shorter slice.
 #[inline(always)]
 fn spread(bytes: &[u8], words: &mut [u32]) {
     let (pairs, odd) = bytes.as_chunks::<2>();

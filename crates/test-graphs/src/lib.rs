@@ -25,6 +25,13 @@ pub fn text(name: &str, text: &str) -> AttributeProto {
     AttributeProto { s: text.into(), ..attribute(name, AttributeType::String) }
 }
 
+pub fn texts(name: &str, texts: &[&str]) -> AttributeProto {
+    AttributeProto {
+        strings: texts.iter().map(|&text| text.into()).collect(),
+        ..attribute(name, AttributeType::Strings)
+    }
+}
+
 /// Values in [-1, 1), the same for the same shape.
 pub fn random(shape: &[usize]) -> Tensor {
     let len = shape.iter().product();
@@ -50,12 +57,15 @@ impl Builder {
         self
     }
 
-    /// A constant of `f32` or `i64` values.
+    /// A constant of `f32`, `i8` or `i64` values.
     pub fn constant(mut self, name: &str, tensor: &Tensor) -> Self {
+        let bytes = tensor.values::<i8>();
+        let integers = if bytes.is_some() { pb::tensor_proto::DataType::Int8 as i32 } else { INT64 };
         self.0.initializer.push(pb::TensorProto {
             name: name.into(),
             dims: tensor.shape().iter().map(|&len| len as i64).collect(),
-            data_type: if tensor.values::<f32>().is_some() { FLOAT } else { INT64 },
+            data_type: if tensor.values::<f32>().is_some() { FLOAT } else { integers },
+            raw_data: bytes.unwrap_or_default().iter().map(|&byte| byte as u8).collect(),
             float_data: tensor.values().unwrap_or_default().into(),
             int64_data: tensor.values().unwrap_or_default().into(),
             ..Default::default()

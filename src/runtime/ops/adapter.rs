@@ -27,7 +27,7 @@ pub trait Declaration: Clone + fmt::Debug + Send + Sync + 'static {
     /// Checks the shapes of all the node's inputs, and gives the output's.
     fn output_shape(&self, inputs: &[Shape]) -> TractResult<Shape>;
 
-    /// The same for the values of a run, whose shapes may have been symbols until then.
+    /// The output's shape at run time, when symbolic dimensions have become numbers.
     fn shape_for(&self, inputs: &[TValue]) -> TractResult<TVec<usize>> {
         self.output_shape(&shapes_of(inputs))?.iter().map(|len| Ok(len.to_usize()?)).collect()
     }
@@ -55,7 +55,7 @@ pub fn shapes_of(inputs: &[TValue]) -> Vec<Shape> {
     inputs.iter().map(|input| input.shape().iter().map(TDim::from).collect()).collect()
 }
 
-/// Whether two lengths are equal, or one is known only in a run.
+/// Whether two lengths are equal, or one is symbolic.
 pub fn may_equal(a: &TDim, b: &TDim) -> bool {
     a.as_i64().zip(b.as_i64()).is_none_or(|(a, b)| a == b)
 }
@@ -158,7 +158,7 @@ impl Op for Adapter {
 }
 
 impl EvalOp for Adapter {
-    /// Folding constants would give a number to a length that the graph already knows by a symbol.
+    /// Constants are folded only where the output's shape is concrete: a number would conflict with its symbol.
     fn eval_out_of_plan(&self, inputs: TVec<TValue>) -> TractResult<Option<TVec<TValue>>> {
         let known = self.shape.iter().all(|len| len.as_i64().is_some());
         known.then(|| self.eval(&EvalContext::out_of_plan(), inputs)).transpose()

@@ -7,7 +7,7 @@ use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_hir::internal::*;
 
-use super::values;
+use super::tensors::values;
 
 const MAX_POINTS: usize = 1 << 26;
 

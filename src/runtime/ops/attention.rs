@@ -1,26 +1,26 @@
 //! `PriqaAttention`: multi-head attention on `[batch, ..tokens.., channels]`.
 //!
 //! Its inputs are queries, keys and values; or queries, then keys and values side by side; or all
-//! three side by side. The attributes are `heads`, which are runs of channels, and `scale`.
+//! three side by side. The attributes are `heads`, which split the channels evenly, and `scale`.
 //! With `quantised`, both products are taken in 8 bits, which needs the backbone's shapes.
 
-use priqa_kernels::attention::{self, Tokens};
+use priqa_kernels::attention::{Attention, Tokens};
 use priqa_kernels::integer::IntegerKernel;
 use priqa_kernels::simd::Level;
 use tract_core::internal::*;
 use tract_onnx::pb::NodeProto;
 
-use super::adapter::Shape;
-use super::{Declaration, Operator, floats_mut, values, with_last_axis};
+use super::adapter::{Declaration, Operator, Shape};
+use super::tensors::{floats_mut, values, with_last_axis};
 
 #[derive(Clone, Debug)]
-pub struct Attention {
+pub struct AttentionNode {
     pub heads: usize,
     pub scale: f32,
     pub quantised: bool,
 }
 
-/// For queries, keys and values: the input, which of its equal parts, and how many parts it has.
+/// Where queries, keys and values are: each is `(input, part, parts)`, one of the equal parts of an input's channels.
 fn sources(inputs: usize) -> [(usize, usize, usize); 3] {
     match inputs {
         1 => [(0, 0, 3), (0, 1, 3), (0, 2, 3)],
@@ -33,10 +33,10 @@ fn token_count(shape: &[TDim]) -> TDim {
     shape[1..shape.len() - 1].iter().product()
 }
 
-impl Declaration for Attention {
+impl Declaration for AttentionNode {
     fn parse(node: &NodeProto) -> TractResult<Self> {
         let quantised = node.get_attr_opt("quantised")?.unwrap_or(false);
-        Ok(Attention { heads: node.get_attr("heads")?, scale: node.get_attr("scale")?, quantised })
+        Ok(AttentionNode { heads: node.get_attr("heads")?, scale: node.get_attr("scale")?, quantised })
     }
 
     fn output_shape(&self, inputs: &[Shape]) -> TractResult<Shape> {
@@ -63,14 +63,14 @@ impl Declaration for Attention {
     }
 }
 
-impl Operator for Attention {
+impl Operator for AttentionNode {
     fn name(&self) -> &'static str {
         "PriqaAttention"
     }
 
     fn kernel(&self) -> String {
         match self.quantised {
-            true => format!("int8 {}", IntegerKernel::best(Level::chosen()).name()),
+            true => format!("int8 {}", IntegerKernel::chosen().name()),
             false => format!("f32 {}", Level::chosen().name()),
         }
     }
@@ -89,12 +89,11 @@ impl Operator for Attention {
                 Ok(Tokens { values, stride, head_width: stride / parts / self.heads })
             });
             let key_count = inputs[last].len() / batch / channels(last);
-            let Attention { heads, scale, quantised } = *self;
-            let attention =
-                attention::Attention { queries: queries?, keys: keys?, values: values?, key_count, heads, scale };
+            let AttentionNode { heads, scale, quantised } = *self;
+            let attention = Attention { queries: queries?, keys: keys?, values: values?, key_count, heads, scale };
             if quantised {
                 ensure!(attention.can_quantise(), "these shapes cannot be quantised");
-                attention.run_quantised(Level::chosen(), IntegerKernel::best(Level::chosen()), output, threads);
+                attention.run_quantised(Level::chosen(), IntegerKernel::chosen(), output, threads);
             } else {
                 attention.run(Level::chosen(), output, threads);
             }

@@ -7,9 +7,10 @@
 //! - `scale`, `bias`: the current layer gives `scale * (weight · x) + bias`. `i8` needs a scale.
 //! - `residual`: added to the result.
 //!
-//! With the attribute `add_input`, the activations are their own residual.
+//! With the attribute `add_input`, the activations are their own residual. Any `i8` weights give exact sums,
+//! but on AVX2 and plain NEON only those within the bounds of [`priqa_kernels::quantise`] are fast.
 
-use priqa_kernels::dense::{Dense, Flow, Layer, Weights};
+use priqa_kernels::dense::{Dense, DenseLayer, DenseMode, PackedWeights};
 use priqa_kernels::integer::{IntegerKernel, IntegerMatrix};
 use priqa_kernels::layer_norm::LayerNorm;
 use priqa_kernels::matrix::FloatMatrix;
@@ -18,8 +19,8 @@ use priqa_kernels::simd::Level;
 use tract_core::internal::*;
 use tract_onnx::pb::NodeProto;
 
-use super::adapter::{Shape, constant};
-use super::{Declaration, Operator, floats_mut, values, with_last_axis};
+use super::adapter::{Declaration, Operator, Shape, constant};
+use super::tensors::{floats_mut, values, with_last_axis};
 
 /// Positions among the node's inputs.
 #[derive(Clone, Debug)]
@@ -105,8 +106,14 @@ impl Declaration for DeclaredDense {
             );
             let weights = if weight.datum_type() == i8::datum_type() {
                 ensure!(width.is_multiple_of(WINDOW), "i8 weights need a multiple of {WINDOW} inputs");
-                Weights::Integer(IntegerMatrix::pack(
-                    IntegerKernel::best(level),
+                ensure!(
+                    width <= IntegerMatrix::MAX_INPUTS,
+                    "i8 weights take at most {} inputs",
+                    IntegerMatrix::MAX_INPUTS
+                );
+                PackedWeights::Integer(IntegerMatrix::pack(
+                    level,
+                    IntegerKernel::chosen(),
                     values(weight)?,
                     scale.context("i8 weights need a scale")?,
                 ))
@@ -117,10 +124,10 @@ impl Declaration for DeclaredDense {
                         row.iter_mut().for_each(|weight| *weight *= scale);
                     }
                 }
-                Weights::Float(FloatMatrix::pack(level, &weights, width))
+                PackedWeights::Float(FloatMatrix::pack(level, &weights, width))
             };
             let bias = layer.bias.map(floats).transpose()?.map_or(vec![0.0; outputs], <[f32]>::to_vec);
-            layers.push(Layer { weights, bias });
+            layers.push(DenseLayer { weights, bias });
         }
         let operator = BoundDense { dense: Dense { level, norm, layers }, add_input: self.add_input };
         Ok((Arc::new(operator), [0].into_iter().chain(self.residual).collect()))
@@ -144,15 +151,15 @@ impl Operator for BoundDense {
     fn run(&self, mut inputs: TVec<TValue>, threads: usize) -> TractResult<Tensor> {
         let input = inputs.remove(0);
         // A residual that nothing else reads becomes the output without a copy.
-        let (mut output, flow) = match inputs.pop() {
-            Some(residual) => (residual.into_tensor(), Flow::Add(values(&input)?)),
-            None if self.add_input => (input.into_tensor(), Flow::AddInPlace),
+        let (mut output, mode) = match inputs.pop() {
+            Some(residual) => (residual.into_tensor(), DenseMode::Add(values(&input)?)),
+            None if self.add_input => (input.into_tensor(), DenseMode::AddInPlace),
             None => (
                 Tensor::zero::<f32>(&with_last_axis(input.shape(), self.dense.outputs()))?,
-                Flow::Replace(values(&input)?),
+                DenseMode::Replace(values(&input)?),
             ),
         };
-        self.dense.run(flow, floats_mut(&mut output)?, threads);
+        self.dense.run(mode, floats_mut(&mut output)?, threads);
         Ok(output)
     }
 

@@ -6,8 +6,8 @@ use priqa_kernels::simd::Level;
 use tract_core::internal::*;
 use tract_onnx::pb::NodeProto;
 
-use super::adapter::{Shape, constant};
-use super::{Declaration, Operator, floats_mut, values, with_last_axis};
+use super::adapter::{Declaration, Operator, Shape, constant};
+use super::tensors::{floats_mut, values, with_last_axis};
 
 #[derive(Clone, Debug)]
 pub struct DeclaredDepthwise {

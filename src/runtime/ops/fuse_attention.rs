@@ -17,13 +17,13 @@ use tract_core::ops::nn::{Softmax, SoftmaxKind};
 use tract_transformers::ops::sdpa::Sdpa;
 
 use super::adapter::Adapter;
-use super::attention::Attention;
+use super::attention::AttentionNode;
 
 pub fn fuse_attention(model: &mut TypedModel) -> TractResult<()> {
     for id in model.eval_order()? {
         let node = model.node(id);
-        let Some(found) = from_products(model, node).or_else(|| from_operator(model, node)) else { continue };
-        found.patch(model, node)?.apply(model)?;
+        let Some(pattern) = from_products(model, node).or_else(|| from_operator(model, node)) else { continue };
+        pattern.patch(model, node)?.apply(model)?;
     }
     model.compact()
 }
@@ -34,7 +34,7 @@ struct Operand {
     order: Vec<usize>,
 }
 
-struct Found {
+struct AttentionPattern {
     /// Queries, keys and values.
     operands: [Operand; 3],
     scale: f32,
@@ -47,30 +47,33 @@ fn shape(model: &TypedModel, outlet: OutletId) -> Option<&[usize]> {
     fact.shape.as_concrete().filter(|shape| !shape.contains(&0))
 }
 
-/// The one value of a constant that has no other.
+/// The value of a constant whose elements are all equal.
 fn uniform(model: &TypedModel, outlet: OutletId) -> Option<f32> {
     model.outlet_fact(outlet).ok()?.konst.as_ref()?.as_uniform()?.cast_to_scalar().ok()
 }
 
-/// If `node` passes on one input's values in their order, times a factor: that input and the factor.
-fn passes_on(model: &TypedModel, node: &TypedNode) -> Option<(OutletId, f32)> {
+/// If `node` computes `factor * input`, up to a reshape: that input and the factor.
+fn scaled_input(model: &TypedModel, node: &TypedNode) -> Option<(OutletId, f32)> {
     let reshapes = node.op_as::<AxisOp>().is_some_and(|op| !matches!(op, AxisOp::Move(..)));
     let (input, factor) =
         if reshapes || node.op_is::<Identity>() || node.op_is::<Cast>() || node.op_is::<MultiBroadcastTo>() {
             (node.inputs[0], 1.0)
         } else if node.op_is::<Iff>() {
-            // PyTorch zeroes the NaN of rows that are masked out whole, and without a mask there are none.
+            // PyTorch exports `where(isnan(x), 0, x)` for fully masked rows. Without a mask it is the identity.
             let test = model.node(node.inputs[0].node);
             (test.op.name() == "IsNan" && test.inputs[0] == node.inputs[2]).then_some((node.inputs[2], 1.0))?
         } else {
             let op = &node.op_as::<TypedBinOp>()?.0;
             let (side, constant) =
                 [1, 0].into_iter().find_map(|side| Some((side, uniform(model, node.inputs[side])?)))?;
-            let factor = match () {
-                _ if op.is::<Mul>() => constant,
-                _ if op.is::<Div>() && side == 1 => constant.recip(),
-                _ if op.is::<Add>() && constant == 0.0 => 1.0,
-                _ => return None,
+            let factor = if op.is::<Mul>() {
+                constant
+            } else if op.is::<Div>() && side == 1 {
+                constant.recip()
+            } else if op.is::<Add>() && constant == 0.0 {
+                1.0
+            } else {
+                return None;
             };
             (node.inputs[1 - side], factor)
         };
@@ -78,10 +81,10 @@ fn passes_on(model: &TypedModel, node: &TypedNode) -> Option<(OutletId, f32)> {
     (volume(input)? == volume(node.id.into())?).then_some((input, factor))
 }
 
-/// The node that makes the values at `outlet`, and what they were multiplied by on the way.
-fn origin(model: &TypedModel, mut outlet: OutletId) -> (&TypedNode, f32) {
+/// The node before any scalings and reshapes that lead to `outlet`, and the product of those scalings.
+fn producer(model: &TypedModel, mut outlet: OutletId) -> (&TypedNode, f32) {
     let mut factor = 1.0;
-    while let Some((input, more)) = passes_on(model, model.node(outlet.node)) {
+    while let Some((input, more)) = scaled_input(model, model.node(outlet.node)) {
         (outlet, factor) = (input, factor * more);
     }
     (model.node(outlet.node), factor)
@@ -102,10 +105,10 @@ fn order(labels: &[char], wanted: &[char]) -> Option<Vec<usize>> {
     (order.len() == labels.len() && (0..labels.len()).all(|axis| order.contains(&axis))).then_some(order)
 }
 
-fn from_products(model: &TypedModel, second: &TypedNode) -> Option<Found> {
+fn from_products(model: &TypedModel, second: &TypedNode) -> Option<AttentionPattern> {
     let [weight_labels, value_labels, output_labels] = labels(second)?;
-    let (softmax, 1.0) = origin(model, second.inputs[0]) else { return None };
-    let (first, scale) = origin(model, *softmax.inputs.first()?);
+    let (softmax, 1.0) = producer(model, second.inputs[0]) else { return None };
+    let (first, scale) = producer(model, *softmax.inputs.first()?);
     let [query_labels, key_labels, score_labels] = labels(first)?;
     let (scores, normalised, weights) =
         (shape(model, first.id.into())?, shape(model, softmax.id.into())?, shape(model, second.inputs[0])?);
@@ -136,11 +139,15 @@ fn from_products(model: &TypedModel, second: &TypedNode) -> Option<Found> {
         operand(first.inputs[1], &key_labels, batch, [key, depth], scores)?,
         operand(second.inputs[1], &value_labels, second_batch, [column, channel], weights)?,
     ];
-    Some(Found { operands, scale, output_order: order(&[second_batch, &[row, channel]].concat(), &output_labels)? })
+    Some(AttentionPattern {
+        operands,
+        scale,
+        output_order: order(&[second_batch, &[row, channel]].concat(), &output_labels)?,
+    })
 }
 
 /// ONNX's own `Attention`, from opset 23.
-fn from_operator(model: &TypedModel, node: &TypedNode) -> Option<Found> {
+fn from_operator(model: &TypedModel, node: &TypedNode) -> Option<AttentionPattern> {
     let op = node.op_as::<Sdpa>().filter(|op| !op.is_causal)?;
     let inputs: [OutletId; 3] = node.inputs[..].try_into().ok()?;
     let (batch, &[_, width]) = shape(model, inputs[0])?.split_last_chunk()?;
@@ -151,10 +158,14 @@ fn from_operator(model: &TypedModel, node: &TypedNode) -> Option<Found> {
     }
     let scale = op.scale.as_ref().map_or(Some((width as f32).sqrt().recip()), |scale| scale.cast_to_scalar().ok())?;
     let order: Vec<usize> = (0..batch.len() + 2).collect();
-    Some(Found { operands: inputs.map(|outlet| Operand { outlet, order: order.clone() }), scale, output_order: order })
+    Some(AttentionPattern {
+        operands: inputs.map(|outlet| Operand { outlet, order: order.clone() }),
+        scale,
+        output_order: order,
+    })
 }
 
-impl Found {
+impl AttentionPattern {
     fn patch(&self, model: &TypedModel, node: &TypedNode) -> TractResult<TypedModelPatch> {
         let mut patch = TypedModelPatch::new("fuse attention");
         let apply = |patch: &mut TypedModelPatch, wire: OutletId, ops: TVec<AxisOp>| {
@@ -174,7 +185,7 @@ impl Found {
                 tvec![AxisOp::Reshape(0, batch.clone(), tvec![batch.iter().product()])],
             )?);
         }
-        let attention = Attention { heads: 1, scale: self.scale, quantised: false };
+        let attention = AttentionNode { heads: 1, scale: self.scale, quantised: false };
         let wire = Adapter::wire(&attention, &format!("{}.attention", node.name), &mut patch.model, &inputs)?[0];
         let wire = apply(&mut patch, wire, tvec![AxisOp::Reshape(0, tvec![batch.iter().product()], batch)])?;
         let wire = apply(&mut patch, wire, perm_to_ops(&self.output_order))?;

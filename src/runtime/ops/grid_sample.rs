@@ -5,8 +5,8 @@ use priqa_kernels::simd::Level;
 use tract_core::internal::*;
 use tract_onnx::pb::NodeProto;
 
-use super::adapter::{Shape, may_equal};
-use super::{Declaration, Operator, as_floats, float_output, floats_mut, planes, values};
+use super::adapter::{Declaration, Operator, Shape, may_equal};
+use super::tensors::{as_floats, float_output, floats_mut, planes, values};
 
 impl Declaration for Sampling {
     fn parse(node: &NodeProto) -> TractResult<Self> {

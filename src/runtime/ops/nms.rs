@@ -8,8 +8,8 @@ use tract_core::internal::*;
 use tract_onnx::model::{ParsingContext, optional_inputs};
 use tract_onnx::pb::NodeProto;
 
-use super::adapter::{Shape, may_equal};
-use super::{Declaration, Operator, as_floats, values};
+use super::adapter::{Declaration, Operator, Shape, may_equal, shapes_of};
+use super::tensors::{as_floats, values};
 
 const PARAMETERS: [&str; 3] = ["max_output_boxes_per_class", "iou_threshold", "score_threshold"];
 
@@ -19,7 +19,7 @@ pub struct NonMaxSuppression {
     centred: bool,
     /// The position of each of `PARAMETERS` among the inputs that are present.
     parameters: Vec<Option<usize>>,
-    /// The number of selected boxes, which only a run tells.
+    /// The number of selected boxes, a symbol until the graph runs.
     selected: TDim,
 }
 
@@ -80,7 +80,7 @@ impl Operator for NonMaxSuppression {
     }
 
     fn run(&self, inputs: TVec<TValue>, _: usize) -> TractResult<Tensor> {
-        self.output_shape(&super::adapter::shapes_of(&inputs))?;
+        self.output_shape(&shapes_of(&inputs))?;
         let limit = self.parameter::<i64>(&inputs, 0)?.unwrap_or(0).max(0).try_into().unwrap_or(usize::MAX);
         let max_overlap = self.parameter(&inputs, 1)?.unwrap_or(0.0);
         ensure!((0.0..=1.0).contains(&max_overlap), "iou_threshold is not between 0 and 1");
@@ -91,8 +91,8 @@ impl Operator for NonMaxSuppression {
         let mut boxes = Cow::Borrowed(values::<f32>(&boxes)?.as_chunks::<4>().0);
         if self.centred {
             let corners = |&[x, y, width, height]: &[f32; 4]| {
-                let (across, down) = (width.max(0.0) / 2.0, height.max(0.0) / 2.0);
-                [x - across, y - down, x + across, y + down]
+                let (half_width, half_height) = (width.max(0.0) / 2.0, height.max(0.0) / 2.0);
+                [x - half_width, y - half_height, x + half_width, y + half_height]
             };
             boxes = boxes.iter().map(corners).collect();
         }

@@ -7,8 +7,8 @@ use tract_core::internal::*;
 use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::NodeProto;
 
-use super::adapter::{Shape, may_equal};
-use super::{Declaration, Operator, as_floats, float_output, floats_mut, planes, values};
+use super::adapter::{Declaration, Operator, Shape, may_equal};
+use super::tensors::{as_floats, float_output, floats_mut, planes, values};
 
 const MAX_BINS: i64 = 4096;
 const MAX_SAMPLES: i64 = 256;

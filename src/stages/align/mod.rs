@@ -13,7 +13,7 @@ mod products;
 mod tests;
 pub mod texture;
 
-use priqa_kernels::dense::{Dense, Flow};
+use priqa_kernels::dense::{Dense, DenseMode};
 use priqa_kernels::simd::Level;
 
 pub use self::cells::{Alignment, CELLS, Plane, SIDE};
@@ -52,7 +52,7 @@ impl Matches {
     /// Both arguments are features of unit length.
     pub fn new(query: &[f32], reference: &[f32], threads: usize) -> Matches {
         let mut similarity = vec![0.0; CELLS * CELLS];
-        Dense::dot_products(Level::chosen(), reference, WIDTH).run(Flow::Replace(query), &mut similarity, threads);
+        Dense::dot_products(Level::chosen(), reference, WIDTH).run(DenseMode::Replace(query), &mut similarity, threads);
         let best = std::array::from_fn(|cell| cues::highest(&similarity[cell * CELLS..][..CELLS]));
         Matches { similarity, best }
     }

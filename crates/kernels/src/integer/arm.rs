@@ -1,11 +1,13 @@
 //! Integer tiles for 64-bit ARM, in assembly: the dot-product intrinsics are unstable, and the
-//! in-order Cortex-A53 runs instructions as they are placed.
+//! in-order Cortex-A53 needs its instructions scheduled by hand.
 
 use std::arch::{asm, is_aarch64_feature_detected};
 
-use super::{IntegerKernel, Offset, TileFn};
+use super::kernel::{IntegerKernel, Offset, TileFn};
+use crate::quantise::WINDOW;
 
-pub fn available() -> impl Iterator<Item = IntegerKernel> {
+/// The kernels of this CPU, which has NEON, slowest first.
+pub(super) fn available() -> impl Iterator<Item = IntegerKernel> {
     let kernel = |name, rows, columns, run, tile: TileFn| IntegerKernel {
         name,
         rows,
@@ -13,10 +15,11 @@ pub fn available() -> impl Iterator<Item = IntegerKernel> {
         row_run: run,
         column_run: run,
         offset: Offset::None,
+        needs_bounded_weights: false,
         tile,
     };
     [
-        Some(kernel("neon", 4, 3, 16, neon)),
+        Some(IntegerKernel { needs_bounded_weights: true, ..kernel("neon", 4, 3, 16, neon) }),
         is_aarch64_feature_detected!("dotprod").then(|| kernel("dotprod", 8, 12, 4, dotprod)),
         is_aarch64_feature_detected!("i8mm").then(|| kernel("i8mm", 8, 12, 8, i8mm)),
     ]
@@ -54,7 +57,7 @@ macro_rules! each {
     )};
 }
 
-const _: () = assert!(super::WINDOW == 64, "the loops below count in windows of 64");
+const _: () = assert!(WINDOW == 64, "the loops below count in windows of 64");
 
 macro_rules! clear_v8_to_v31 {
     () => {
@@ -64,7 +67,7 @@ macro_rules! clear_v8_to_v31 {
 
 /// Four rows by three columns. A 16-bit lane adds eight products of one group, which the quantiser
 /// keeps in range, and is widened once a window. Rows are in v0-3 and columns in v4-6; the 16-bit
-/// sums are in v8-19 and the 32-bit ones in v20-31, a row after another.
+/// sums are in v8-19 and the 32-bit ones in v20-31, row by row.
 unsafe fn neon(rows: *const u8, panel: *const u8, windows: usize, sums: *mut i32, stride: usize) {
     /// One half of each run of 16, for all twelve sums.
     macro_rules! products {
@@ -124,7 +127,7 @@ unsafe fn neon(rows: *const u8, panel: *const u8, windows: usize, sums: *mut i32
 }
 
 /// Eight rows by twelve columns, four products an instruction and lane. Rows are in v0-1 and
-/// columns in v2-4; the sums are in v8-31, a row after another.
+/// columns in v2-4; the sums are in v8-31, row by row.
 #[target_feature(enable = "dotprod")]
 unsafe fn dotprod(rows: *const u8, panel: *const u8, windows: usize, sums: *mut i32, stride: usize) {
     // SAFETY: the caller's contract; the loop reads 16 runs of each operand a window, and eight
@@ -163,7 +166,7 @@ unsafe fn dotprod(rows: *const u8, panel: *const u8, windows: usize, sums: *mut 
 }
 
 /// Eight rows by twelve columns, as 24 blocks of two by two. Pairs of rows are in v0-3 and pairs
-/// of columns pass through v4-5; the sums are in v8-31, a pair of rows after another.
+/// of columns pass through v4-5; the sums are in v8-31, by pairs of rows.
 #[target_feature(enable = "i8mm")]
 unsafe fn i8mm(rows: *const u8, panel: *const u8, windows: usize, sums: *mut i32, stride: usize) {
     // SAFETY: the caller's contract; the loop reads eight runs of each operand a window, and eight

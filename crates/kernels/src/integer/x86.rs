@@ -1,14 +1,29 @@
-//! Integer tiles for x86-64. Each has six rows, whose activations lie a window at a time.
+//! Integer tiles for x86-64. Each has six rows, with activations packed as `[window][row][64]`.
 
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{IntegerKernel, Offset, TileFn, WINDOW};
+use super::kernel::{IntegerKernel, Offset, TileFn};
+use crate::quantise::WINDOW;
 use crate::simd::Level;
 
 const ROWS: usize = 6;
 
-pub fn available(level: Level) -> impl Iterator<Item = IntegerKernel> {
+/// Which 8-bit dot-product instructions may be used beside AVX2.
+pub(super) struct Vnni {
+    pub(super) avx: bool,
+    pub(super) avx512: bool,
+}
+
+impl Vnni {
+    pub(super) fn detect(level: Level) -> Vnni {
+        let avx512 = matches!(level, Level::Avx512(_)) && is_x86_feature_detected!("avx512vnni");
+        Vnni { avx: is_x86_feature_detected!("avxvnni"), avx512 }
+    }
+}
+
+/// The kernels of a CPU with AVX2 and `vnni`, slowest first. They may be run only on such a CPU.
+pub(super) fn kernels(vnni: Vnni) -> impl Iterator<Item = IntegerKernel> {
     let kernel = |name, columns, offset, tile: TileFn| IntegerKernel {
         name,
         rows: ROWS,
@@ -16,15 +31,15 @@ pub fn available(level: Level) -> impl Iterator<Item = IntegerKernel> {
         row_run: WINDOW,
         column_run: 4,
         offset,
+        needs_bounded_weights: offset == Offset::PerWindow,
         tile,
     };
     [
-        Some(kernel("avx2", 16, Offset::PerWindow, avx2)),
-        is_x86_feature_detected!("avxvnni").then(|| kernel("avx-vnni", 16, Offset::PerColumn, avx_vnni)),
-        (matches!(level, Level::Avx512(_)) && is_x86_feature_detected!("avx512vnni"))
-            .then(|| kernel("avx512-vnni", 64, Offset::PerColumn, avx512_vnni)),
         #[cfg(test)]
         Some(kernel("plain-vnni", 64, Offset::PerColumn, tests::vnni)),
+        Some(kernel("avx2", 16, Offset::PerWindow, avx2)),
+        vnni.avx.then(|| kernel("avx-vnni", 16, Offset::PerColumn, avx_vnni)),
+        vnni.avx512.then(|| kernel("avx512-vnni", 64, Offset::PerColumn, avx512_vnni)),
     ]
     .into_iter()
     .flatten()
@@ -98,13 +113,13 @@ macro_rules! vnni_tile {
         pub(super) unsafe fn $name(rows: *const u8, panel: *const u8, windows: usize, sums: *mut i32, stride: usize) {
             let mut tile = [[$splat(0); $vectors]; ROWS];
             let (mut rows, mut panel) = (rows.cast::<i32>(), panel.cast::<[$vector; $vectors]>());
-            // SAFETY: the caller's contract; a window is 16 steps of four bytes a row and column.
+            // SAFETY: the caller's contract; a window is 16 runs of four bytes a row and column.
             unsafe {
                 for _ in 0..windows {
-                    for step in 0..WINDOW / 4 {
-                        let columns = panel.add(step).read_unaligned();
+                    for run in 0..WINDOW / 4 {
+                        let columns = panel.add(run).read_unaligned();
                         for (r, row) in tile.iter_mut().enumerate() {
-                            let four = $splat(rows.add(r * WINDOW / 4 + step).read_unaligned());
+                            let four = $splat(rows.add(r * WINDOW / 4 + run).read_unaligned());
                             for (sum, &column) in row.iter_mut().zip(&columns) {
                                 *sum = $dot(*sum, four, column);
                             }
