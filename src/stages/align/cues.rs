@@ -6,7 +6,7 @@ use super::cells::{CELLS, SIDE};
 pub const CUES: usize = 8;
 /// Reference patches blended into one matched feature.
 pub const TAPS: usize = 6;
-/// A cosine this much lower gives a patch e times less weight in the blend.
+/// A patch's weight in the blend grows as `exp(cosine / TEMPERATURE)`.
 const TEMPERATURE: f32 = 0.05;
 
 /// The reference patches most like one query patch. The weights sum to 1.
@@ -35,7 +35,7 @@ pub struct Cues {
     /// 4. the mean cosine with the whole reference;
     /// 5. the highest cosine left out of the blend;
     /// 6. how far the aligned position is from a patch centre, from 0 to 1;
-    /// 7. how much the grid stretches or turns the cell, from 0 to 1.
+    /// 7. the distance `d` of the grid's Jacobian from the identity, as `d / (d + 1)`.
     pub planes: [[f32; CELLS]; CUES],
 }
 
@@ -88,7 +88,7 @@ pub(super) fn column_maxima(similarities: &[f32]) -> [f32; CELLS] {
     let mut maxima = [-1.0; CELLS];
     for row in similarities.chunks_exact(CELLS) {
         for (best, &cosine) in maxima.iter_mut().zip(row) {
-            *best = higher(*best, cosine);
+            *best = fast_max(*best, cosine);
         }
     }
     maxima
@@ -104,21 +104,23 @@ pub(super) fn fold_columns(row: &[f32], first: f32, fold: impl Fn(f32, f32) -> f
 }
 
 /// Unlike `f32::max`, this is one instruction.
-fn higher(best: f32, value: f32) -> f32 {
+fn fast_max(best: f32, value: f32) -> f32 {
     if value > best { value } else { best }
 }
 
 /// One query patch's best cosine with any reference patch.
-pub(super) fn highest(row: &[f32]) -> f32 {
-    fold_columns(row, -1.0, higher).into_iter().fold(-1.0, higher)
+pub(super) fn row_maximum(row: &[f32]) -> f32 {
+    fold_columns(row, -1.0, fast_max).into_iter().fold(-1.0, fast_max)
 }
 
 /// The blend of a row's best patches, and the best cosine left out of it.
 fn best_patches(row: &[f32]) -> (Blend, f32) {
-    // Enough patches reach this bound, so only they need ranking.
-    let peaks = fold_columns(row, -1.0, higher);
-    let reached = |bound: f32| peaks.iter().map(|&peak| u32::from(peak >= bound)).sum::<u32>() as usize > TAPS;
-    let bound = peaks.iter().fold(-1.0, |bound, &peak| higher(bound, if reached(peak) { peak } else { -1.0 }));
+    // More than `TAPS` column maxima reach `bound`, so no patch below it can be among the best.
+    let maxima = fold_columns(row, -1.0, fast_max);
+    let enough_reach =
+        |bound: f32| maxima.iter().map(|&maximum| u32::from(maximum >= bound)).sum::<u32>() as usize > TAPS;
+    let bound =
+        maxima.iter().fold(-1.0, |bound, &maximum| fast_max(bound, if enough_reach(maximum) { maximum } else { -1.0 }));
     let (mut candidates, mut count) = ([0u8; CELLS], 0);
     for (patch, &cosine) in row.iter().enumerate() {
         candidates[count % CELLS] = patch as u8;
@@ -131,7 +133,7 @@ fn best_patches(row: &[f32]) -> (Blend, f32) {
             (*slot, entry) = if entry.0 > slot.0 { (entry, *slot) } else { (*slot, entry) };
         }
     }
-    // A weight reaches zero as its patch drops out, so a change of ranks changes nothing abruptly.
+    // Subtracting the runner-up's strength keeps the weights continuous when two patches swap ranks.
     let strength = |rank: usize| ((ranked[rank].0 - ranked[0].0) / TEMPERATURE).exp();
     let weights: [f32; TAPS] = std::array::from_fn(|rank| strength(rank) - strength(TAPS) + 1e-6);
     let total: f32 = weights.iter().sum();
@@ -139,7 +141,7 @@ fn best_patches(row: &[f32]) -> (Blend, f32) {
     (Blend { patches, weights: weights.map(|weight| weight / total) }, ranked[TAPS].0)
 }
 
-/// The best cosine, less a penalty that starts one cell away from the position.
+/// The maximum of `cosine - penalty`, where each axis adds `0.15 * max(distance - 1, 0)²` to the penalty.
 fn best_nearby(row: &[f32], [x, y]: [f32; 2]) -> f32 {
     let penalties = |middle: f32| -> [f32; SIDE] {
         std::array::from_fn(|step| 0.15 * ((step as f32 - middle).abs() - 1.0).max(0.0).powi(2))
@@ -148,12 +150,13 @@ fn best_nearby(row: &[f32], [x, y]: [f32; 2]) -> f32 {
     let mut best = [-1.0; SIDE];
     for (line, down) in row.chunks_exact(SIDE).zip(penalties(y)) {
         for k in 0..SIDE {
-            best[k] = higher(best[k], line[k] - across[k] - down);
+            best[k] = fast_max(best[k], line[k] - across[k] - down);
         }
     }
-    best.into_iter().fold(-1.0, higher)
+    best.into_iter().fold(-1.0, fast_max)
 }
 
+/// Bilinear, at a position inside the grid, in cells.
 pub(super) fn interpolate(values: &[f32; CELLS], [x, y]: [f32; 2]) -> f32 {
     let (left, top) = ((x as usize).min(SIDE - 2), (y as usize).min(SIDE - 2));
     let mix = |a: f32, b: f32, share: f32| a + (b - a) * share;

@@ -1,5 +1,5 @@
-//! Compares the pixels of two aligned images. Features forgive a changed viewpoint and redrawn detail
-//! alike, but only after a changed viewpoint do the edges still coincide.
+//! Compares the pixels of two aligned images. A new viewpoint and invented detail lower the features' cosine
+//! about equally, but only under a new viewpoint do the aligned edges coincide.
 
 use super::cells::{CELLS, Plane, SIDE};
 use super::cues::interpolate;
@@ -11,7 +11,7 @@ const CUES_PER_SCALE: usize = 5;
 /// The sides of the two scales at which images are compared.
 const COARSE: usize = 4 * SIDE;
 const FINE: usize = 8 * SIDE;
-/// The mean square of contrast below which a cell is flat. Contrast runs from -1 to 1.
+/// Added to a cell's mean squared contrast, so that ratios stay stable in flat cells. Contrast is in (-1, 1).
 const FLAT: f32 = 0.02;
 /// Added before a colour's logarithm, so that noise in the dark does not count.
 const DARK: f32 = 0.08;
@@ -38,12 +38,12 @@ impl Detail {
         Detail { coarse: contrast::<COARSE>(&coarse), fine: contrast::<FINE>(&fine), colours: colours(pixels) }
     }
 
-    /// `[channel][cell]`: these five channels at 64x64 and again at 128x128, and then how far the cell's
-    /// brightness and its hue are from the reference's, beyond what all cells share.
+    /// `[channel][cell]`: these five channels at 64x64 and again at 128x128, and then the cell's differences
+    /// from the reference in log brightness and in hue, after the median difference of all cells is removed.
     ///
-    /// 0. how alike the cell and the reference are at the shift that suits its neighbourhood, from -1 to 1;
-    /// 1. the same at the shift that suits the cell alone;
-    /// 2. the logarithm of the cell's contrast;
+    /// 0. the correlation of the two contrasts, at the shift that best aligns the 3x3 cells around;
+    /// 1. the same at the shift that best aligns the cell alone;
+    /// 2. the logarithm of the cell's mean squared contrast;
     /// 3. the same for the reference;
     /// 4. how far the shift is from that of the cells around, in pixels of that scale.
     pub fn compare(&self, reference: &Detail, grid: &[[f32; 2]; CELLS]) -> [Plane; DETAIL_CUES] {
@@ -61,8 +61,8 @@ impl Detail {
             let differences: Plane = std::array::from_fn(|cell| {
                 self.colours[channel][cell] - interpolate(&reference.colours[channel], places[cell])
             });
-            let shared = *differences.clone().select_nth_unstable_by(CELLS / 2, f32::total_cmp).1;
-            differences.map(|difference| difference - shared)
+            let median = *differences.clone().select_nth_unstable_by(CELLS / 2, f32::total_cmp).1;
+            differences.map(|difference| difference - median)
         });
         [
             std::array::from_fn(|cell| (red[cell] + green[cell] + blue[cell]).abs() / 3.0),
@@ -89,7 +89,7 @@ fn colours(pixels: &[[u8; 4]]) -> Vec<Plane> {
     colours
 }
 
-/// Grey in [0, 1] at the fine scale, where four pixels take the place of seven.
+/// Grey in [0, 1], resized from 224 to 128 pixels by area: each run of seven pixels becomes four.
 fn shrunk_grey(pixels: &[[u8; 4]]) -> Vec<f32> {
     let shrink = |[a, b, c, d, e, f, g]: [f32; 7]| {
         [4.0 * a + 3.0 * b, b + 4.0 * c + 2.0 * d, 2.0 * d + 4.0 * e + f, 3.0 * f + 4.0 * g]
@@ -111,7 +111,8 @@ fn shrunk_grey(pixels: &[[u8; 4]]) -> Vec<f32> {
     shrunk
 }
 
-/// Each pixel's difference from its surroundings, squashed so that strong edges do not drown texture.
+/// `d / (|d| + 0.01 + 0.06 * mean)`, for each pixel's difference `d` from its 5x5 mean. It saturates, so that
+/// texture counts beside strong edges.
 fn contrast<const N: usize>(grey: &[f32]) -> Vec<f32> {
     let rows = grey.as_chunks::<N>().0;
     let mut contrast = vec![0.0; N * N];
@@ -134,8 +135,8 @@ fn contrast<const N: usize>(grey: &[f32]) -> Vec<f32> {
 /// The reference in the query's frame, with a margin of `REACH` pixels on every side.
 fn warp<const N: usize, const REACH: usize>(reference: &[f32], grid: &[[f32; 2]; CELLS]) -> Vec<f32> {
     let side = N + 2 * REACH;
-    // Beyond the outermost cell centres the grid goes on straight.
-    let between: Vec<(usize, f32)> = (0..side)
+    // The grid is extrapolated linearly beyond the outermost cell centres.
+    let steps: Vec<(usize, f32)> = (0..side)
         .map(|pixel| {
             let along = (pixel as f32 - REACH as f32 + 0.5) * SIDE as f32 / N as f32 - 0.5;
             let first = (along as usize).min(SIDE - 2);
@@ -143,17 +144,17 @@ fn warp<const N: usize, const REACH: usize>(reference: &[f32], grid: &[[f32; 2];
         })
         .collect();
     let mix = |a: f32, b: f32, share: f32| a + (b - a) * share;
-    let spread = |axis: usize| -> Vec<f32> {
+    let upsampled = |axis: usize| -> Vec<f32> {
         let place = |cell: usize| (grid[cell][axis] + 1.0) * N as f32 / 2.0 - 0.5;
-        let line = |y| between.iter().map(move |&(x, share)| mix(place(y * SIDE + x), place(y * SIDE + x + 1), share));
+        let line = |y| steps.iter().map(move |&(x, share)| mix(place(y * SIDE + x), place(y * SIDE + x + 1), share));
         (0..SIDE).flat_map(line).collect()
     };
-    let (across, down) = (spread(0), spread(1));
+    let (across, down) = (upsampled(0), upsampled(1));
     let mut warped = Vec::with_capacity(side * side);
-    for &(row, share) in &between {
-        let places = |spread: &'_ [f32]| -> [f32; FINE + 8] {
+    for &(row, share) in &steps {
+        let places = |upsampled: &'_ [f32]| -> [f32; FINE + 8] {
             let mut places = [0.0; FINE + 8];
-            let pairs = spread[row * side..].iter().zip(&spread[(row + 1) * side..][..side]);
+            let pairs = upsampled[row * side..].iter().zip(&upsampled[(row + 1) * side..][..side]);
             places
                 .iter_mut()
                 .zip(pairs)
@@ -178,8 +179,8 @@ fn cell_means<const N: usize>(query: &[f32], warped: &[f32], stride: usize, of: 
     for (band, means) in means.as_chunks_mut::<SIDE>().0.iter_mut().enumerate() {
         let mut columns = [0.0; N];
         for y in band * size..(band + 1) * size {
-            let (ours, theirs) = (&query[y * N..][..N], &warped[y * stride..][..N]);
-            (0..N).for_each(|x| columns[x] += of(ours[x], theirs[x]));
+            let (query_row, warped_row) = (&query[y * N..][..N], &warped[y * stride..][..N]);
+            (0..N).for_each(|x| columns[x] += of(query_row[x], warped_row[x]));
         }
         for (mean, cell) in means.iter_mut().zip(columns.chunks_exact(size)) {
             *mean = cell.iter().sum::<f32>() / (size * size) as f32;
@@ -208,11 +209,11 @@ fn compare_at<const N: usize, const REACH: usize>(
     grid: &mut [[f32; 2]; CELLS],
 ) -> [Plane; CUES_PER_SCALE] {
     let (warped, stride) = (warp::<N, REACH>(reference, grid), N + 2 * REACH);
-    let ours = cell_means::<N>(query, query, N, |value, _| value * value);
-    let theirs = cell_means::<N>(query, &warped[REACH * (stride + 1)..], stride, |_, value| value * value);
+    let query_energy = cell_means::<N>(query, query, N, |value, _| value * value);
+    let reference_energy = cell_means::<N>(query, &warped[REACH * (stride + 1)..], stride, |_, value| value * value);
 
-    // Shifts are weighed, not picked, so that rounding noise in the grid changes little.
-    let (mut total, mut agreed, mut alone) = ([1e-30; CELLS], [0.0; CELLS], [f32::MAX; CELLS]);
+    // A soft argmin over the shifts, so that rounding noise in the grid changes little.
+    let (mut total, mut weighted_error, mut least_error) = ([1e-30; CELLS], [0.0; CELLS], [f32::MAX; CELLS]);
     let mut shifts = [[0.0; CELLS]; 2];
     for (y, x) in (0..=2 * REACH).flat_map(|y| (0..=2 * REACH).map(move |x| (y, x))) {
         let errors = cell_means::<N>(query, &warped[y * stride + x..], stride, |a, b| (a - b) * (a - b));
@@ -220,10 +221,10 @@ fn compare_at<const N: usize, const REACH: usize>(
         for cell in 0..CELLS {
             let weight = (FLAT / (around[cell] + FLAT)).powi(12);
             total[cell] += weight;
-            agreed[cell] += weight * errors[cell];
+            weighted_error[cell] += weight * errors[cell];
             shifts[0][cell] += weight * shift[0];
             shifts[1][cell] += weight * shift[1];
-            alone[cell] = if errors[cell] < alone[cell] { errors[cell] } else { alone[cell] };
+            least_error[cell] = if errors[cell] < least_error[cell] { errors[cell] } else { least_error[cell] };
         }
     }
     let shifts = shifts.map(|sums| -> Plane { std::array::from_fn(|cell| sums[cell] / total[cell]) });
@@ -236,16 +237,16 @@ fn compare_at<const N: usize, const REACH: usize>(
         *place = [0, 1].map(|axis| place[axis] + x * slope(1, axis) + y * slope(SIDE, axis));
     }
 
-    let likeness = |cell: usize, error: f32| {
-        let energy = ours[cell] + theirs[cell];
+    let correlation = |cell: usize, error: f32| {
+        let energy = query_energy[cell] + reference_energy[cell];
         ((energy - error) / (energy + FLAT)).max(-1.0)
     };
     let roughness = |cell: usize| (0..2).map(|axis| (shifts[axis][cell] - smooth[axis][cell]).abs()).sum();
     [
-        std::array::from_fn(|cell| likeness(cell, agreed[cell] / total[cell])),
-        std::array::from_fn(|cell| likeness(cell, alone[cell])),
-        ours.map(|energy| (energy + FLAT).ln()),
-        theirs.map(|energy| (energy + FLAT).ln()),
+        std::array::from_fn(|cell| correlation(cell, weighted_error[cell] / total[cell])),
+        std::array::from_fn(|cell| correlation(cell, least_error[cell])),
+        query_energy.map(|energy| (energy + FLAT).ln()),
+        reference_energy.map(|energy| (energy + FLAT).ln()),
         std::array::from_fn(roughness),
     ]
 }

@@ -4,7 +4,7 @@ use super::cells::SIDE;
 
 const HALF: f64 = SIDE as f64 / 2.0;
 const UNKNOWNS: usize = 8;
-/// Pull of each parameter towards the identity, in matches. It keeps a fit to few matches sane.
+/// Ridge weights that pull each parameter towards the identity, so that a fit to few matches is well-posed.
 const PRIOR: [f64; UNKNOWNS] = [0.05, 0.05, 0.001, 0.05, 0.05, 0.001, 0.3, 0.3];
 
 /// The first eight entries of the matrix, for coordinates in [-1, 1]; the ninth is 1.

@@ -1,7 +1,4 @@
 //! Where each part of the query lies in the reference.
-//!
-//! The modules below use only each other and `std`, because training compiles them into a tool of its
-//! own (`models/training/aligner.rs`).
 
 mod cells;
 mod cues;
@@ -53,7 +50,7 @@ impl Matches {
     pub fn new(query: &[f32], reference: &[f32], threads: usize) -> Matches {
         let mut similarity = vec![0.0; CELLS * CELLS];
         Dense::dot_products(Level::chosen(), reference, WIDTH).run(DenseMode::Replace(query), &mut similarity, threads);
-        let best = std::array::from_fn(|cell| cues::highest(&similarity[cell * CELLS..][..CELLS]));
+        let best = std::array::from_fn(|cell| cues::row_maximum(&similarity[cell * CELLS..][..CELLS]));
         Matches { similarity, best }
     }
 

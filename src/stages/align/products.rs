@@ -8,38 +8,40 @@ const LANES: usize = 16;
 
 /// `[channel][cell]`, from the query's features and the blends that they match, both `[cell][channel]`:
 ///
-/// - 0 to 3: the cell's cosine with the cells left, right, above and below, or opposite at an edge;
+/// - 0 to 3: the cell's cosine with the cells left, right, above and below, or with the opposite one at an edge;
 /// - 4: its product with the mean of all cells;
 /// - 5: the same for its difference from its match;
 /// - 6: the squared length of that difference;
 /// - 7: its product with its match.
 pub fn feature_cues(query: &[f32], matched: &[f32]) -> [Plane; FEATURE_CUES] {
     let width = query.len() / CELLS;
-    let (ours, theirs) =
+    let (feature, blend) =
         (|cell: usize| &query[cell * width..][..width], |cell: usize| &matched[cell * width..][..width]);
-    let ahead = |step: usize| -> Plane {
-        std::array::from_fn(|cell| if cell / step % SIDE < SIDE - 1 { dot(ours(cell), ours(cell + step)) } else { 0.0 })
+    let with_next = |step: usize| -> Plane {
+        std::array::from_fn(
+            |cell| if cell / step % SIDE < SIDE - 1 { dot(feature(cell), feature(cell + step)) } else { 0.0 },
+        )
     };
-    let beside = |step: usize| -> [Plane; 2] {
-        let ahead = ahead(step);
-        let at = |cell: usize, along: usize| ahead[cell - cell / step % SIDE * step + along * step];
+    let with_both_neighbours = |step: usize| -> [Plane; 2] {
+        let with_next = with_next(step);
+        let at = |cell: usize, along: usize| with_next[cell - cell / step % SIDE * step + along * step];
         [
             std::array::from_fn(|cell| at(cell, (cell / step % SIDE).saturating_sub(1))),
             std::array::from_fn(|cell| at(cell, (cell / step % SIDE).min(SIDE - 2))),
         ]
     };
-    let typical = mean(query, width);
-    let typical_difference: Vec<f32> = typical.iter().zip(mean(matched, width)).map(|(a, b)| a - b).collect();
-    let agreement: Plane = std::array::from_fn(|cell| dot(ours(cell), theirs(cell)));
-    let ([left, right], [above, below]) = (beside(1), beside(SIDE));
+    let mean_feature = mean(query, width);
+    let mean_difference: Vec<f32> = mean_feature.iter().zip(mean(matched, width)).map(|(a, b)| a - b).collect();
+    let agreement: Plane = std::array::from_fn(|cell| dot(feature(cell), blend(cell)));
+    let ([left, right], [above, below]) = (with_both_neighbours(1), with_both_neighbours(SIDE));
     [
         left,
         right,
         above,
         below,
-        std::array::from_fn(|cell| dot(ours(cell), &typical)),
-        std::array::from_fn(|cell| dot(ours(cell), &typical_difference) - dot(theirs(cell), &typical_difference)),
-        std::array::from_fn(|cell| 1.0 - 2.0 * agreement[cell] + dot(theirs(cell), theirs(cell))),
+        std::array::from_fn(|cell| dot(feature(cell), &mean_feature)),
+        std::array::from_fn(|cell| dot(feature(cell), &mean_difference) - dot(blend(cell), &mean_difference)),
+        std::array::from_fn(|cell| 1.0 - 2.0 * agreement[cell] + dot(blend(cell), blend(cell))),
         agreement,
     ]
 }

@@ -12,7 +12,7 @@ pub const IMAGE_SIDE: usize = SQUARE * TEXTURE_SIDE;
 /// Added before each channel's logarithm, so that noise in flat squares does not count.
 const FLOORS: [f32; TEXTURE_CHANNELS] = [0.05, 0.004, 0.004, 0.004];
 
-/// `[channel][y][x]`: logarithms of the mean grey in [0, 1], and of the mean sizes of its
+/// `[channel][y][x]`: logarithms of the mean grey in [0, 1], and of the mean absolute values of its
 /// horizontal difference, vertical difference and Laplacian. A pixel's fourth byte is ignored.
 pub fn measure(pixels: &[[u8; 4]]) -> Vec<f32> {
     let grey: Vec<i16> = pixels.iter().map(|pixel| pixel[..3].iter().map(|&value| i16::from(value)).sum()).collect();
