@@ -43,8 +43,8 @@ pub(crate) fn temporary_beside(path: &Path) -> io::Result<tempfile::NamedTempFil
 }
 
 pub(crate) fn unwritable(path: &Path, cause: io::Error) -> Error {
-    let error = Error::new(ErrorKind::Output, format_args!("cannot write: {cause}"));
-    error.in_file(path).advise("choose a folder that you may write to and that has room")
+    let error = Error::at(ErrorKind::Output, path, format_args!("cannot write: {cause}")).with_source(cause);
+    error.advise("choose a folder that you may write to and that has room")
 }
 
 /// Writes a file through `write`, creating its folder. `path` changes only once all of it is written.

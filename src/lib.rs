@@ -15,7 +15,7 @@
 //! # Ok::<(), priqa::Error>(())
 //! ```
 //!
-//! Pixels that are already in memory go in as a [`Frame`], without a copy.
+//! Pixels that are already in memory go in as a [`Frame`], without a copy. [`batch`] scores whole data sets.
 //!
 //! # Threads
 //!
@@ -90,7 +90,17 @@ mod engine;
 
 pub mod io;
 
+pub mod batch;
+
 mod monitor;
+
+// The command is compiled here so that a binding can run it. It uses only public paths, under the crate's own name.
+#[cfg(feature = "cli")]
+extern crate self as priqa;
+#[cfg(feature = "cli")]
+mod bin {
+    pub mod priqa;
+}
 
 pub use engine::assessment::{Assessment, Status};
 pub use engine::query::Query;
@@ -114,3 +124,16 @@ pub use runtime::onnx;
 pub use stages::preprocess;
 pub use stages::regions::Region;
 pub use {half, ndarray};
+
+#[cfg(feature = "embedded")]
+#[doc(hidden)]
+pub use self::bin::priqa::options::EMBEDDED_MODEL;
+
+/// Runs the command, and returns its exit code. `arguments` begin with the program's name.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub fn run_command(arguments: impl IntoIterator<Item = std::ffi::OsString>) -> u8 {
+    error::silence_caught_panics();
+    let run = std::panic::AssertUnwindSafe(|| bin::priqa::run(arguments.into_iter().collect()));
+    std::panic::catch_unwind(run).unwrap_or_else(|panic| bin::priqa::report_bug(error::panic_message(&*panic)))
+}

@@ -22,7 +22,7 @@ pub struct Completer {
     size: usize,
     /// A checkpoint's file, which its errors name.
     file: Option<PathBuf>,
-    minmax: bool,
+    pub minmax: bool,
 }
 
 impl Completer {

@@ -65,6 +65,16 @@ impl Engine {
     pub fn precision(&self) -> Option<Precision> {
         self.0.pipeline.embedder().map(Embedder::precision)
     }
+
+    /// The threads that work on one query.
+    pub(crate) fn threads(&self) -> usize {
+        self.0.threads.count()
+    }
+
+    /// Whether it was built with [`EngineBuilder::minmax`].
+    pub(crate) fn stretches_maps(&self) -> bool {
+        self.0.pipeline.completer().minmax
+    }
 }
 
 impl std::fmt::Debug for Engine {

@@ -7,7 +7,7 @@ use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits};
 
 use super::jpeg;
-use crate::error::{Error, ErrorKind, OrKind, Result, fail};
+use crate::error::{Error, ErrorKind, OrKind, Result, catch_panic, fail};
 use crate::files;
 use crate::pixels::frame::{Frame, MAX_SIDE, PixelFormat};
 
@@ -37,7 +37,7 @@ impl Image {
     pub fn open(path: impl AsRef<Path>) -> Result<Image> {
         let path = path.as_ref();
         // A decoder's bug on one damaged file must not end a batch.
-        let decoded = std::panic::catch_unwind(|| decode(path)).unwrap_or_else(|_| fail!(Input, "it is damaged"));
+        let decoded = catch_panic(|| decode(path)).unwrap_or_else(|_| fail!(Input, "it is damaged"));
         let (image, orientation) = decoded.map_err(|error| error.in_file(path))?;
         let (width, height) = (image.width() as usize, image.height() as usize);
         let (pixels, opaque) = to_rgb(image);

@@ -35,12 +35,25 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
-/// tract panics on some bad graphs and inputs. The library turns that into an error, which says it all.
-pub fn quieten_tract() {
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        if panic.location().is_none_or(|location| location.file().starts_with("src")) {
-            report(panic);
+/// An error and its causes as one line, with our flags in the library's advice.
+pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    let message = error.to_string();
+    match (error.downcast_ref::<priqa::Error>(), error.source()) {
+        // The library's message holds its source already.
+        (Some(error), _) => {
+            let advice = error.advice().unwrap_or_default();
+            format!("{}{}", message.strip_suffix(advice).unwrap_or(&message), with_flags(advice))
         }
-    }));
+        (None, Some(source)) => format!("{message}: {}", describe(source)),
+        (None, None) => message,
+    }
+}
+
+/// Turns each setting in backticks, such as `depth_scale`, into its flag.
+fn with_flags(advice: &str) -> String {
+    let is_setting = |word: &&str| !word.is_empty() && word.chars().all(|c| c.is_ascii_lowercase() || c == '_');
+    advice.split('`').filter(is_setting).fold(advice.into(), |advice, setting| {
+        let flag = if setting == "output_dir" { "-o".into() } else { format!("--{}", setting.replace('_', "-")) };
+        advice.replace(&format!("`{setting}`"), &flag)
+    })
 }

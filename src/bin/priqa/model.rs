@@ -7,8 +7,9 @@ use anyhow::Result;
 use clap::Subcommand;
 use priqa::Model;
 
-use crate::options::{self, ModelOptions, Precision};
-use crate::{Outcome, console};
+use super::console;
+use super::options::{self, ModelOptions, Precision, with_model_advice, with_precision_advice};
+use super::outcome::Outcome;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -40,11 +41,12 @@ pub enum Command {
 
 pub fn run(command: &Command) -> Result<Outcome> {
     let model = match command {
-        Command::Fetch { offline: true } => Model::cached()?,
-        Command::Fetch { offline: false } => options::fetch()?,
+        Command::Fetch { offline: true } => Model::cached().map_err(with_model_advice)?,
+        Command::Fetch { offline: false } => options::fetch().map_err(with_model_advice)?,
         Command::Pack { output, precision, source } => {
             let model = source.load()?;
-            model.pack(output, precision.map(Into::into).or(model.precision()).unwrap_or_default())?;
+            let packed = model.pack(output, precision.map(Into::into).or(model.precision()).unwrap_or_default());
+            packed.map_err(|error| with_precision_advice(error, &model, *precision))?;
             drop(model);
             Model::open(output)?
         }

@@ -1,19 +1,19 @@
 //! The options that several commands share.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::builder::{OsStringValueParser, PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use priqa::{Checkpoint, Engine, EngineBuilder, Model};
+use priqa::{Checkpoint, Engine, EngineBuilder, ErrorKind, Model};
 
-use crate::console;
+use super::console;
 
 const MAX_THREADS: usize = 1024;
 
-#[cfg(feature = "embedded")]
-static EMBEDDED: &[u8] =
-    include_bytes!(env!("PRIQA_EMBED_MODEL", "set PRIQA_EMBED_MODEL to the absolute path of a packed model"));
+/// The packed model that the binary holds, if it was built with one.
+pub static EMBEDDED_MODEL: OnceLock<&[u8]> = OnceLock::new();
 
 #[derive(Args)]
 #[command(next_help_heading = "Model")]
@@ -29,15 +29,42 @@ pub struct ModelOptions {
 impl ModelOptions {
     pub fn load(&self) -> Result<Model> {
         // Containers and services often set a variable to nothing.
-        Ok(match self.model.as_ref().filter(|path| !path.as_os_str().is_empty()) {
-            Some(path) => Model::open(path)?,
-            #[cfg(feature = "embedded")]
-            None => Model::from_bytes(EMBEDDED)?,
-            #[cfg(not(feature = "embedded"))]
-            None if self.offline => Model::cached()?,
-            #[cfg(not(feature = "embedded"))]
-            None => fetch()?,
-        })
+        let model = match (self.model.as_ref().filter(|path| !path.as_os_str().is_empty()), EMBEDDED_MODEL.get()) {
+            (Some(path), _) => Model::open(path),
+            (None, Some(bytes)) => Model::from_bytes(bytes),
+            (None, None) if self.offline => Model::cached(),
+            (None, None) => fetch(),
+        };
+        model.map_err(with_model_advice)
+    }
+}
+
+fn advised(error: &priqa::Error, advice: &str) -> anyhow::Error {
+    anyhow!("{}; {advice}", console::describe(error))
+}
+
+/// Names the commands that give a usable model.
+pub fn with_model_advice(error: priqa::Error) -> anyhow::Error {
+    match error.kind() {
+        ErrorKind::Model => {
+            advised(&error, "make a model with `priqa model pack`, or get one with `priqa model fetch`")
+        }
+        ErrorKind::ModelMissing => {
+            advised(&error, "run `priqa model fetch` with a network, or name a packed model with --model")
+        }
+        _ => error.into(),
+    }
+}
+
+/// Names the command that packs a model at the `wanted` precision, if `error` comes from `model` lacking it.
+pub fn with_precision_advice(error: priqa::Error, model: &Model, wanted: Option<Precision>) -> anyhow::Error {
+    match (model.precision(), wanted.map(priqa::Precision::from)) {
+        (Some(packed), Some(wanted))
+            if packed != wanted && error.file() == model.path() && error.kind() == ErrorKind::Model =>
+        {
+            advised(&error, &format!("make another with `priqa model pack --precision {}`", wanted.name()))
+        }
+        _ => error.into(),
     }
 }
 
@@ -128,5 +155,11 @@ impl EngineOptions {
             builder = builder.checkpoint(self.size.into_iter().fold(Checkpoint::new(path), Checkpoint::size));
         }
         builder
+    }
+
+    /// Loads the model, and builds an engine from it.
+    pub fn build(&self, builder: &EngineBuilder) -> Result<Engine> {
+        let model = self.source.load()?;
+        builder.build(&model).map_err(|error| with_precision_advice(error, &model, self.precision))
     }
 }

@@ -8,8 +8,9 @@ use clap::{Args, ValueEnum};
 use priqa::{Frame, PixelFormat, Profile};
 use serde::Serialize;
 
-use crate::options::EngineOptions;
-use crate::{Outcome, console};
+use super::console;
+use super::options::EngineOptions;
+use super::outcome::Outcome;
 
 const WIDTH: usize = 1920;
 const HEIGHT: usize = 1080;
@@ -117,7 +118,7 @@ fn breakdown(profiles: &[Profile], each_node: bool) -> Vec<Line<'_>> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let engine = arguments.engine.builder().build(&arguments.engine.source.load()?)?;
+    let engine = arguments.engine.build(&arguments.engine.builder())?;
     let mut scorer = engine.scorer();
     let references = scorer.prepare([Frame::new(&scene(0), WIDTH, HEIGHT, PixelFormat::Rgb)?])?;
     let pixels = scene(50);

@@ -10,9 +10,10 @@ use priqa::Profile;
 use priqa::io::{read_tensor, write_tensor};
 use priqa::onnx::Graph;
 
-use crate::options::ThreadOptions;
-use crate::profile::{median_ms, stage_ms};
-use crate::{Outcome, console};
+use super::console;
+use super::options::ThreadOptions;
+use super::outcome::Outcome;
+use super::profile::{median_ms, stage_ms};
 
 #[derive(Args)]
 #[command(after_help = "\

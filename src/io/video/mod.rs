@@ -121,7 +121,8 @@ impl<R: Read> VideoReader<R> {
         };
         let (read, raw) = (read.or_kind(ErrorKind::Input)?, self.line.is_none());
         if raw && index == 0 && bytes[..read].starts_with(y4m::MAGIC) {
-            fail!(Input, "it is Y4M, not raw frames; leave out --pixel-format and --frame-size");
+            let error = Error::new(ErrorKind::Input, "it is Y4M, not raw frames");
+            return Err(error.advise("leave out `pixel_format` and `frame_size`"));
         }
         if read == stored {
             self.frames_read += 1;

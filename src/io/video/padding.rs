@@ -14,14 +14,14 @@ pub fn advice(layout: FrameLayout, total: u64) -> Option<String> {
     let mut guesses = vec![];
     for (rows, unit) in ROW_UNITS.into_iter().flat_map(|rows| STRIDE_UNITS.map(|unit| (rows, unit))) {
         let (stride, rows) = (first.row_len.next_multiple_of(unit), layout.height.next_multiple_of(rows));
-        let (mut padded, mut options) = (bare.stride(stride).rows(rows), format!("--stride {stride}"));
+        let (mut padded, mut options) = (bare.stride(stride).rows(rows), format!("`stride` {stride}"));
         // GStreamer rounds each plane on its own.
         if (unit, layout.format) == (4, PixelFormat::I420) && !stride.is_multiple_of(8) {
             let chroma = chroma.row_len.next_multiple_of(unit);
             (padded, options) = (padded.chroma_stride(chroma), format!("{options},{chroma}"));
         }
         if rows != layout.height {
-            options += &format!(" --rows {rows}");
+            options += &format!(" and `rows` {rows}");
         }
         if total.is_multiple_of(padded.frame_len().ok()? as u64) && !guesses.contains(&options) {
             guesses.push(options);
@@ -32,5 +32,5 @@ pub fn advice(layout: FrameLayout, total: u64) -> Option<String> {
         return Some(format!("the stream's length fits padded rows: try {}", guesses.join(", or ")));
     }
     let may_be_padded = layout.stride.is_none() && !first.row_len.is_multiple_of(64);
-    may_be_padded.then(|| "if the camera pads its rows, give their length with --stride".into())
+    may_be_padded.then(|| "if the camera pads its rows, give their length as `stride`".into())
 }

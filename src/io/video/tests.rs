@@ -75,9 +75,9 @@ fn what_cannot_be_read_is_named() {
 #[test]
 fn a_length_that_fits_padded_rows_gets_their_stride() {
     for (width, height, frame_len, hint) in [
-        (780, 360, 832 * 540, "try --stride 832"),
-        (322, 240, 324 * 240 + 164 * 240, "try --stride 324,164"),
-        (1920, 1080, 1920 * 1632, "try --stride 1920 --rows 1088"),
+        (780, 360, 832 * 540, "try `stride` 832"),
+        (322, 240, 324 * 240 + 164 * 240, "try `stride` 324,164"),
+        (1920, 1080, 1920 * 1632, "try `stride` 1920 and `rows` 1088"),
     ] {
         let layout = FrameLayout::new(width, height, PixelFormat::I420);
         let error = drain(VideoReader::raw(io::repeat(0).take(3 * frame_len), layout)).1;

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, Read};
 
-use crate::error::{ErrorKind, OrKind, Result, fail};
+use crate::error::{Error, ErrorKind, OrKind, Result, fail};
 use crate::pixels::frame::{ColorRange, FrameLayout, PixelFormat};
 
 pub const MAGIC: &[u8] = b"YUV4MPEG2 ";
@@ -50,10 +50,10 @@ pub fn read_header(input: &mut impl BufRead, line: &mut Vec<u8>) -> Result<Heade
         [_, _, _, _, b'f', b't', b'y', b'p', ..] => {
             fail!(Input, "it is an MP4 file, not Y4M; pipe it through `{CONVERT}`")
         }
-        _ if !line.starts_with(MAGIC) => fail!(
-            Input,
-            "it is not Y4M; pipe a video through `{CONVERT}`, and give raw frames a --pixel-format and a --frame-size"
-        ),
+        _ if !line.starts_with(MAGIC) => {
+            let error = Error::new(ErrorKind::Input, format_args!("it is not Y4M; pipe a video through `{CONVERT}`"));
+            return Err(error.advise("give raw frames a `pixel_format` and a `frame_size`"));
+        }
         [.., b'\n'] => {}
         _ => fail!(Input, "the Y4M header is cut short, or longer than {MAX_LINE} bytes"),
     }

@@ -54,7 +54,7 @@ pub fn download(path: &Path, progress: &mut dyn FnMut(u64, u64)) -> Result<()> {
     let patience: u32 = setting("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse().ok()).unwrap_or(30);
     let failed = |cause: &dyn std::fmt::Display| {
         let error = Error::new(ErrorKind::Download, format_args!("cannot download {url}: {cause}"));
-        error.advise("try again, or get that file another way and give its folder to --model")
+        error.advise("try again, or get that file another way and give its folder as `model`")
     };
     let cannot_write = |cause| unwritable(path, cause).advise("HF_HOME moves the cache");
 

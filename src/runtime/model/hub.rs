@@ -19,10 +19,7 @@ fn repository() -> Result<PathBuf> {
     let named = variable("HF_HUB_CACHE").or_else(|| variable("HUGGINGFACE_HUB_CACHE"));
     match named.or_else(|| Some(variable("HF_HOME").or_else(home)?.join("hub"))) {
         Some(cache) => Ok(cache.join(format!("models--{}", REPOSITORY.replace('/', "--")))),
-        None => fail!(
-            ModelMissing,
-            "there is no home folder for the model's cache; set HF_HOME, or name a model with --model"
-        ),
+        None => fail!(ModelMissing, "there is no home folder for the model's cache; set HF_HOME"),
     }
 }
 

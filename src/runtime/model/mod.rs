@@ -2,7 +2,7 @@
 
 pub(crate) mod checkpoint;
 pub(crate) mod dinov2;
-#[cfg(all(feature = "fetch", not(feature = "embedded")))]
+#[cfg(feature = "fetch")]
 mod download;
 mod hub;
 mod packed;
@@ -38,9 +38,7 @@ impl Model {
         let path = path.as_ref();
         let path = if path.is_dir() { path.join(dinov2::FILE) } else { path.into() };
         let model = files::open(&path).or_kind(ErrorKind::Model).and_then(|(file, len)| Model::read(file, len));
-        let model = model.map_err(|error| {
-            error.in_file(&path).advise("make a model with `priqa model pack`, or get one with `priqa model fetch`")
-        })?;
+        let model = model.map_err(|error| error.in_file(&path))?;
         Ok(Model { path: Some(path), ..model })
     }
 
@@ -58,8 +56,7 @@ impl Model {
                 ErrorKind::ModelMissing,
                 format_args!("the weights of {} are not in the cache", dinov2::REPOSITORY),
             )
-            .in_file(&hub::blob()?)
-            .advise("run `priqa model fetch` with a network, or name a packed model with --model")),
+            .in_file(&hub::blob()?)),
         }
     }
 
@@ -67,10 +64,10 @@ impl Model {
     /// damaged. `progress` gets the bytes done and the total, during a download only.
     ///
     /// `HF_HOME`, `HF_HUB_CACHE`, `HF_ENDPOINT` and `HF_HUB_OFFLINE` are honoured. Without the
-    /// feature `fetch`, or with `embedded`, this is [`Model::cached`].
+    /// feature `fetch`, this is [`Model::cached`].
     pub fn fetch(progress: impl FnMut(u64, u64)) -> Result<Model> {
         let cached = Model::cached();
-        #[cfg(all(feature = "fetch", not(feature = "embedded")))]
+        #[cfg(feature = "fetch")]
         if cached.is_err() && !download::is_offline() {
             let path = hub::blob()?;
             download::download(&path, &mut { progress })?;
@@ -138,9 +135,7 @@ impl Model {
             Some(packed) if packed != precision => {
                 let (packed, precision) = (packed.name(), precision.name());
                 let error = Error::new(ErrorKind::Model, format_args!("it is packed as {packed}, not {precision}"));
-                Err(self
-                    .blame(error)
-                    .advise(format_args!("make another with `priqa model pack --precision {precision}`")))
+                Err(self.blame(error))
             }
             _ => Ok(self.weights.clone()),
         }

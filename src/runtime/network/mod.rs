@@ -5,7 +5,6 @@ pub mod observer;
 pub mod threads;
 pub mod weights;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::time::Instant;
 
@@ -18,7 +17,7 @@ use tract_onnx::prelude::{InferenceFact, InferenceModel, InferenceModelExt};
 use self::graph::GraphBuilder;
 use self::observer::{Observer, OperatorTime};
 use self::weights::Weights;
-use crate::error::{ErrorKind, OrKind, Result, fail};
+use crate::error::{ErrorKind, OrKind, Result, catch_panic, fail};
 use crate::runtime::ops;
 
 /// An `f32` tensor on its way into or out of a graph. Clones share their values.
@@ -41,10 +40,7 @@ impl Value {
 
 /// Calls tract, which panics on some malformed graphs.
 fn guarded<T>(call: impl FnOnce() -> TractResult<T>) -> Result<T> {
-    let result = catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        bail!("tract cannot handle this graph: {}", text.unwrap_or("no reason given"))
-    });
+    let result = catch_panic(call).unwrap_or_else(|text| bail!("tract cannot handle this graph: {text}"));
     // The steps of tract's shape solver tell a user nothing.
     let telling = |cause: &String| !cause.starts_with("Infering facts") && !cause.starts_with("Applying rule");
     let causes = |error: TractError| error.chain().map(ToString::to_string).filter(telling).collect::<Vec<_>>();

@@ -40,7 +40,7 @@ pub trait Declaration: Clone + fmt::Debug + Send + Sync + 'static {
 pub trait Operator: Send + Sync + 'static {
     fn name(&self) -> &'static str;
 
-    /// The code that runs on this CPU, as `priqa profile` names it.
+    /// The code that runs on this CPU, as a profile names it.
     fn kernel(&self) -> String;
 
     fn run(&self, inputs: TVec<TValue>, threads: usize) -> TractResult<Tensor>;

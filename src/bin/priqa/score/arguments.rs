@@ -1,23 +1,13 @@
-//! The options of `priqa score`, and which of them decide what a row holds.
+//! The options of `priqa score` and `priqa merge`.
 
-use std::collections::BTreeMap;
-use std::fmt::Display;
-use std::path::{Component, PathBuf};
+use std::path::PathBuf;
 
-use clap::Args;
-use priqa::{Engine, Precision};
+use clap::{Args, ValueEnum};
+use priqa::batch::{Grouping, Job, MaskPreset, Merge, Products, Settings, Shard};
 
-use super::areas::AreaOptions;
-use super::geometry::DepthOptions;
-use super::masks::MaskOptions;
 use super::printer::Format;
-use super::shard::Shard;
-use super::spelling::spelled;
-use super::viewpoints::Grouping;
-use crate::options::{EngineOptions, file_ending, from_zero_to_one};
-
-/// Option names and their values, as text. Results are resumed or merged only under equal settings.
-pub type Settings = BTreeMap<String, String>;
+use crate::bin::priqa::boxes::RoiOptions;
+use crate::bin::priqa::options::{EngineOptions, ThreadOptions, file_ending, from_zero_to_one};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -27,7 +17,7 @@ Examples:
   priqa score renders/ -r photos/ -o out --masks colmap --keep 50 --report report.html
   priqa score --pairs pairs.csv --cameras transforms.json --export dataset
   priqa score renders/ -r photos/ -o out --shard 0/8 --resume")]
-pub struct Arguments {
+pub struct ScoreArguments {
     /// Images to score: files, or folders that are searched recursively
     #[arg(value_name = "QUERY", required_unless_present = "pairs", requires = "reference")]
     pub queries: Vec<PathBuf>,
@@ -47,7 +37,7 @@ pub struct Arguments {
     pub delivery: DeliveryOptions,
     /// Which images are candidates for one viewpoint, and so are ranked against each other
     #[arg(long, value_name = "RULE", default_value = "auto", ignore_case = true)]
-    pub viewpoints: Grouping,
+    pub viewpoints: Viewpoints,
     /// Keep the finished rows in the output folder, and score only the rest
     #[arg(long, requires = "output_dir")]
     pub resume: bool,
@@ -57,8 +47,12 @@ pub struct Arguments {
     /// The cameras of the images: a transforms.json, or a COLMAP model
     #[arg(long, value_name = "PATH")]
     pub cameras: Option<PathBuf>,
-    #[command(flatten)]
-    pub depth: DepthOptions,
+    /// Align by the queries' depth along the optical axis: a .npy or 16-bit PNG, or a folder of them named as the queries are
+    #[arg(long, value_name = "PATH", requires = "cameras", conflicts_with = "partial_map")]
+    pub depth: Option<PathBuf>,
+    /// Multiplies depth into the cameras' unit [default: 1 for floats, 0.001 for integers]
+    #[arg(long, value_name = "X", requires = "depth", value_parser = positive)]
+    pub depth_scale: Option<f32>,
     /// Your own partial map, or a folder of them named as the queries are
     #[arg(long, value_name = "PATH", requires = "partial_mask")]
     pub partial_map: Option<PathBuf>,
@@ -69,14 +63,37 @@ pub struct Arguments {
     #[arg(long)]
     pub minmax: bool,
     #[command(flatten)]
-    pub areas: AreaOptions,
+    pub rois: RoiOptions,
+    /// Leave out what is white in this image, or in a folder of them named as the queries are
+    #[arg(long, value_name = "MASK")]
+    pub ignore: Option<PathBuf>,
     #[command(flatten)]
     pub masks: MaskOptions,
     #[command(flatten)]
     pub engine: EngineOptions,
 }
 
-/// What becomes of finished rows. `priqa merge` takes these too.
+#[derive(Args)]
+#[command(after_help = "\
+Run it in the folder where the shards ran: rows name their images as the shards were given them.
+
+Examples:
+  parallel priqa score renders/ -r photos/ -o out --masks colmap --shard {}/4 ::: 0 1 2 3
+  priqa merge out --report report.html --cameras sparse/0 --export dataset")]
+pub struct MergeArguments {
+    /// The output folder of the shards, or one for each. The merged results.jsonl goes to the first
+    #[arg(value_name = "DIR", required = true)]
+    folders: Vec<PathBuf>,
+    #[command(flatten)]
+    pub delivery: DeliveryOptions,
+    /// A transforms.json or a COLMAP model, for --export [default: that of the shards]
+    #[arg(long, value_name = "PATH")]
+    cameras: Option<PathBuf>,
+    #[command(flatten)]
+    pub threads: ThreadOptions,
+}
+
+/// What becomes of finished rows.
 #[derive(Args)]
 pub struct DeliveryOptions {
     /// The form of the rows on stdout
@@ -96,41 +113,103 @@ pub struct DeliveryOptions {
     pub quiet: bool,
 }
 
-/// Values joined by spaces, unless there are none.
-fn given<T: Display>(values: impl IntoIterator<Item = T>) -> Option<String> {
-    values.into_iter().map(|value| value.to_string()).reduce(|all, next| format!("{all} {next}"))
+#[derive(Args)]
+#[command(next_help_heading = "Masks for a trainer")]
+pub struct MaskOptions {
+    /// Write a loss mask for each query, as this trainer reads them [default with --keep or --export: plain]
+    #[arg(long, value_name = "PRESET", ignore_case = true)]
+    masks: Option<Preset>,
+    /// Keep this share of each image's foreground, the best first [default: 50]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    keep: Option<f64>,
+    /// Keep the pixels whose quality is at least X, from 0 to 1
+    #[arg(long, value_name = "X", value_parser = from_zero_to_one, conflicts_with = "keep")]
+    keep_above: Option<f64>,
 }
 
-/// `./photos/` and `photos` are the same setting.
-fn given_paths<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Option<String> {
-    given(paths.into_iter().map(|path| {
-        let plain: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
-        if plain.as_os_str().is_empty() { ".".into() } else { spelled(plain) }
-    }))
+#[derive(Clone, Copy, ValueEnum)]
+enum Preset {
+    /// masks/a.png, with no subfolders; with --cameras, also a transforms.json that names them
+    Nerfstudio,
+    /// masks/a.jpg.png
+    Colmap,
+    /// images/a_mask.png, beside a copy of the image
+    #[value(name = "3dgrut")]
+    Grut,
+    /// images/a.png, with the mask as its alpha channel, for graphdeco's 3DGS
+    Alpha,
+    /// masks/a.png
+    Plain,
 }
 
-impl Arguments {
-    /// Everything but the input files' contents that a row or its files depend on. It is stored in this form.
-    pub fn settings(&self, engine: &Engine) -> Settings {
-        let (masks, rois) = (self.masks(), self.areas.rois.roi.iter());
-        let options = [
-            ("model", Some(engine.model_name().into())),
-            ("--precision", given(engine.precision().map(Precision::name))),
-            ("--reference", given_paths(&self.reference)),
-            ("--cameras", given_paths(&self.cameras)),
-            ("--depth", given_paths(&self.depth.depth)),
-            ("--depth-scale", given(self.depth.depth_scale)),
-            ("--npy", given(self.npy.then_some("on"))),
-            ("--minmax", given(self.minmax.then_some("on"))),
-            ("--partial-map", given_paths(&self.partial_map)),
-            ("--partial-mask", given_paths(&self.partial_mask)),
-            ("--roi", given(rois.map(|[x, y, width, height]| format!("{x},{y},{width},{height}")))),
-            ("--ignore", given_paths(&self.areas.ignore)),
-            ("--masks", given(masks.map(|masks| masks.preset))),
-            ("--keep", given(masks.and_then(|masks| masks.percent))),
-            ("--keep-above", given(masks.and_then(|masks| masks.above))),
-            ("--shard", self.shard.map(|shard| format!("I/{}", shard.count))),
-        ];
-        options.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect()
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Viewpoints {
+    /// A pairs file's viewpoint column; else images that share a camera; else each subfolder of up to 32 images
+    Auto,
+    /// The images of each folder
+    Folders,
+    /// Every image is a view of its own
+    None,
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let value = text.strip_suffix('%').unwrap_or(text).parse().ok();
+    value.filter(|value| (0.0..=100.0).contains(value)).ok_or("expected a percentage from 0 to 100, such as 50")
+}
+
+fn positive(text: &str) -> Result<f32, &'static str> {
+    let value = text.parse().ok().filter(|value: &f32| value.is_normal() && *value > 0.0);
+    value.ok_or("expected a positive number, such as 0.001")
+}
+
+impl ScoreArguments {
+    pub fn job(&self) -> Job {
+        let settings = Settings {
+            references: self.reference.clone(),
+            cameras: self.cameras.clone(),
+            depth: self.depth.clone(),
+            depth_scale: self.depth_scale,
+            partial_map: self.partial_map.clone(),
+            partial_mask: self.partial_mask.clone(),
+            ignore: self.ignore.clone(),
+            rois: self.rois.roi.clone(),
+            npy: self.npy,
+            masks: self.masks.masks.map(|preset| match preset {
+                Preset::Nerfstudio => MaskPreset::Nerfstudio,
+                Preset::Colmap => MaskPreset::Colmap,
+                Preset::Grut => MaskPreset::Grut,
+                Preset::Alpha => MaskPreset::Alpha,
+                Preset::Plain => MaskPreset::Plain,
+            }),
+            keep: self.masks.keep,
+            keep_above: self.masks.keep_above,
+        };
+        Job {
+            queries: self.queries.clone(),
+            pairs: self.pairs.clone(),
+            settings,
+            viewpoints: match self.viewpoints {
+                Viewpoints::Auto => Grouping::Auto,
+                Viewpoints::Folders => Grouping::Folders,
+                Viewpoints::None => Grouping::None,
+            },
+            output_dir: self.output_dir.clone(),
+            resume: self.resume,
+            shard: self.shard,
+            products: self.delivery.products(),
+            protected: self.engine.checkpoint.iter().chain(&self.engine.source.model).cloned().collect(),
+        }
+    }
+}
+
+impl MergeArguments {
+    pub fn merge(&self) -> Merge {
+        Merge { folders: self.folders.clone(), cameras: self.cameras.clone(), products: self.delivery.products() }
+    }
+}
+
+impl DeliveryOptions {
+    fn products(&self) -> Products {
+        Products { report: self.report.clone(), export: self.export.clone(), fail_below: self.fail_below }
     }
 }

@@ -4,10 +4,14 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::ValueEnum;
+use priqa::batch::{Row, ScoredBox};
 use serde_json::Value;
 
-use super::rows::{CSV_COLUMNS, Row};
-use crate::console::printable;
+use crate::bin::priqa::console::printable;
+
+/// The fields of a row that a CSV file holds. A list is written as JSON text. A new column comes last.
+const CSV_COLUMNS: &str = "query,reference,status,score,overlap,model,precision,error,sharpness,color_shift,regions,\
+                           rois,warning,near_copy,viewpoint,rank,best,output,mask";
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
@@ -33,10 +37,10 @@ fn inert(text: &str) -> String {
 fn csv_lines(row: &Row, with_header: bool) -> Result<String> {
     let mut writer = csv::Writer::from_writer(vec![]);
     if with_header {
-        writer.write_record(CSV_COLUMNS)?;
+        writer.write_record(CSV_COLUMNS.split(','))?;
     }
     let fields = serde_json::to_value(row)?;
-    writer.write_record(CSV_COLUMNS.iter().map(|name| match &fields[name] {
+    writer.write_record(CSV_COLUMNS.split(',').map(|name| match &fields[name] {
         Value::Null => String::new(),
         Value::String(text) => inert(text),
         other => other.to_string(),
@@ -58,7 +62,11 @@ fn text_lines(row: &Row, with_header: bool) -> String {
     let (status, query) = (row.status.name(), printable(&row.query));
     // One line a query, so of the regions only the worst.
     let boxes = row.regions.iter().take(1).map(|worst| ("worst", worst)).chain(row.rois.iter().map(|roi| ("roi", roi)));
-    let boxes: String = boxes.map(|(kind, scored)| format!("  [{kind} {scored}]")).collect();
+    let boxes: String = boxes
+        .map(|(kind, ScoredBox { x, y, width, height, score, .. })| {
+            format!("  [{kind} {x},{y},{width},{height}: {score:.3}]")
+        })
+        .collect();
     format!("{header}{score:5}  {overlap:7}  {sharpness:9}  {color_shift:11}  {status:10}  {query}{remark}{boxes}\n")
 }
 

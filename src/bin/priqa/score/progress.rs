@@ -5,16 +5,24 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressState};
+use priqa::batch::{Phase, Progress};
 
-use crate::console;
+use crate::bin::priqa::console;
 
 /// Steps of the bar in one image.
 const STEPS: u64 = 100;
 /// How often a slow image's progress is logged where there is no terminal to draw a bar on.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
-#[derive(Clone)]
-pub struct Progress(ProgressBar);
+/// The bar of one phase. It is cleared when dropped.
+pub struct PhaseBar {
+    pub phase: Phase,
+    pub bar: ProgressBar,
+    reused: usize,
+    done: usize,
+    /// When the current image was begun, or its progress last logged.
+    since: Instant,
+}
 
 fn count_and_rate(state: &ProgressState, out: &mut dyn Write) {
     let (done, all) = (state.pos() / STEPS, state.len().unwrap_or(0) / STEPS);
@@ -26,48 +34,24 @@ fn count_and_rate(state: &ProgressState, out: &mut dyn Write) {
     }
 }
 
-impl Progress {
-    pub fn new(action: &'static str, images: usize, quiet: bool) -> Progress {
-        if quiet {
-            return Progress(ProgressBar::hidden());
-        }
-        let bar = console::progress_bar(images as u64 * STEPS, "{prefix} [{wide_bar}] {images}, {eta} left");
+impl PhaseBar {
+    pub fn new(Progress { phase, total, .. }: Progress) -> PhaseBar {
+        let bar = console::progress_bar(total as u64 * STEPS, "{prefix} [{wide_bar}] {images}, {eta} left");
         bar.set_style(bar.style().with_key("images", count_and_rate));
-        Progress(bar.with_prefix(action))
+        PhaseBar { phase, bar: bar.with_prefix(phase.name()), reused: 0, done: 0, since: Instant::now() }
     }
 
-    pub fn advance(&self) {
-        self.0.inc(STEPS - self.0.position() % STEPS);
-    }
-
-    /// Counts an image that took no work, and so says nothing of the time left.
-    pub fn skip(&self) {
-        self.advance();
-        self.0.reset_eta();
-    }
-
-    /// Hides the bar while `print` runs.
-    pub fn suspend<R>(&self, print: impl FnOnce() -> R) -> R {
-        self.0.suspend(print)
-    }
-
-    pub fn clear(&self) {
-        self.0.finish_and_clear();
-    }
-
-    /// A callback that moves the bar within an image, for a lone worker whose images take minutes.
-    pub fn within_image(&self) -> impl FnMut(f32) + Send + 'static {
-        let (bar, mut logged) = (self.0.clone(), Instant::now());
-        move |share| {
-            let (done, percent) = (bar.position() / STEPS, ((STEPS as f32 * share) as u64).min(STEPS - 1));
-            bar.set_position(STEPS * done + percent);
-            if let Some(len) = bar.length()
-                && !std::io::stderr().is_terminal()
-                && logged.elapsed() > LOG_INTERVAL
-            {
-                console::note(format_args!("image {} of {}: {percent}%", done + 1, len / STEPS));
-                logged = Instant::now();
-            }
+    pub fn update(&mut self, Progress { done, total, reused, partial, .. }: Progress) {
+        let percent = ((STEPS as f32 * partial) as u64).min(STEPS - 1);
+        self.bar.set_position(self.bar.position().max(STEPS * done as u64 + percent));
+        if std::mem::replace(&mut self.reused, reused) != reused {
+            self.bar.reset_eta();
+        }
+        if std::mem::replace(&mut self.done, done) != done {
+            self.since = Instant::now();
+        } else if partial > 0.0 && self.since.elapsed() > LOG_INTERVAL && !std::io::stderr().is_terminal() {
+            console::note(format_args!("image {} of {total}: {percent}%", done + 1));
+            self.since = Instant::now();
         }
     }
 }

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::line::Line;
-use crate::console;
+use crate::bin::priqa::console;
 
 /// A command that hangs must not hold back those after it for ever.
 const TIME_LIMIT: Duration = Duration::from_secs(60);

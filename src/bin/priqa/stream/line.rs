@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use priqa::batch::ScoredBox;
 use priqa::{Alarm, Assessment, Reading};
 use serde::Serialize;
 
-use crate::boxes::{Scored, rounded};
+fn rounded(value: f32, decimals: i32) -> f64 {
+    (value as f64 * 10f64.powi(decimals)).round() / 10f64.powi(decimals)
+}
 
 /// A stall has no frame, and so only a time and an alarm.
 #[derive(Default, Serialize)]
@@ -24,8 +27,8 @@ pub struct Line<'a> {
     light: Option<f64>,
     focus: Option<f64>,
     changed: Option<f64>,
-    regions: Vec<Scored>,
-    rois: Vec<Scored>,
+    regions: Vec<ScoredBox>,
+    rois: Vec<ScoredBox>,
 }
 
 impl Line<'_> {
@@ -33,7 +36,13 @@ impl Line<'_> {
         Line { time: (time.as_secs_f64() * 1e6).round() / 1e6, alarm: alarm.map(Alarm::name), ..Line::default() }
     }
 
-    pub fn of_frame(index: u64, time: Duration, assessment: &Assessment, reading: &Reading, rois: Vec<Scored>) -> Self {
+    pub fn of_frame(
+        index: u64,
+        time: Duration,
+        assessment: &Assessment,
+        reading: &Reading,
+        rois: Vec<ScoredBox>,
+    ) -> Self {
         Line {
             frame: Some(index),
             status: Some(assessment.status().name()),
@@ -45,7 +54,7 @@ impl Line<'_> {
             light: Some(rounded(reading.light, 3)),
             focus: Some(rounded(reading.focus, 3)),
             changed: Some(rounded(reading.changed, 3)),
-            regions: assessment.regions().iter().map(Scored::from).collect(),
+            regions: assessment.regions().iter().map(ScoredBox::from).collect(),
             rois,
             ..Line::without_frame(time, reading.alarm)
         }

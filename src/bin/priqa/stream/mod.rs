@@ -12,15 +12,16 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::Args;
 use priqa::io::{Image, write_frame_png};
-use priqa::{Frame, Monitor, Query, References, Scorer};
+use priqa::{Frame, IgnoreMask, Monitor, Query, References, Scorer};
 
 use self::feed::{Arrival, Event, Feed};
 use self::hooks::Hooks;
 use self::line::Line;
 use self::source::Source;
-use crate::boxes::{RoiOptions, read_shared_mask};
-use crate::options::{EngineOptions, file_ending, from_zero_to_one};
-use crate::{Misuse, Outcome, console};
+use super::boxes::RoiOptions;
+use super::console;
+use super::options::{EngineOptions, file_ending, from_zero_to_one};
+use super::outcome::{Misuse, Outcome};
 
 /// However short `--alarm-after` is, a pipe may hiccup for this long, and take this long to start.
 const LEAST_STALL: Duration = Duration::from_secs(1);
@@ -149,10 +150,20 @@ fn warn_of_shapes(frame: Frame, files: &[PathBuf], shapes: &[f64]) {
     }
 }
 
+fn read_mask(path: &Path) -> Result<IgnoreMask> {
+    let (image, file) = (Image::open(path)?, path.display());
+    if image.pixels().iter().all(|&value| value == 0) {
+        console::note(format_args!(
+            "warning: {file} is black, so nothing is left out; paint what is to be ignored white"
+        ));
+    }
+    IgnoreMask::new(image.frame()).context(file.to_string())
+}
+
 fn watch(arguments: &Arguments) -> Result<()> {
     let alarms = &arguments.alarms;
-    let ignore = arguments.ignore.as_deref().map(read_shared_mask).transpose()?;
-    let mut scorer = arguments.engine.builder().build(&arguments.engine.source.load()?)?.scorer();
+    let ignore = arguments.ignore.as_deref().map(read_mask).transpose()?;
+    let mut scorer = arguments.engine.build(&arguments.engine.builder())?.scorer();
     let (references, shapes) = prepare(&mut scorer, &arguments.reference)?;
     let monitor = Monitor::new().alarm_after(alarms.alarm_after);
     let monitor = alarms.max_shift.iter().fold(monitor, |monitor, &share| monitor.max_shift(share as f32));
@@ -184,7 +195,8 @@ fn watch(arguments: &Arguments) -> Result<()> {
                 }
                 let assessment = scorer.assess(ignore.iter().fold(Query::new(frame), Query::ignore), &references)?;
                 let reading = monitor.observe(arrival.time, &assessment)?;
-                let rois = arguments.rois.score(&assessment).with_context(|| arguments.source.name())?;
+                let rois = arguments.rois.roi.iter().map(|&[x, y, w, h]| Ok((&assessment.roi(x, y, w, h)?).into()));
+                let rois = rois.collect::<Result<_>>().with_context(|| arguments.source.name())?;
                 Line::of_frame(arrival.index, arrival.time, &assessment, &reading, rois)
             }
         };

@@ -1,0 +1,134 @@
+//! What a run tells its caller, and how the caller stops it.
+
+use std::fmt::Display;
+use std::ops::ControlFlow;
+
+use super::row::Row;
+use super::summary::Summary;
+use crate::error::Error;
+
+/// Something that happened in a run.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// A final row. Rows come in input order, so the candidates of a viewpoint wait until they can be ranked.
+    Row(&'a Row),
+    /// Comes after each image, and ten times a second while images are worked on.
+    Progress(Progress),
+    /// Something is amiss, but no input was lost to it.
+    Warning(&'a Error),
+    /// A reference, or a view of the data set, could not be used. The run goes on without it.
+    LeftOut(&'a Error),
+    /// All rows are final. The report and the data set are still to be made.
+    Scored(&'a Summary),
+    /// Says that a report or a data set was written, in words for a person.
+    Note(&'a str),
+}
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// What the run is doing. The counts start again in each phase.
+    pub phase: Phase,
+    /// The images that are done.
+    pub done: usize,
+    /// All images of this phase.
+    pub total: usize,
+    /// Of those done, the rows that an earlier run had finished. They say nothing of the time left.
+    pub reused: usize,
+    /// The share done of the next image, from 0 to 1, where one image is scored at a time.
+    pub partial: f32,
+}
+
+/// A part of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Phase {
+    /// Preparing the references that all queries share.
+    References,
+    /// Scoring the queries.
+    Scoring,
+    /// Making the report's pictures.
+    Report,
+    /// Writing the data set's images and masks.
+    Export,
+}
+
+impl Phase {
+    /// `references`, `scoring`, `report` or `export`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Phase::References => "references",
+            Phase::Scoring => "scoring",
+            Phase::Report => "report",
+            Phase::Export => "export",
+        }
+    }
+}
+
+impl Progress {
+    pub(super) fn new(phase: Phase, done: usize, total: usize) -> Progress {
+        Progress { phase, done, total, reused: 0, partial: 0.0 }
+    }
+}
+
+/// Why a run ends early.
+#[derive(Debug)]
+pub enum Halt {
+    Stopped,
+    Failed(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Halt {
+        Halt::Failed(error)
+    }
+}
+
+/// The caller's callback, and the counts of what it was told.
+pub struct Listener<'a> {
+    callback: &'a mut dyn FnMut(Event) -> ControlFlow<()>,
+    pub summary: Summary,
+}
+
+fn proceed(flow: ControlFlow<()>) -> Result<(), Halt> {
+    if flow.is_break() { Err(Halt::Stopped) } else { Ok(()) }
+}
+
+impl<'a> Listener<'a> {
+    pub fn new(callback: &'a mut dyn FnMut(Event) -> ControlFlow<()>, gate: Option<f64>) -> Self {
+        Listener { callback, summary: Summary::new(gate) }
+    }
+
+    pub fn emit(&mut self, event: Event) -> Result<(), Halt> {
+        match event {
+            Event::Row(row) => self.summary.add(row),
+            Event::LeftOut(_) => self.summary.left_out += 1,
+            _ => {}
+        }
+        proceed((self.callback)(event))
+    }
+
+    pub fn warn(&mut self, warning: Error) -> Result<(), Halt> {
+        self.emit(Event::Warning(&warning))
+    }
+
+    pub fn note(&mut self, note: impl Display) -> Result<(), Halt> {
+        self.emit(Event::Note(&note.to_string()))
+    }
+
+    pub fn scored(&mut self) -> Result<(), Halt> {
+        proceed((self.callback)(Event::Scored(&self.summary)))
+    }
+
+    /// What the caller gets back from a run that ended so.
+    pub fn conclude(mut self, ending: Result<(), Halt>) -> Result<Summary, Error> {
+        match ending {
+            Ok(()) => {}
+            Err(Halt::Stopped) => self.summary.stopped = true,
+            Err(Halt::Failed(error)) => return Err(error),
+        }
+        Ok(self.summary)
+    }
+}

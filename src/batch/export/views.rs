@@ -1,0 +1,59 @@
+//! Chooses the views of a data set, and finds their cameras.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use crate::batch::finished::Finished;
+use crate::batch::input::viewpoints::view_of;
+use crate::batch::row::Row;
+use crate::batch::spelling::path_of;
+use crate::error::Error;
+use crate::io::View;
+
+/// An image that goes into the data set.
+pub struct ChosenView<'a> {
+    pub file: PathBuf,
+    /// What to call it, without an extension. It is UTF-8, as `transforms.json` needs.
+    pub name: PathBuf,
+    /// A candidate's mask. A real view has none.
+    pub mask: Option<PathBuf>,
+    pub view: Option<&'a View>,
+}
+
+/// A view of the data set. Its paths are below the data set's folder, or absolute.
+pub struct Entry<'a> {
+    pub source: ChosenView<'a>,
+    pub image: PathBuf,
+    pub mask: Option<PathBuf>,
+}
+
+/// The real views and then the winning candidates, and why any were left out.
+pub fn choose<'a>(run: &Finished<'a>) -> (Vec<ChosenView<'a>>, Vec<Error>) {
+    let mut faults = vec![];
+    let mut source = |file: &str, name: PathBuf, mask, viewpoint: Option<&str>| {
+        let file = path_of(file);
+        let view = run.cameras.map(|cameras| view_of(cameras, &file, viewpoint)).transpose();
+        view.map(|view| ChosenView { file, name, mask, view }).map_err(|fault| faults.push(fault)).ok()
+    };
+    let mut seen = HashSet::new();
+    let mut is_new = |file: &str| path_of(file).canonicalize().map_or(true, |file| seen.insert(file));
+
+    let paired = run.rows.iter().filter_map(|row| row.reference.as_ref().filter(|file| path_of(file).is_file()));
+    let photos = run.record.references.iter().chain(paired).filter(|file| is_new(file));
+    let stem = |file: &str| Path::new(file).file_stem().unwrap_or_default().into();
+    let mut sources: Vec<_> = photos.filter_map(|file| source(file, stem(file), None, None)).collect();
+
+    // A query that a pairs file scores against several references goes in once, with its best mask.
+    let wins = |row: &&Row| row.is_usable() && row.best != Some(false);
+    let mut best = HashMap::<&str, &Row>::new();
+    for row in run.rows.iter().filter(wins) {
+        let known = best.entry(&row.query).or_insert(row);
+        *known = if row.score > known.score { row } else { known };
+    }
+    let winners = run.rows.iter().filter(|row| best.get(&*row.query).is_some_and(|best| best.index == row.index));
+    sources.extend(winners.filter(|row| is_new(&row.query)).filter_map(|row| {
+        let mask = run.folder_of(row).join(path_of(row.mask.as_ref()?));
+        source(&row.query, row.output.clone().into(), Some(mask), row.viewpoint.as_deref())
+    }));
+    (sources, faults)
+}

@@ -1,0 +1,23 @@
+//! The results of a whole job, which the report and the data set are made from.
+
+use std::path::{Path, PathBuf};
+
+use super::row::Row;
+use super::store::results::Record;
+use crate::io::Cameras;
+
+pub struct Finished<'a> {
+    pub rows: &'a [Row],
+    pub record: &'a Record,
+    /// The output folder of each shard, or one for all.
+    pub folders: &'a [PathBuf],
+    pub cameras: Option<&'a Cameras>,
+    pub threads: usize,
+}
+
+impl Finished<'_> {
+    /// The folder that holds the files of `row`.
+    pub fn folder_of(&self, row: &Row) -> &Path {
+        &self.folders[row.index % self.folders.len()]
+    }
+}

@@ -1,0 +1,103 @@
+//! The files that go with the queries, and a digest that changes when a row's inputs do.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use super::companions::Companions;
+use super::depth::Depths;
+use super::folders;
+use super::ignore::IgnoreMasks;
+use crate::batch::settings::Settings;
+use crate::batch::spelling::spelled;
+use crate::batch::task::Task;
+use crate::error::Result;
+use crate::io::Cameras;
+
+/// A larger file is identified by its length and modification time, so that it is refused without being read.
+const MAX_HASHED_BYTES: u64 = 512 << 20;
+
+pub struct InputFiles {
+    /// The references that all queries share.
+    pub references: Vec<PathBuf>,
+    /// The caller's partial maps, and their masks.
+    pub partials: Option<[Companions; 2]>,
+    pub cameras: Option<Cameras>,
+    pub ignore: Option<IgnoreMasks>,
+    pub depths: Option<Depths>,
+    /// The files that every row depends on, and their digest.
+    shared: Vec<PathBuf>,
+    shared_digest: Sha256,
+}
+
+impl InputFiles {
+    /// `skipped` are the folders that this run writes to.
+    pub fn new(settings: &Settings, skipped: &[PathBuf]) -> Result<InputFiles> {
+        let expand =
+            |path: &PathBuf| if path.is_dir() { folders::some_images(path, skipped) } else { Ok(vec![path.clone()]) };
+        let references = settings.references.iter().map(expand).collect::<Result<Vec<_>>>()?.concat();
+        let partials = match (&settings.partial_map, &settings.partial_mask) {
+            (Some(map), Some(mask)) => Some([Companions::new(map)?, Companions::new(mask)?]),
+            _ => None,
+        };
+        let cameras = settings.cameras.as_ref().map(Cameras::open).transpose()?;
+        let mut shared = references.clone();
+        shared.extend(cameras.iter().flat_map(Cameras::files).cloned());
+        let mut shared_digest = Sha256::new();
+        shared.iter().for_each(|file| add_file(&mut shared_digest, file));
+        let (ignore, depths) = (settings.ignore.as_deref().map(IgnoreMasks::new).transpose()?, Depths::new(settings)?);
+        Ok(InputFiles { references, partials, cameras, ignore, depths, shared, shared_digest })
+    }
+
+    /// The files that only this task depends on.
+    fn files_of<'a>(&'a self, task: &'a Task) -> Vec<&'a Path> {
+        let mut files = vec![task.query.as_path()];
+        files.extend(task.reference.as_deref());
+        files.extend(self.partials.iter().flatten().filter_map(|companions| companions.of(task).ok()));
+        files.extend(self.ignore.as_ref().and_then(|masks| masks.file_of(task).ok()));
+        files.extend(self.depths.as_ref().and_then(|depths| depths.file_of(task).ok()));
+        files
+    }
+
+    pub fn all_files<'a>(&'a self, tasks: &'a [Task]) -> impl Iterator<Item = &'a Path> {
+        self.shared.iter().map(PathBuf::as_path).chain(tasks.iter().flat_map(|task| self.files_of(task)))
+    }
+
+    pub fn digest(&self, task: &Task) -> String {
+        let mut digest = self.shared_digest.clone();
+        self.files_of(task).into_iter().for_each(|file| add_file(&mut digest, file));
+        short(digest)
+    }
+}
+
+/// A digest of the paths of all queries and of their own references.
+pub fn names_digest(tasks: &[Task]) -> String {
+    let names = tasks.iter().flat_map(|task| [Some(&task.query), task.reference.as_ref()]);
+    let names = names.map(|path| path.map(spelled).unwrap_or_default() + "\0");
+    short(names.fold(Sha256::new(), Sha256::chain_update))
+}
+
+fn short(digest: Sha256) -> String {
+    format!("{:.16x}", digest.finalize())
+}
+
+/// Contents count and times do not, so a copied or touched file is not scored again.
+fn add_file(digest: &mut Sha256, file: &Path) {
+    let describe = || -> io::Result<String> {
+        let metadata = file.metadata()?;
+        if !metadata.is_file() || metadata.len() > MAX_HASHED_BYTES {
+            return Ok(format!("{} {:?}", metadata.len(), metadata.modified()?));
+        }
+        let (mut reader, mut checksum) =
+            (BufReader::with_capacity(1 << 16, File::open(file)?), crc32fast::Hasher::new());
+        while !reader.fill_buf()?.is_empty() {
+            checksum.update(reader.buffer());
+            reader.consume(reader.buffer().len());
+        }
+        Ok(format!("{} {}", metadata.len(), checksum.finalize()))
+    };
+    digest.update(file.as_os_str().as_encoded_bytes());
+    digest.update(format!("\0{}\0", describe().unwrap_or_default()));
+}

@@ -1,0 +1,86 @@
+//! Lists the queries of a job, and names the files of each.
+
+use std::path::{Path, PathBuf};
+
+use super::{folders, pairs, viewpoints};
+use crate::batch::job::Job;
+use crate::batch::names::{Namer, confined};
+use crate::batch::task::Task;
+use crate::error::{Error, ErrorKind, OrKind, Result};
+use crate::io::Cameras;
+
+/// The tasks of all shards. `skipped` are the folders that this run writes to.
+pub fn list(job: &Job, cameras: Option<&Cameras>, skipped: &[PathBuf]) -> Result<Vec<Task>> {
+    let mut tasks = match &job.pairs {
+        Some(file) => from_pairs(file)?,
+        None => from_paths(&job.queries, skipped)?,
+    };
+    let (mut maps, mut masks) = (Namer::default(), Namer::default());
+    for (index, task) in tasks.iter_mut().enumerate() {
+        task.index = index;
+        task.relative = confined(&task.relative);
+        task.output = maps.stem(&task.relative, &[""]);
+        task.mask = job.settings.masks.map(|preset| masks.mask(preset, &task.relative));
+    }
+    let several_roots = job.queries.iter().filter(|path| path.is_dir()).nth(1).is_some();
+    viewpoints::assign(&mut tasks, job.viewpoints, several_roots, cameras);
+    Ok(tasks)
+}
+
+fn from_paths(paths: &[PathBuf], skipped: &[PathBuf]) -> Result<Vec<Task>> {
+    let (mut tasks, mut first_error) = (vec![], None);
+    for path in paths {
+        let alone = Task::of_file(path);
+        if !path.is_dir() {
+            tasks.push(alone);
+            continue;
+        }
+        match folders::some_images(path, skipped) {
+            Ok(images) => tasks.extend(images.into_iter().map(|query| {
+                let relative = query.strip_prefix(path).unwrap_or(&query).into();
+                Task { query, relative, searched: true, ..Task::default() }
+            })),
+            Err(error) => {
+                tasks.push(Task { fault: Some(error.clone().into()), ..alone });
+                first_error.get_or_insert(error);
+            }
+        }
+    }
+    match first_error {
+        Some(error) if tasks.iter().all(|task| task.fault.is_some()) => Err(error),
+        _ => Ok(tasks),
+    }
+}
+
+fn from_pairs(file: &Path) -> Result<Vec<Task>> {
+    let folder = file.parent().unwrap_or(Path::new(""));
+    let absolute_folder =
+        std::path::absolute(file).or_kind_at(ErrorKind::Input, file)?.parent().map(PathBuf::from).unwrap_or_default();
+    let tasks = pairs::read(file)?.into_iter().map(|pair| {
+        let empty = [("query", &pair.query), ("reference", &pair.reference)]
+            .into_iter()
+            .find(|(_, path)| path.as_os_str().is_empty());
+        Task {
+            query: folder.join(&pair.query),
+            reference: Some(folder.join(&pair.reference)),
+            relative: pair.query.strip_prefix(&absolute_folder).unwrap_or(&pair.query).into(),
+            fault: empty.map(|(column, _)| {
+                Error::at(ErrorKind::Input, file, format_args!("line {} has no {column}", pair.line)).into()
+            }),
+            viewpoint: pair.viewpoint,
+            ..Task::default()
+        }
+    });
+    let mut tasks: Vec<_> = tasks.collect();
+    let shared_folders = count_shared_folders(&tasks);
+    tasks.iter_mut().for_each(|task| task.shared_folders = shared_folders);
+    Ok(tasks)
+}
+
+fn count_shared_folders(tasks: &[Task]) -> usize {
+    let mut folders =
+        tasks.iter().filter(|task| task.fault.is_none()).map(|task| confined(&task.relative).with_file_name(""));
+    let first = folders.next().unwrap_or_default();
+    let shared = folders.map(|folder| folder.iter().zip(&first).take_while(|(own, first)| own == first).count());
+    shared.fold(first.iter().count(), usize::min)
+}

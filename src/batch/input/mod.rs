@@ -1,0 +1,10 @@
+//! Finds the queries, and the files that go with them.
+
+mod companions;
+pub mod depth;
+pub mod files;
+mod folders;
+mod ignore;
+pub mod listing;
+mod pairs;
+pub mod viewpoints;

@@ -1,0 +1,132 @@
+//! Joins the results of shards.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::events::{Event, Halt, Listener};
+use super::finish;
+use super::finished::Finished;
+use super::job::Merge;
+use super::ranking::rank;
+use super::row::Row;
+use super::settings::MaskPreset;
+use super::shard::Shard;
+use super::spelling::path_of;
+use super::store::disk::{self, Lock};
+use super::store::results::{self, Record, StoredRows};
+use super::summary::counted;
+use crate::error::{Error, ErrorKind, Result, fail};
+use crate::io::Cameras;
+
+/// A run without shards is the only shard of its job.
+const WHOLE: Shard = Shard { index: 0, count: 1 };
+/// How many unfinished shards a message names.
+const NAMED_SHARDS: usize = 20;
+const RESUME_FIRST: &str = "score again with `resume`, and then merge";
+
+/// Fails unless `record` is of the same job as `first`.
+fn check_same_job(first: &Record, record: &Record) -> Result<()> {
+    if let Some(difference) = first.settings.difference(&record.settings) {
+        let error = Error::new(ErrorKind::Input, "this shard was scored with other options than the first");
+        return Err(error.advise(difference));
+    }
+    let job = |record: &Record| (record.names.clone(), record.queries, record.shard.map(|shard| shard.count));
+    if job(first) != job(record) {
+        fail!(Input, "this shard had other queries than the first; resume them all");
+    }
+    Ok(())
+}
+
+/// The record of the job, and the folder of each shard that has started.
+fn find_shards(folders: &[PathBuf]) -> Result<(Record, BTreeMap<usize, &PathBuf>)> {
+    let (mut first, mut shards) = (None::<Record>, BTreeMap::new());
+    for folder in folders {
+        let files = Record::files(folder)?;
+        if files.is_empty() {
+            let error = Error::at(ErrorKind::Input, folder, "it holds no results");
+            return Err(error.advise("name the folder that was given as `output_dir`"));
+        }
+        for file in files {
+            let record = Record::read(&file)?;
+            if let Some(first) = &first {
+                check_same_job(first, &record).map_err(|error| error.in_file(&file))?;
+            }
+            let index = record.shard.unwrap_or(WHOLE).index;
+            if shards.insert(index, folder).is_some() {
+                return Err(Error::at(ErrorKind::Input, &file, format_args!("shard {index} is there twice")));
+            }
+            first.get_or_insert(record);
+        }
+    }
+    let Some(record) = first else { fail!(Usage, "a merge needs at least one folder") };
+    Ok((record, shards))
+}
+
+/// The rows of one shard in order, if it has finished.
+fn read_shard(folder: &Path, record: &Record, index: usize) -> Result<Option<Vec<Row>>> {
+    let shard = record.shard.map(|shard| Shard { index, ..shard });
+    let (file, count) = (results::rows_file(folder, shard), shard.unwrap_or(WHOLE).count);
+    let StoredRows { mut rows, unended, first_fault, .. } = StoredRows::read(&file)?;
+    rows.extend(unended);
+    if let Some(model) = record.foreign_model(&rows) {
+        return Err(Error::at(ErrorKind::Input, &file, format_args!("it holds rows of another model, {model}")));
+    }
+    // A shard that ran to its end holds each of its rows once, in order.
+    let complete = rows.iter().map(|row| row.index).eq((index..record.queries).step_by(count));
+    if let Some(fault) = first_fault.filter(|_| !complete) {
+        return Err(Error::at(ErrorKind::Input, &file, fault).advise(RESUME_FIRST));
+    }
+    Ok(complete.then_some(rows))
+}
+
+fn read_all(record: &Record, shards: &BTreeMap<usize, &PathBuf>) -> Result<Vec<Row>> {
+    let (count, mut rows, mut unfinished) = (record.shard.unwrap_or(WHOLE).count, vec![], vec![]);
+    for index in 0..count {
+        match shards.get(&index).map(|folder| read_shard(folder, record, index)).transpose()?.flatten() {
+            Some(own) => rows.extend(own),
+            None => unfinished.push(format!("{index}/{count}")),
+        }
+    }
+    if !unfinished.is_empty() {
+        let shards = counted(unfinished.len(), "shard is", "shards are");
+        unfinished.truncate(NAMED_SHARDS);
+        let cause = format!("{shards} missing or unfinished: {}", unfinished.join(", "));
+        return Err(Error::new(ErrorKind::Input, cause).advise(RESUME_FIRST));
+    }
+    rows.sort_by_key(|row| row.index);
+    Ok(rows)
+}
+
+pub fn run(merge: &Merge, threads: usize, listener: &mut Listener) -> Result<(), Halt> {
+    let Merge { folders, products, .. } = merge;
+    products.check()?;
+    let (record, shards) = find_shards(folders)?;
+    let output = &folders[0];
+    let _locks = folders.iter().map(|folder| Lock::exclusive(folder, "")).collect::<Result<Vec<_>>>()?;
+    let mut rows = read_all(&record, &shards)?;
+    let preset = record.settings.masks();
+    if preset.is_none() && products.export.is_some() {
+        let error = Error::at(ErrorKind::Input, output, "there are no masks to export");
+        return Err(error.advise("score the images again with `masks`").into());
+    }
+    let transforms = (preset == Some(MaskPreset::Nerfstudio)).then(|| output.join("transforms.json"));
+    let recorded = record.settings.cameras().filter(|_| products.export.is_some() || transforms.is_some());
+    let cameras = merge.cameras.clone().or(recorded).map(Cameras::open).transpose()?;
+
+    let images = rows.iter().flat_map(|row| [Some(&row.query), row.reference.as_ref()]).flatten();
+    let images = images.chain(&record.references).map(|file| path_of(file));
+    let inputs: Vec<_> = images.chain(cameras.iter().flat_map(Cameras::files).cloned()).collect();
+    let written: Vec<_> = products.paths().chain(&transforms).cloned().collect();
+    disk::protect(inputs.iter().map(PathBuf::as_path), &written)?;
+    let _export_lock = finish::reserve(products, folders)?;
+
+    rank(&mut rows);
+    listener.summary.shards = shards.len();
+    rows.iter().try_for_each(|row| listener.emit(Event::Row(row)))?;
+    results::write_rows(&results::rows_file(output, None), &rows)?;
+    listener.scored()?;
+
+    let folders: Vec<_> = shards.into_values().cloned().collect();
+    let finished = Finished { rows: &rows, record: &record, folders: &folders, cameras: cameras.as_ref(), threads };
+    finish::write(&finished, products, Some(output), listener)
+}

@@ -1,0 +1,79 @@
+//! Scores whole data sets: finds the images, writes their maps and loss masks, ranks the candidates of each viewpoint,
+//! and makes a report or a data set to train on.
+//!
+//! Describe the work as a [`Job`]. [`Plan::new`] checks it and finds its files, and a [`Runner`] executes the plan,
+//! calling back with [`Event`]s.
+//!
+//! ```no_run
+//! use std::ops::ControlFlow;
+//!
+//! use priqa::batch::{Event, Job, Plan, Runner};
+//! use priqa::{Engine, Model};
+//!
+//! let mut job = Job::default();
+//! job.queries = vec!["renders".into()];
+//! job.settings.references = vec!["photos".into()];
+//! job.output_dir = Some("out".into());
+//! job.resume = true;
+//!
+//! // With an engine of one thread, the runner scores an image on each core.
+//! let engine = Engine::builder().threads(1).build(&Model::fetch(|_, _| {})?)?;
+//! let summary = Runner::new().run(&Plan::new(job)?, &engine, |event| {
+//!     if let Event::Row(row) = event {
+//!         println!("{}: {:?}", row.query, row.score);
+//!     }
+//!     ControlFlow::Continue(())
+//! })?;
+//! println!("{summary}");
+//! # Ok::<(), priqa::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Stop, and go on later | [`ControlFlow::Break`](std::ops::ControlFlow::Break) from the callback, and [`Job::resume`] |
+//! | Split a job between processes | [`Job::shard`], and then [`Runner::merge`] |
+//! | Score without an output folder, as a cluster's workers do | [`RowScorer`], and then [`rank`] |
+//!
+//! A query that cannot be scored gets a [`Row`] with its error, and the run goes on. An [`Error`](crate::Error) means
+//! that the run itself could not go on.
+
+// What a job is, and what it yields.
+mod events;
+mod job;
+mod names;
+mod row;
+mod settings;
+mod shard;
+mod spelling;
+mod summary;
+mod task;
+
+// The steps, in order.
+mod input;
+mod plan;
+mod pool;
+mod scoring;
+mod store;
+
+// What is made from the rows.
+mod export;
+mod finish;
+mod finished;
+mod ranking;
+mod report;
+
+// The whole.
+mod merge;
+mod run;
+mod runner;
+
+pub use self::events::{Event, Phase, Progress};
+pub use self::job::{Grouping, Job, Merge, Products};
+pub use self::plan::Plan;
+pub use self::ranking::rank;
+pub use self::row::{Row, RowStatus, ScoredBox};
+pub use self::runner::Runner;
+pub use self::scoring::row_scorer::RowScorer;
+pub use self::settings::{MaskPreset, Settings};
+pub use self::shard::Shard;
+pub use self::summary::Summary;

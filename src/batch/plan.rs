@@ -1,0 +1,89 @@
+//! A job whose settings are checked and whose files are found.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use super::input::files::{InputFiles, names_digest};
+use super::input::listing;
+use super::input::viewpoints::view_of;
+use super::job::Job;
+use super::store::{disk, outputs};
+use super::task::Task;
+use crate::error::Result;
+use crate::io::Cameras;
+
+/// A [`Job`] that is ready for a [`Runner`](super::Runner).
+///
+/// It holds the files as they were when it was made. After they change, make a new plan.
+pub struct Plan {
+    pub(super) job: Job,
+    pub(super) inputs: InputFiles,
+    /// The tasks of this shard.
+    pub(super) tasks: Vec<Task>,
+    /// The number of queries in all shards, and a digest of their names.
+    pub(super) all_queries: usize,
+    pub(super) names: String,
+}
+
+impl Plan {
+    /// Checks the job, lists its queries, reads its cameras, and makes sure that the run would write over none of its
+    /// inputs. It writes nothing, and needs no model.
+    pub fn new(mut job: Job) -> Result<Plan> {
+        job.settings = job.settings.with_defaults(job.products.export.is_some());
+        job.check()?;
+        let skipped = own_folders(&job);
+        let inputs = InputFiles::new(&job.settings, &skipped)?;
+        let mut tasks = listing::list(&job, inputs.cameras.as_ref(), &skipped)?;
+
+        let others = job.pairs.iter().chain(&job.protected).map(PathBuf::as_path);
+        disk::protect(inputs.all_files(&tasks).chain(others), &written_paths(&job))?;
+        if let (Some(cameras), Some(_)) = (&inputs.cameras, &job.products.export) {
+            require_a_camera(cameras, &tasks)?;
+        }
+        let (all_queries, names) = (tasks.len(), names_digest(&tasks));
+        tasks.retain(|task| job.shard.is_none_or(|shard| shard.holds(task.index)));
+        Ok(Plan { job, inputs, tasks, all_queries, names })
+    }
+
+    /// The number of rows that a run gives: one for each query of the job, or of its shard.
+    pub fn row_count(&self) -> usize {
+        self.tasks.len()
+    }
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Plan({} rows of {:?})", self.row_count(), self.job)
+    }
+}
+
+fn in_output_dir(job: &Job, names: &[&str]) -> Vec<PathBuf> {
+    job.output_dir.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))).collect()
+}
+
+/// The canonical paths of the folders that hold this job's earlier output, which a search for images must skip.
+fn own_folders(job: &Job) -> Vec<PathBuf> {
+    let always = in_output_dir(job, &outputs::MAP_FOLDERS).into_iter().chain(in_output_dir(job, &["masks"]));
+    let if_claimed = in_output_dir(job, &["images"]).into_iter().chain(job.products.export.clone());
+    let folders = always.chain(if_claimed.filter(|folder| disk::is_claimed(folder)));
+    folders.filter_map(|folder| folder.canonicalize().ok()).collect()
+}
+
+/// The files and folders in which the run could replace a file.
+fn written_paths(job: &Job) -> Vec<PathBuf> {
+    let mut written = in_output_dir(job, &outputs::subfolders(&job.settings));
+    written.extend(job.products.paths().cloned());
+    if job.writes_transforms() {
+        written.extend(in_output_dir(job, &["transforms.json"]));
+    }
+    written
+}
+
+/// Fails with the first query's error if no query has a camera, since the export would then hold none of them.
+fn require_a_camera(cameras: &Cameras, tasks: &[Task]) -> Result<()> {
+    let mut views = tasks.iter().map(|task| view_of(cameras, &task.query, task.viewpoint.as_deref()));
+    match views.next() {
+        Some(Err(first)) if views.all(|view| view.is_err()) => Err(first),
+        _ => Ok(()),
+    }
+}

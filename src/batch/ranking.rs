@@ -1,0 +1,94 @@
+//! Ranks the candidates of each viewpoint.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::row::{Row, RowStatus};
+
+/// Sets `rank` and `best` in the rows that have a `viewpoint`, as a run does. The order of the rows stays.
+pub fn rank(rows: &mut [Row]) {
+    let mut ranker = Ranker::new(rows.iter().filter_map(|row| row.viewpoint.as_ref()));
+    let ranked: Vec<_> = rows.iter_mut().flat_map(|row| ranker.push(std::mem::take(row))).collect();
+    rows.iter_mut().zip(ranked).for_each(|(row, ranked)| *row = ranked);
+}
+
+/// Holds rows back until their viewpoint is complete, and releases them ranked, in the order they came.
+#[derive(Default)]
+pub struct Ranker {
+    /// For each viewpoint, how many rows are still to come, and the positions of those that came.
+    open: HashMap<String, (usize, Vec<usize>)>,
+    held: VecDeque<Row>,
+    released: usize,
+}
+
+impl Ranker {
+    /// `viewpoints` has an entry for each candidate to come. Rows of other viewpoints pass unranked.
+    pub fn new<'a>(viewpoints: impl Iterator<Item = &'a String>) -> Ranker {
+        let mut ranker = Ranker::default();
+        viewpoints.for_each(|name| ranker.open.entry(name.clone()).or_default().0 += 1);
+        ranker
+    }
+
+    /// Takes the next row, and returns those that are now final.
+    pub fn push(&mut self, row: Row) -> Vec<Row> {
+        let (place, name) = (self.released + self.held.len(), row.viewpoint.clone());
+        self.held.push_back(Row { rank: None, best: None, ..row });
+        if let Some(name) = name
+            && let Some((to_come, places)) = self.open.get_mut(&name)
+        {
+            places.push(place);
+            *to_come -= 1;
+            if *to_come == 0 {
+                let places = self.open.remove(&name).unwrap_or_default().1;
+                self.rank(places.iter().map(|place| place - self.released).collect());
+            }
+        }
+        let waits = |row: &Row| row.viewpoint.as_ref().is_some_and(|name| self.open.contains_key(name));
+        let done = self.held.iter().position(waits).unwrap_or(self.held.len());
+        self.released += done;
+        self.held.drain(..done).collect()
+    }
+
+    fn rank(&mut self, mut places: Vec<usize>) {
+        // A caller's own rows may hold NaN, which has no order.
+        let merit =
+            |row: &Row| (row.is_usable(), row.status == RowStatus::Ok, row.score.filter(|score| !score.is_nan()));
+        // The sort is stable, so the first of equals wins.
+        places.sort_by(|&a, &b| {
+            merit(&self.held[b]).partial_cmp(&merit(&self.held[a])).unwrap_or(std::cmp::Ordering::Equal)
+        });
+        for (rank, place) in (1..).zip(places) {
+            let row = &mut self.held[place];
+            row.rank = (row.status != RowStatus::Error).then_some(rank);
+            row.best = Some(rank == 1 && row.is_usable());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_usable_candidate_wins_and_order_is_kept() {
+        let row = |viewpoint: &str, status, score, near_copy| Row {
+            viewpoint: Some(viewpoint.into()),
+            status,
+            score,
+            near_copy: Some(near_copy),
+            ..Row::default()
+        };
+        let rows = [
+            row("a", RowStatus::Ok, Some(1.0), true),
+            row("b", RowStatus::NoOverlap, Some(0.9), false),
+            row("a", RowStatus::Error, None, false),
+            row("a", RowStatus::Ok, Some(0.5), false),
+            row("a", RowStatus::Ok, Some(0.6), false),
+            row("c", RowStatus::Ok, Some(0.1), false),
+        ];
+        let mut ranker = Ranker::new(rows.iter().filter_map(|row| row.viewpoint.as_ref()));
+        let released = rows.map(|row| ranker.push(row));
+        assert_eq!(released.each_ref().map(Vec::len), [0, 0, 0, 0, 5, 1]);
+        let ranks: Vec<_> = released.iter().flatten().map(|row| (row.rank.unwrap_or(0), row.best.unwrap())).collect();
+        assert_eq!(ranks, [(3, false), (1, false), (0, false), (2, false), (1, true), (1, true)]);
+    }
+}

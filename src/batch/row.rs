@@ -1,0 +1,126 @@
+//! The result of one query. Stored rows must stay readable, so a new field is an `Option`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::stages::regions::Region;
+
+/// Whether a row's score can be used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RowStatus {
+    /// The query was scored.
+    Ok,
+    /// The query and its references show different things; do not trust the score or the maps.
+    NoOverlap,
+    /// The query could not be scored; [`Row::error`] says why.
+    #[default]
+    Error,
+}
+
+impl RowStatus {
+    /// `ok`, `no_overlap` or `error`.
+    pub fn name(self) -> &'static str {
+        match self {
+            RowStatus::Ok => "ok",
+            RowStatus::NoOverlap => "no_overlap",
+            RowStatus::Error => "error",
+        }
+    }
+}
+
+/// The result of one query, as `results.jsonl` holds it. The measures are `None` in an error row.
+///
+/// Paths are text. A byte that is not UTF-8 is written as U+FFFD and its two hexadecimal digits.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Row {
+    /// The query's file.
+    pub query: String,
+    /// The reference's file; of several, the one that overlaps most.
+    pub reference: Option<String>,
+    /// Whether the score can be used.
+    pub status: RowStatus,
+    /// The mean of the quality map, from 0 to 1.
+    pub score: Option<f64>,
+    /// The share of the query that was found in the reference.
+    pub overlap: Option<f64>,
+    /// The [model's name](crate::Engine::model_name). Scores compare only under one name.
+    pub model: String,
+    /// The backbone's precision, if there is a backbone.
+    pub precision: Option<String>,
+    /// The file and the cause of a failure.
+    pub error: Option<String>,
+    /// See [`Assessment::sharpness`](crate::Assessment::sharpness).
+    pub sharpness: Option<f64>,
+    /// See [`Assessment::color_shift`](crate::Assessment::color_shift).
+    pub color_shift: Option<f64>,
+    /// The regions that are wrong, worst first.
+    pub regions: Vec<ScoredBox>,
+    /// The boxes of [`Settings::rois`](super::Settings::rois).
+    pub rois: Vec<ScoredBox>,
+    /// Why the score may be wrong.
+    pub warning: Option<String>,
+    /// Whether the query is nearly a copy of a reference. Such a candidate never wins.
+    pub near_copy: Option<bool>,
+    /// The viewpoint that it is a candidate for.
+    pub viewpoint: Option<String>,
+    /// Its place among that viewpoint's candidates, from 1.
+    pub rank: Option<usize>,
+    /// Whether it is that viewpoint's winner.
+    pub best: Option<bool>,
+    /// What its maps are called, without an extension.
+    pub output: String,
+    /// Its loss mask, below the output folder.
+    pub mask: Option<String>,
+    /// Its position in the whole job, from 0.
+    pub index: usize,
+    /// A digest that changes whenever one of its input files does.
+    pub inputs: String,
+}
+
+impl Row {
+    /// Whether it may win its viewpoint and be exported.
+    pub(super) fn is_usable(&self) -> bool {
+        self.status == RowStatus::Ok && self.near_copy != Some(true)
+    }
+
+    /// The row as a line of `results.jsonl`, with its line end. All control characters are escaped, for terminals.
+    pub fn json_line(&self) -> String {
+        let mut line = String::new();
+        for character in serde_json::to_string(self).expect("a row is plain data").chars() {
+            if character.is_control() {
+                line += &format!("\\u{:04x}", character as u32);
+            } else {
+                line.push(character);
+            }
+        }
+        line + "\n"
+    }
+}
+
+/// A [`Region`] as rows hold it.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct ScoredBox {
+    /// The leftmost column.
+    pub x: usize,
+    /// The top row.
+    pub y: usize,
+    /// The number of columns.
+    pub width: usize,
+    /// The number of rows.
+    pub height: usize,
+    /// The region's score, to six decimals.
+    pub score: f64,
+}
+
+impl From<&Region> for ScoredBox {
+    fn from(&Region { x, y, width, height, score, .. }: &Region) -> Self {
+        ScoredBox { x, y, width, height, score: rounded(score, 6) }
+    }
+}
+
+pub fn rounded(value: f32, decimals: i32) -> f64 {
+    (value as f64 * 10f64.powi(decimals)).round() / 10f64.powi(decimals)
+}

@@ -1,0 +1,134 @@
+//! Executes a plan: prepares the references, scores the queries, and makes the products.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+
+use super::events::{Event, Halt, Listener, Phase, Progress};
+use super::finish;
+use super::finished::Finished;
+use super::plan::Plan;
+use super::pool::{self, Update};
+use super::ranking::Ranker;
+use super::row::Row;
+use super::scoring::references::ReferenceCache;
+use super::scoring::worker::{Context, Worker};
+use super::settings::StoredSettings;
+use super::spelling::spelled;
+use super::store::journal::Journal;
+use super::store::outputs::{self, Outputs};
+use super::store::results::{self, Record};
+use super::task::Task;
+use crate::engine::Engine;
+use crate::error::{Error, ErrorKind, Result};
+
+pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener) -> Result<(), Halt> {
+    let Plan { job, inputs, .. } = plan;
+    if let Some(warning) = inputs.ignore.as_ref().and_then(|masks| masks.warning.clone()) {
+        listener.warn(warning)?;
+    }
+    let _export_lock = finish::reserve(&job.products, job.output_dir.as_slice())?;
+    let outputs = Outputs::create(job)?;
+
+    // The scorers of an engine with several threads take turns, so more than one would only wait.
+    let workers = if engine.threads() > 1 { 1 } else { threads.min(plan.tasks.len()).max(1) };
+    let mut workers = (0..workers).map(|_| Worker::new(engine)).collect::<Result<Vec<_>>>()?;
+    let references = prepare_references(plan, &mut workers, listener)?;
+    let record = Record {
+        version: results::VERSION,
+        priqa: env!("CARGO_PKG_VERSION").into(),
+        settings: StoredSettings::new(&job.settings, engine, job.shard),
+        shard: job.shard,
+        queries: plan.all_queries,
+        names: plan.names.clone(),
+        references: references.shared_files().iter().map(spelled).collect(),
+    };
+    let journal = job.output_dir.as_ref().map(|folder| Journal::open(folder, &record, job.resume, listener));
+    let journal = journal.transpose()?;
+
+    let context = Context { settings: &job.settings, inputs, references: &references, outputs: outputs.as_ref() };
+    let rows = score_all(plan, &mut workers, &context, journal.as_ref(), listener)?;
+    journal.iter().try_for_each(Journal::complete)?;
+    listener.scored()?;
+
+    let folders: Vec<_> = outputs.iter().map(|outputs| outputs.folder.clone()).collect();
+    let finished =
+        Finished { rows: &rows, record: &record, folders: &folders, cameras: inputs.cameras.as_ref(), threads };
+    finish::write(&finished, &job.products, job.output_dir.as_deref().filter(|_| job.shard.is_none()), listener)?;
+    if let Some(journal) = journal {
+        journal.close(&outputs::subfolders(&job.settings));
+    }
+    Ok(())
+}
+
+/// Prepares the references that all queries share. One that cannot be read is left out.
+fn prepare_references(plan: &Plan, workers: &mut [Worker], listener: &mut Listener) -> Result<ReferenceCache, Halt> {
+    let (files, mut shared) = (&plan.inputs.references, vec![]);
+    let prepared =
+        pool::map(workers, files, Phase::References, listener, |worker, file| Ok(worker.prepare(file, &plan.inputs)))?;
+    for photos in prepared {
+        match photos {
+            Ok(photos) => shared.push(photos),
+            Err(error) => listener.emit(Event::LeftOut(&error))?,
+        }
+    }
+    if shared.is_empty() && !files.is_empty() {
+        return Err(Error::new(ErrorKind::Input, "no reference could be read").into());
+    }
+    Ok(ReferenceCache::new(shared)?)
+}
+
+/// Emits the row of each task. Returns the rows too, if files are to be made from them.
+fn score_all(
+    Plan { job, tasks, .. }: &Plan,
+    workers: &mut [Worker],
+    context: &Context,
+    journal: Option<&Journal>,
+    listener: &mut Listener,
+) -> Result<Vec<Row>, Halt> {
+    // The bits of the share done of a lone worker's image, which can take minutes with a checkpoint.
+    let partial = Arc::new(AtomicU32::new(0));
+    if let [worker] = workers {
+        let partial = partial.clone();
+        worker.scorer.on_progress(move |share| partial.store(share.to_bits(), Ordering::Relaxed));
+    }
+    let reused = AtomicUsize::new(0);
+    let score = |worker: &mut Worker, task: &Task| {
+        let digest = context.inputs.digest(task);
+        let earlier = journal.and_then(|journal| journal.finished(task, &digest));
+        if let Some(row) = earlier.filter(|_| context.outputs.is_none_or(|outputs| outputs.has_all(task))) {
+            reused.fetch_add(1, Ordering::Relaxed);
+            return Ok(row);
+        }
+        let row = worker.score(task, digest, context);
+        journal.iter().try_for_each(|journal| journal.append(&row))?;
+        partial.store(0, Ordering::Relaxed);
+        Ok(row)
+    };
+
+    // A shard sees only some of a viewpoint's candidates, so the merge ranks them.
+    let candidates = tasks.iter().filter_map(|task| task.viewpoint.as_ref());
+    let mut ranker = if job.shard.is_none() { Ranker::new(candidates) } else { Ranker::default() };
+    let (mut kept, keeps_rows) = (vec![], job.products.paths().next().is_some() || job.writes_transforms());
+    pool::in_order(workers, tasks, score, |update| match update {
+        Update::Done(done) => {
+            // A worker counts a reused row before this thread has received it.
+            let reused = reused.load(Ordering::Relaxed).min(done);
+            let partial = f32::from_bits(partial.load(Ordering::Relaxed));
+            listener.summary.reused = reused;
+            listener.emit(Event::Progress(Progress {
+                phase: Phase::Scoring,
+                done,
+                total: tasks.len(),
+                reused,
+                partial,
+            }))
+        }
+        Update::Next(row) => ranker.push(row).into_iter().try_for_each(|row| {
+            journal.iter().try_for_each(|journal| journal.append_final(&row))?;
+            listener.emit(Event::Row(&row))?;
+            kept.extend(keeps_rows.then_some(row));
+            Ok(())
+        }),
+    })?;
+    Ok(kept)
+}

@@ -1,0 +1,6 @@
+//! Makes the row of a query.
+
+mod near_copy;
+pub mod references;
+pub mod row_scorer;
+pub mod worker;

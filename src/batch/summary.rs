@@ -1,0 +1,92 @@
+//! Counts what a run did.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use super::row::{Row, RowStatus};
+
+/// The counts of a run. It displays as one line for a person, with the mean and the lowest score.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The final rows.
+    pub rows: usize,
+    /// The rows of [`RowStatus::Ok`].
+    pub ok: usize,
+    /// The rows of [`RowStatus::NoOverlap`].
+    pub no_overlap: usize,
+    /// The rows of [`RowStatus::Error`].
+    pub errors: usize,
+    /// The rows that are near copies of a reference.
+    pub near_copies: usize,
+    /// With [`Products::fail_below`](super::Products::fail_below), the rows that score less or have no overlap.
+    pub below_gate: usize,
+    /// The rows that an earlier run had finished.
+    pub reused: usize,
+    /// The references and the views of the data set that were [left out](super::Event::LeftOut).
+    pub left_out: usize,
+    /// The shards that a merge joined; otherwise 0.
+    pub shards: usize,
+    /// Whether the callback stopped the run. The counts then cover only what it was told.
+    pub stopped: bool,
+    gate: Option<f64>,
+    sum: f64,
+    worst: Option<(f64, String)>,
+    viewpoints: HashSet<String>,
+    winners: usize,
+}
+
+pub fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+impl Summary {
+    pub(super) fn new(gate: Option<f64>) -> Summary {
+        Summary { gate, ..Summary::default() }
+    }
+
+    pub(super) fn add(&mut self, row: &Row) {
+        self.rows += 1;
+        match row.status {
+            RowStatus::Ok => self.ok += 1,
+            RowStatus::NoOverlap => self.no_overlap += 1,
+            RowStatus::Error => self.errors += 1,
+        }
+        let score = row.score.filter(|_| row.status == RowStatus::Ok);
+        let fails = |gate: f64| row.status != RowStatus::Error && score.is_none_or(|score| score < gate);
+        self.below_gate += usize::from(self.gate.is_some_and(fails));
+        self.near_copies += usize::from(row.near_copy == Some(true));
+        self.winners += usize::from(row.best == Some(true));
+        self.viewpoints.extend(row.best.and(row.viewpoint.clone()));
+        if let Some(score) = score {
+            self.sum += score;
+            if self.worst.as_ref().is_none_or(|(worst, _)| score < *worst) {
+                self.worst = Some((score, row.query.clone()));
+            }
+        }
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} ok", self.ok)?;
+        for (count, one, many) in [
+            (self.no_overlap, "without overlap", "without overlap"),
+            (self.errors, "failed", "failed"),
+            (self.near_copies, "near copy of a reference", "near copies of a reference"),
+            (self.below_gate, "did not pass the gate", "did not pass the gate"),
+        ] {
+            if count > 0 {
+                write!(f, ", {}", counted(count, one, many))?;
+            }
+        }
+        if let Some((score, query)) = &self.worst {
+            write!(f, "; mean score {:.3}, lowest {score:.3} ({query})", self.sum / self.ok as f64)?;
+        }
+        if !self.viewpoints.is_empty() {
+            let viewpoints = counted(self.viewpoints.len(), "viewpoint", "viewpoints");
+            write!(f, "; a best candidate for {} of {viewpoints}", self.winners)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,74 @@
+//! Turns a run's events into text, and its summary into an exit code.
+
+use std::ops::ControlFlow;
+
+use anyhow::{Context, Result};
+use priqa::batch::{Event, Row, Summary};
+
+use super::arguments::DeliveryOptions;
+use super::printer::Printer;
+use super::progress::PhaseBar;
+use crate::bin::priqa::console::{describe, is_closed_pipe, note};
+use crate::bin::priqa::outcome::Outcome;
+
+pub struct Terminal {
+    printer: Printer,
+    quiet: bool,
+    bar: Option<PhaseBar>,
+    /// Whether files are still to be made from the rows. Then the run outlives the reader of stdout.
+    has_products: bool,
+    /// Why stdout took no more rows, unless it was a closed pipe.
+    failure: Option<anyhow::Error>,
+}
+
+impl Terminal {
+    pub fn new(options: &DeliveryOptions, has_products: bool) -> Terminal {
+        Terminal { printer: Printer::new(options.format), quiet: options.quiet, bar: None, has_products, failure: None }
+    }
+
+    pub fn show(&mut self, event: Event) -> ControlFlow<()> {
+        // Only rows come in the middle of a phase.
+        self.bar.take_if(|bar| match event {
+            Event::Progress(progress) => progress.phase != bar.phase,
+            event => !matches!(event, Event::Row(_)),
+        });
+        match event {
+            Event::Row(row) => return self.print(row),
+            Event::Progress(progress) if !self.quiet => {
+                self.bar.get_or_insert_with(|| PhaseBar::new(progress)).update(progress)
+            }
+            Event::Note(text) if !self.quiet => note(text),
+            Event::Warning(warning) => note(format_args!("warning: {}", describe(warning))),
+            Event::LeftOut(error) => note(format_args!("error: {}", describe(error))),
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn print(&mut self, row: &Row) -> ControlFlow<()> {
+        let mut print = || {
+            if let Some(error) = &row.error {
+                note(format_args!("error: {error}"));
+            }
+            if let Some(warning) = &row.warning {
+                note(format_args!("warning: {}", warning.replace("`depth_scale`", "--depth-scale")));
+            }
+            self.printer.print(row).context("cannot write to stdout")
+        };
+        match self.bar.as_ref().map(|shown| shown.bar.suspend(&mut print)).unwrap_or_else(print) {
+            Err(error) if !is_closed_pipe(&error) => self.failure = Some(error),
+            Err(_) if !self.has_products => {}
+            _ => return ControlFlow::Continue(()),
+        }
+        ControlFlow::Break(())
+    }
+
+    pub fn outcome(self, summary: &Summary) -> Result<Outcome> {
+        match self.failure {
+            Some(error) => Err(error),
+            None if summary.errors + summary.left_out > 0 => Ok(Outcome::BadInput),
+            None if summary.below_gate > 0 => Ok(Outcome::GateFailed),
+            None => Ok(Outcome::Success),
+        }
+    }
+}
