@@ -88,6 +88,9 @@ mod stages;
 
 mod engine;
 
+#[doc(hidden)]
+pub mod snapshot;
+
 pub mod io;
 
 pub mod batch;

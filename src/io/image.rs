@@ -58,6 +58,15 @@ impl Image {
         Image { pixels: frame.to_rgb(), width, height, format: PixelFormat::Rgb, opaque: vec![], orientation }
     }
 
+    /// Treats straight alpha as a file's. This is for the bindings, and no part of the stable API.
+    #[doc(hidden)]
+    pub fn from_rgba(rgba: Vec<u8>, width: usize, height: usize) -> Result<Image> {
+        Frame::new(&rgba, width, height, PixelFormat::Rgbx)?;
+        let image = image::RgbaImage::from_raw(width as u32, height as u32, rgba).expect("the length was checked");
+        let (pixels, opaque) = to_rgb(image.into());
+        Ok(Image { pixels, width, height, format: PixelFormat::Rgb, opaque, orientation: Orientation::NoTransforms })
+    }
+
     /// The upright width in pixels.
     pub fn width(&self) -> usize {
         self.width

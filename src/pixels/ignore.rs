@@ -57,6 +57,16 @@ impl IgnoreMask {
         Ok(IgnoreMask { kept: kept.into() })
     }
 
+    /// All that the mask holds.
+    pub(crate) fn shares(&self) -> &[f32] {
+        &self.kept
+    }
+
+    /// The inverse of [`Self::shares`].
+    pub(crate) fn from_shares(shares: &[f32]) -> Option<IgnoreMask> {
+        (shares.len() == SIDE * SIDE).then(|| IgnoreMask { kept: shares.into() })
+    }
+
     /// The share that counts, of each cell of a grid. At least one is above zero.
     pub(crate) fn kept(&self, width: usize, height: usize) -> Map {
         let (mut cells, columns): (_, Vec<_>) = (vec![], (0..width).map(|x| span(x, width, SIDE)).collect());

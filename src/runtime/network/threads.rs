@@ -31,6 +31,8 @@ pub struct Threads {
     /// Callers take turns: a worker that stole another caller's graph in the middle of an
     /// operator would re-enter tract's thread-local scratch.
     turn: Mutex<()>,
+    /// The process that has the pool's threads. A forked child has none, and works on its callers' threads.
+    process: u32,
 }
 
 impl Threads {
@@ -40,16 +42,20 @@ impl Threads {
         }
         let builder = ThreadPoolBuilder::new().num_threads(count).thread_name(|index| format!("priqa-{index}"));
         let pool = (count > 1).then(|| builder.build()).transpose().or_kind(ErrorKind::Usage)?;
-        Ok(Threads { count, pool: pool.map(Arc::new), turn: Mutex::new(()) })
+        Ok(Threads { count, pool: pool.map(Arc::new), turn: Mutex::new(()), process: std::process::id() })
+    }
+
+    fn is_forked(&self) -> bool {
+        self.process != std::process::id()
     }
 
     pub fn count(&self) -> usize {
-        self.count
+        if self.is_forked() { 1 } else { self.count }
     }
 
     /// Runs `work` on one of the workers, so that no thread sleeps between operators.
     pub fn run<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
-        let Some(pool) = &self.pool else { return alone(work) };
+        let Some(pool) = self.pool.as_ref().filter(|_| !self.is_forked()) else { return alone(work) };
         let executor = Executor::MultiThread(pool.clone());
         // The caller blocks on a channel. In `pool.install`, a worker of another rayon pool would steal that
         // pool's tasks while it holds the turn, and deadlock if one of them calls this engine.
@@ -60,5 +66,14 @@ impl Threads {
             receiver.recv()
         });
         result.expect("the scope resumes the panic of work that sent no result")
+    }
+}
+
+impl Drop for Threads {
+    fn drop(&mut self) {
+        // Ending a pool takes its workers' locks, which they may have held at the fork.
+        if self.is_forked() {
+            std::mem::forget(self.pool.take());
+        }
     }
 }

@@ -1,0 +1,70 @@
+"""A fixed camera's alarms."""
+
+import time as clock
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import NoReturn
+
+from priqa import _arguments, _native
+from priqa._result import Result
+
+# Enough for seconds since 1970.
+MAX_SECONDS = 1e12
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a `Monitor` makes of one frame.
+
+    Attributes:
+        alarm: A fault that has lasted long enough: `covered`, `blurred`, `moved`, `degraded` or `stalled`; or None.
+        shift: How far the picture has moved from the reference, in pixels, or None if that cannot be told.
+        light: The brightness, as a share of the reference's.
+        focus: The detail, as a share of the reference's.
+        changed: The share of the scene that no longer looks like the reference.
+    """
+
+    __module__ = "priqa"
+
+    alarm: str | None
+    shift: float | None
+    light: float
+    focus: float
+    changed: float
+
+
+def _duration(name: str, seconds: float) -> timedelta:
+    return timedelta(seconds=_arguments.number(name, seconds, 0, MAX_SECONDS))
+
+
+class Monitor:
+    """Watches one fixed camera, through each frame's result against a picture that it took while all was well.
+
+    Args:
+        alarm_after: The seconds that a fault must last; by default 3.
+        max_shift: The shift beyond which the camera has moved, as a share of the longer side; by default 0.02.
+        min_score: The score below which a well-lit picture is degraded; by default 0.6.
+    """
+
+    __module__ = "priqa"
+
+    def __init__(
+        self, *, alarm_after: float | None = None, max_shift: float | None = None, min_score: float | None = None
+    ) -> None:
+        self._native = _native.Monitor(
+            None if alarm_after is None else _duration("alarm_after", alarm_after),
+            None if max_shift is None else _arguments.number("max_shift", max_shift, 0, 1),
+            None if min_score is None else _arguments.number("min_score", min_score, 0, 1),
+        )
+
+    def observe(self, result: Result, time: float | None = None) -> Reading:
+        """Takes in a frame's result. `time` is in seconds from any fixed moment; by default, `time.monotonic()`."""
+        moment = _duration("time", clock.monotonic() if time is None else time)
+        return Reading(*self._native.observe(moment, _arguments.instance("result", result, Result)._native))
+
+    def waiting(self, overdue: float) -> str | None:
+        """The alarm while the next frame is `overdue` seconds late."""
+        return self._native.waiting(_duration("overdue", overdue))
+
+    def __reduce__(self) -> NoReturn:
+        raise _arguments.misuse("a Monitor cannot be pickled; send the results to the process that has it")

@@ -1,0 +1,49 @@
+//! The engine's own inputs, for training its networks.
+
+use numpy::{PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArray2};
+use priqa::onnx::Tensor;
+use priqa::training;
+use pyo3::prelude::*;
+
+use crate::calls::detached;
+use crate::engine::Engine;
+use crate::picture::Picture;
+
+fn array_of<'py>(py: Python<'py>, tensor: &Tensor) -> PyResult<Bound<'py, PyArrayDyn<f32>>> {
+    PyArray1::from_slice(py, tensor.values().unwrap_or_default()).reshape(tensor.shape())
+}
+
+/// An image with its features.
+#[pyclass(frozen, module = "priqa._native")]
+pub struct Embedded(training::Embedded);
+
+#[pymethods]
+impl Embedded {
+    #[new]
+    fn new(py: Python, engine: &Engine, image: &Picture) -> PyResult<Embedded> {
+        let pixels = image.borrow(py)?;
+        let frame = pixels.frame()?;
+        engine.with_scorer(py, |scorer| training::Embedded::new(scorer, frame)).map(Embedded)
+    }
+
+    #[staticmethod]
+    fn from_features(py: Python, image: &Picture, features: PyReadonlyArray2<f32>) -> PyResult<Embedded> {
+        let pixels = image.borrow(py)?;
+        let (frame, features) = (pixels.frame()?, features.as_array());
+        detached(py, || Ok(Embedded(training::Embedded::from_features(frame, features.iter().copied().collect())?)))
+    }
+
+    fn features<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDyn<f32>>> {
+        array_of(py, &detached(py, || Ok(self.0.features()?))?)
+    }
+
+    fn inputs<'py>(
+        &self,
+        py: Python<'py>,
+        reference: &Embedded,
+        names: Vec<String>,
+    ) -> PyResult<Vec<Bound<'py, PyArrayDyn<f32>>>> {
+        let names: Vec<&str> = names.iter().map(String::as_str).collect();
+        detached(py, || Ok(self.0.inputs(&reference.0, &names)?))?.iter().map(|tensor| array_of(py, tensor)).collect()
+    }
+}
