@@ -35,13 +35,14 @@ impl Status {
 pub struct Assessment {
     pub(crate) overlap: Overlap,
     pub(crate) map: Map,
+    pub(crate) fidelity_map: Option<Map>,
     pub(crate) partial: Partial,
     pub(crate) findings: Findings,
 }
 
 impl Assessment {
     pub(crate) fn new(overlap: Overlap, map: Map, partial: Partial, findings: Findings) -> Assessment {
-        Assessment { overlap, map, partial, findings }
+        Assessment { overlap, map, fidelity_map: None, partial, findings }
     }
 
     fn over_query<'a>(&self, map: &'a Map) -> QueryMap<'a> {
@@ -52,6 +53,19 @@ impl Assessment {
     /// would have been taken from its pose. Ignored pixels are left out.
     pub fn score(&self) -> f32 {
         self.over_query(&self.map).mean().clamp(0.0, 1.0)
+    }
+
+    /// The mean of the [fidelity map](Self::fidelity_map): an estimate of the query's SSIM against the photo that would
+    /// have been taken from its pose. Ignored pixels are left out.
+    pub fn fidelity(&self) -> Option<f32> {
+        self.fidelity_map.as_ref().map(|map| self.over_query(map).mean().clamp(0.0, 1.0))
+    }
+
+    /// An estimate of SSIM against that photo for each part of the query, from 0 to 1. It shows blur, floaters and haze.
+    /// There is none from a [fast](crate::EngineBuilder::fast) engine, a packed model of version 1 or a checkpoint,
+    /// nor for a query that brings its own partial map.
+    pub fn fidelity_map(&self) -> Option<&Map> {
+        self.fidelity_map.as_ref()
     }
 
     /// Whether the query and the reference show the same scene.

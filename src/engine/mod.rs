@@ -10,6 +10,7 @@ mod merge;
 mod pipeline;
 pub mod query;
 pub mod references;
+mod refiner;
 mod reprojection;
 pub mod scorer;
 pub mod search;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use self::completer::Completer;
 use self::embedding::Embedder;
 use self::pipeline::Pipeline;
+use self::refiner::Refiner;
 use self::scorer::{Scorer, Shared};
 use crate::error::{Result, fail};
 use crate::runtime::model::checkpoint::Checkpoint;
@@ -43,6 +45,7 @@ pub struct EngineBuilder {
     precision: Option<Precision>,
     checkpoint: Option<Checkpoint>,
     minmax: bool,
+    fast: bool,
 }
 
 impl Engine {
@@ -112,14 +115,22 @@ impl EngineBuilder {
         EngineBuilder { minmax, ..self }
     }
 
+    /// Leaves out the pixel stage, so that an assessment has no [fidelity](crate::Assessment::fidelity). Queries are
+    /// then quicker, and each reference takes about 1 MB less. The quality map and the score stay the same.
+    pub fn fast(self, fast: bool) -> Self {
+        EngineBuilder { fast, ..self }
+    }
+
     /// Loads and optimises the networks. Settings are checked here: the threads, the checkpoint and its size, and
     /// that a packed model has the precision asked for.
     pub fn build(&self, model: &Model) -> Result<Engine> {
         let embedder = || Embedder::new(model, self.precision.or(model.precision()).unwrap_or_default());
         self.load(|| match &self.checkpoint {
             None => {
-                let (completer, embedder) = join(|| Completer::of_model(model, self.minmax), embedder);
-                Ok(Pipeline::Model { completer: completer?, embedder: embedder? })
+                let refiner = || if self.fast { Ok(None) } else { Refiner::of_model(model) };
+                let ((completer, refiner), embedder) =
+                    join(|| join(|| Completer::of_model(model, self.minmax), refiner), embedder);
+                Ok(Pipeline::Model { completer: completer?, refiner: refiner?, embedder: embedder? })
             }
             Some(checkpoint) => {
                 let (completer, embedder) = join(|| Completer::of_checkpoint(checkpoint, true, self.minmax), embedder);

@@ -13,6 +13,7 @@ use super::inputs::Evidence;
 use super::merge::Merged;
 use super::query::Query;
 use super::references::{Reference, unique_id};
+use super::refiner::Refiner;
 use super::reprojection::Reprojection;
 use super::search::{Overlap, search};
 use crate::error::{Result, fail};
@@ -28,8 +29,8 @@ use crate::stages::preprocess::grey_values;
 
 /// The networks of an engine, chosen when it is built.
 pub enum Pipeline {
-    /// The backbone and the model's own network.
-    Model { embedder: Embedder, completer: Completer },
+    /// The backbone and the model's own networks. There is no refiner in a fast engine, or for a model of version 1.
+    Model { embedder: Embedder, completer: Completer, refiner: Option<Refiner> },
     /// The backbone and the user's checkpoint.
     Checkpoint { embedder: Embedder, completer: Completer },
     /// The user's checkpoint, for queries that bring their own partial map.
@@ -51,6 +52,13 @@ impl Pipeline {
         completer
     }
 
+    fn refiner(&self) -> Option<&Refiner> {
+        match self {
+            Pipeline::Model { refiner, .. } => refiner.as_ref(),
+            Pipeline::Checkpoint { .. } | Pipeline::CheckpointAlone(_) => None,
+        }
+    }
+
     pub fn prepare(&self, photo: Frame, camera: Option<Camera>, workspace: &mut Workspace) -> Result<Reference> {
         let Workspace { resizers, observer } = workspace;
         let embedding = self.embedder().map(|embedder| embedder.embed(photo, &mut resizers.backbone, observer));
@@ -58,6 +66,7 @@ impl Pipeline {
             id: unique_id(),
             embedding: embedding.transpose()?,
             published_pixels: resizers.published_pixels(photo),
+            picture: self.refiner().map(|_| Refiner::picture(photo)),
             camera,
             appearance: Appearance::new(photo),
         })
@@ -73,10 +82,10 @@ impl Pipeline {
         let Workspace { resizers, observer } = workspace;
         let run = Run { query, references, geometry, resizers, observer };
         match self {
-            Pipeline::Model { embedder, completer } if query.partial.is_none() => {
-                run.per_reference(embedder, completer)
+            Pipeline::Model { embedder, completer, refiner } if query.partial.is_none() => {
+                run.per_reference(embedder, completer, refiner.as_ref())
             }
-            Pipeline::Model { embedder, completer } | Pipeline::Checkpoint { embedder, completer } => {
+            Pipeline::Model { embedder, completer, .. } | Pipeline::Checkpoint { embedder, completer } => {
                 run.once(embedder, completer)
             }
             Pipeline::CheckpointAlone(completer) => run.without_backbone(completer),
@@ -94,8 +103,8 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// Completes a map against each useful reference, and merges the maps.
-    fn per_reference(self, embedder: &Embedder, completer: &Completer) -> Result<Assessment> {
+    /// Completes a map against each useful reference, merges the maps, and then looks at the pixels.
+    fn per_reference(self, embedder: &Embedder, completer: &Completer, refiner: Option<&Refiner>) -> Result<Assessment> {
         let Run { query, references, geometry, resizers, observer } = self;
         let embedding = embedder.embed(query.frame, &mut resizers.backbone, observer)?;
         let found = observer.stage("align", |_| search(&embedding, geometry.as_ref(), references));
@@ -104,9 +113,14 @@ impl Run<'_> {
         let map = observer.stage("completion", |observer| {
             merged.complete(|pair| completer.run(&Evidence::of_pair(pair, pixels.as_deref()), observer))
         })?;
+        let refine = |refiner: &Refiner| {
+            observer.stage("detail", |observer| refiner.run(query.frame, &found, geometry.as_ref(), &map, observer))
+        };
+        let fidelity_map = refiner.map(refine).transpose()?;
         let (map, partial) = (completer.finish(map), merged.partial());
         let findings = observer.stage("findings", |_| Findings::aligned(query, &embedding, &found[0], &map));
-        Ok(Assessment::new(Overlap::of_alignment(&found[0], &partial), map, partial, findings))
+        let overlap = Overlap::of_alignment(&found[0], &partial);
+        Ok(Assessment { fidelity_map, ..Assessment::new(overlap, map, partial, findings) })
     }
 
     /// Completes one partial map: the query's own, or that of all useful references merged. A checkpoint takes

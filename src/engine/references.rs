@@ -9,6 +9,7 @@ use super::embedding::Embedding;
 use crate::error::{Result, fail};
 use crate::pixels::geometry::Camera;
 use crate::stages::appearance::Appearance;
+use crate::stages::flow::picture::Picture;
 
 /// A number that no other engine or reference in the process has.
 pub(super) fn unique_id() -> u64 {
@@ -24,6 +25,8 @@ pub(super) struct Reference {
     pub embedding: Option<Embedding>,
     /// The photo at the size of the published inputs, if the network takes any.
     pub published_pixels: Option<Vec<Pixel>>,
+    /// The photo at the working size, if the engine has a pixel stage.
+    pub picture: Option<Picture>,
     pub camera: Option<Camera>,
     pub appearance: Appearance,
 }

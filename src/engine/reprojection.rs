@@ -2,31 +2,38 @@
 
 use std::sync::Arc;
 
+use priqa_kernels::field::Field;
+use priqa_kernels::raster::Lattice;
+
 use super::disagreement::{self, distance};
 use super::query::Query;
 use super::references::Reference;
 use crate::error::{Result, fail};
-use crate::pixels::geometry::{Camera, Surface};
+use crate::pixels::geometry::{Camera, Depth, Surface};
 use crate::stages::align::{Alignment, CELLS, Matches, SIDE};
 
 /// Places are clamped to [-FAR, FAR], where the reference spans [-1, 1]. A point behind its camera is put at FAR.
 const FAR: f32 = 3.0;
+/// Nodes along each side of the field that the flow starts from.
+const FINE_SIDE: usize = 64;
 
 pub struct Reprojection<'a> {
+    camera: &'a Camera,
+    depth: &'a Depth,
     surface: Surface,
     cameras: Vec<&'a Camera>,
 }
 
 impl<'a> Reprojection<'a> {
     /// `None` for a query without depth.
-    pub fn new(query: &Query, references: &'a [Arc<Reference>]) -> Result<Option<Self>> {
+    pub fn new(query: &'a Query, references: &'a [Arc<Reference>]) -> Result<Option<Self>> {
         let Some(depth) = query.depth else { return Ok(None) };
         let cameras = references.iter().map(|reference| reference.camera.as_ref()).collect();
         let (Some(camera), Some(cameras)) = (&query.camera, cameras) else {
             fail!(Usage, "a query with depth needs a camera, and so does every reference")
         };
         camera.check_fits(query.frame.width(), query.frame.height())?;
-        Ok(Some(Reprojection { surface: Surface::new(camera, depth, SIDE)?, cameras }))
+        Ok(Some(Reprojection { camera, depth, surface: Surface::new(camera, depth, SIDE)?, cameras }))
     }
 
     pub fn is_hidden(&self, reference: usize, cell: usize) -> bool {
@@ -43,6 +50,21 @@ impl<'a> Reprojection<'a> {
     /// Whether the geometry plainly contradicts the features' alignment with a reference.
     pub fn disagrees(&self, reference: usize, matches: &Matches, alignment: &Alignment) -> bool {
         disagreement::disagrees(matches, alignment, |cell, factor| self.place(reference, cell, factor))
+    }
+
+    /// The query's surface, finely enough for [`Self::field`].
+    pub fn fine_surface(&self) -> Result<Surface> {
+        Surface::new(self.camera, self.depth, FINE_SIDE)
+    }
+
+    /// Where that surface lies in a reference. Nodes that have no place take that of `fallback`.
+    pub fn field(&self, surface: &Surface, reference: usize, fallback: &Field) -> Field {
+        let (nodes, reach) = (Lattice::new(FINE_SIDE, FINE_SIDE), 0.5 * FAR);
+        let place = |(node, position)| match surface.place(node, 1.0, self.cameras[reference]) {
+            Some(place) => place.map(|along| (along as f32).clamp(0.5 - reach, 0.5 + reach)),
+            None => fallback.at(position),
+        };
+        Field::new(nodes, nodes.positions().enumerate().map(place))
     }
 
     /// Replaces the features' alignment. Where the depth is unknown their guess stays, outside the mask.

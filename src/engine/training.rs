@@ -8,6 +8,7 @@ use super::embedding::Embedding;
 use super::inputs::FEATURE_INPUTS;
 use super::merge::Pair;
 use super::references::{Reference, unique_id};
+use super::refiner::{Refiner, cpu};
 use super::scorer::Scorer;
 use super::search::search;
 use crate::error::{Result, fail};
@@ -18,6 +19,8 @@ use crate::runtime::onnx::Tensor;
 use crate::stages::align::{CELLS, SIDE};
 use crate::stages::appearance::Appearance;
 use crate::stages::backbone::INPUT_SIDE;
+use crate::stages::pixel_cues::{Pairing, PixelCues};
+use crate::stages::refinement::cue_inputs;
 
 /// An image with its features, as a query or as a reference.
 pub struct Embedded(Arc<Reference>);
@@ -38,7 +41,7 @@ impl Embedded {
         let mut resizer = Resizer::new(Level::chosen(), INPUT_SIDE, INPUT_SIDE, 1);
         let embedding = Some(Embedding::new(image, resizer.resize(image), features));
         let appearance = Appearance::new(image);
-        Ok(Embedded(Reference { id: unique_id(), embedding, published_pixels: None, camera: None, appearance }.into()))
+        Ok(Embedded(Reference { id: unique_id(), embedding, published_pixels: None, picture: None, camera: None, appearance }.into()))
     }
 
     fn embedding(&self) -> Result<&Embedding> {
@@ -70,6 +73,24 @@ impl Embedded {
         };
         names.iter().map(input).collect()
     }
+}
+
+/// The refinement network's `pixel_cues` and `pooled_cues`, and the flow behind them, for a pair with this
+/// `alignment_grid`. The flow is `[3, rows, columns]`: x and y in the reference, from 0 to 1, and the confidence.
+pub fn pixel_inputs(query: Frame, reference: Frame, alignment_grid: &[f32]) -> Result<Vec<(&'static str, Tensor)>> {
+    let finite = alignment_grid.len() == 2 * CELLS && alignment_grid.iter().all(|place| place.is_finite());
+    let (true, Ok(grid)) = (finite, alignment_grid.as_chunks().0.try_into()) else {
+        fail!(Input, "an alignment grid is {SIDE}x{SIDE}x2 finite values")
+    };
+    let pairing = Pairing { reference: &Refiner::picture(reference), grid, guess: None };
+    let cues = PixelCues::new(cpu(), &Refiner::picture(query), [pairing]);
+    let (flow, nodes) = (&cues.flows[0], cues.flows[0].field.lattice());
+    let planes = [&flow.field.x, &flow.field.y, &flow.confidence].map(|plane| plane.values()).concat();
+    let mut inputs = vec![("flow", Tensor::new(&[3, nodes.height, nodes.width], &planes)?)];
+    for (name, value) in cue_inputs(cpu(), &cues)? {
+        inputs.push((name, Tensor::new(value.shape(), value.floats()?)?));
+    }
+    Ok(inputs)
 }
 
 impl std::fmt::Debug for Embedded {

@@ -73,14 +73,19 @@ fn ring_rows(source: usize, len: usize) -> usize {
 impl Resizer {
     /// With more than one thread, [`Self::resize`] uses the current rayon pool.
     pub fn new(level: Level, width: usize, height: usize, threads: usize) -> Resizer {
+        Resizer::with_limit(level, [width, height], [MAX_SIDE; 2], threads)
+    }
+
+    /// For frames no wider and no higher than `limit`.
+    pub fn with_limit(level: Level, [width, height]: [usize; 2], limit: [usize; 2], threads: usize) -> Resizer {
         let share = height.div_ceil(threads.min(8)).next_multiple_of(BAND);
         let stripes = (0..height).step_by(share).map(|first| Stripe {
             rows: first..height.min(first + share),
             output: vec![[0; 4]; share * width],
-            band: vec![[0; 4]; BAND * MAX_SIDE],
-            columns: vec![[[0; 4]; BAND]; MAX_SIDE],
-            recent: vec![[0; 4]; MAX_SIDE.max(ring_rows(MAX_SIDE, height) * width)],
-            sums: vec![0; 4 * MAX_SIDE],
+            band: vec![[0; 4]; BAND * limit[0]],
+            columns: vec![[[0; 4]; BAND]; limit[0]],
+            recent: vec![[0; 4]; limit[0].max(ring_rows(limit[1], height) * width)],
+            sums: vec![0; 4 * limit[0].max(width)],
         });
         let (across, down) = (Taps::new(width), Taps::new(height));
         Resizer { level, across, down, stripes: stripes.collect(), output: vec![[0; 4]; width * height] }

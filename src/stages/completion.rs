@@ -5,54 +5,17 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::error::{Result, fail};
 use crate::pixels::map::Map;
+use crate::runtime::network::named::{NamedNetwork, map_width};
 use crate::runtime::network::observer::Observer;
-use crate::runtime::network::threads::{alone, join};
-use crate::runtime::network::{Network, Parsed, Value};
+use crate::runtime::network::threads::join;
+use crate::runtime::network::{Parsed, Value};
 
 /// The most that the encodings of references may take, in bytes. The newest is always kept.
 const CACHE_BYTES: usize = 96 << 20;
 
-/// A graph with fewer multiplications loses more by handing its operators to other threads than it gains.
-const WORTH_THREADS: f64 = 5e7;
-
 /// The name under which a graph takes the output at `index` of its reference encoder.
 pub fn encoding_name(index: usize) -> String {
     format!("ref_encoding_{index}")
-}
-
-/// A network and the names of its inputs.
-struct NamedNetwork {
-    network: Network,
-    inputs: Vec<String>,
-}
-
-impl NamedNetwork {
-    fn new(graph: Parsed, offered: &[(String, Vec<usize>)]) -> Result<NamedNetwork> {
-        let inputs = graph.input_names();
-        let mut shapes = vec![];
-        for input in &inputs {
-            let Some((_, shape)) = offered.iter().find(|(name, _)| name == input) else {
-                let names: Vec<&str> = offered.iter().map(|(name, _)| name.as_str()).collect();
-                fail!(
-                    Graph,
-                    "it asks for the input {input:?}, which priqa does not offer; the choices are {}",
-                    names.join(", ")
-                );
-            };
-            shapes.push(shape.clone());
-        }
-        Ok(NamedNetwork { network: graph.optimise(&shapes)?, inputs })
-    }
-
-    fn run(&self, values: &[(String, Value)], observer: &mut Observer) -> Result<Vec<Value>> {
-        let value = |name: &String| match values.iter().find(|(known, _)| known == name) {
-            Some((_, value)) => Ok(value.clone()),
-            None => fail!(Graph, "the input {name:?} is not offered"),
-        };
-        let inputs = self.inputs.iter().map(value).collect::<Result<_>>()?;
-        let run = || self.network.run(inputs, observer);
-        if self.network.multiplications() < WORTH_THREADS { alone(run) } else { run() }
-    }
 }
 
 pub struct Completion {
@@ -112,12 +75,5 @@ impl Completion {
             self.graph.run(&inputs, observer)
         })?;
         Ok(Map::new(map_width(outputs[0].shape())?, outputs[0].floats()?.to_vec()))
-    }
-}
-
-fn map_width(shape: &[usize]) -> Result<usize> {
-    match shape {
-        [outer @ .., height, width] if outer.iter().all(|&len| len == 1) && height * width > 0 => Ok(*width),
-        _ => fail!(Graph, "its first output has the shape {shape:?}, which is not one map"),
     }
 }

@@ -62,7 +62,10 @@ enum Line<'a> {
         threads: usize,
         runs: usize,
         backbone_ms: f64,
+        /// Without the pixel stage.
         query_ms: f64,
+        /// The pixel stage, or 0 if there is none.
+        detail_ms: f64,
     },
 }
 
@@ -128,8 +131,10 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let (mut profiles, mut totals, begun) = (vec![], vec![], Instant::now());
     for _ in 0..arguments.runs.unwrap_or(DEFAULT_RUNS) {
         let start = Instant::now();
-        profiles.push(scorer.profile(query, &references)?);
-        totals.push(start.elapsed());
+        let profile = scorer.profile(query, &references)?;
+        let detail = profile.stages.iter().filter(|time| time.stage == "detail").map(|time| time.time).sum();
+        totals.push(start.elapsed().saturating_sub(detail));
+        profiles.push(profile);
         if arguments.runs.is_none() && begun.elapsed() > PATIENCE {
             break;
         }
@@ -143,6 +148,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
         runs: profiles.len(),
         backbone_ms: stage_ms(&profiles, "backbone"),
         query_ms: median_ms(totals.into_iter()),
+        detail_ms: stage_ms(&profiles, "detail"),
     });
     let mut out = io::stdout().lock();
     for line in lines {
@@ -158,10 +164,11 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
                     kernel.unwrap_or("tract")
                 )
             }
-            (_, Line::Total { model, precision, threads, runs, query_ms, .. }) => {
+            (_, Line::Total { model, precision, threads, runs, query_ms, detail_ms, .. }) => {
+                let whole_ms = query_ms + detail_ms;
                 writeln!(
                     out,
-                    "{query_ms:10.2} ms  whole query at 1080p ({model}, {precision}, threads: {threads}, medians of {runs} runs)"
+                    "{whole_ms:10.2} ms  whole query at 1080p ({model}, {precision}, threads: {threads}, medians of {runs} runs)"
                 )
             }
         }?;

@@ -1,4 +1,4 @@
-//! The default model: the backbone's weights and our completion graph, and where they come from.
+//! The default model: the backbone's weights and our two graphs, and where they come from.
 
 pub(crate) mod checkpoint;
 pub(crate) mod dinov2;
@@ -21,6 +21,9 @@ use crate::runtime::network::weights::Weights;
 const COMPLETION_GRAPH: &[u8] = include_bytes!("../../../models/completion.onnx");
 /// The tensor that holds the completion graph's bytes.
 const COMPLETION: &str = "completion.onnx";
+const REFINEMENT_GRAPH: &[u8] = include_bytes!("../../../models/refinement.onnx");
+/// The same for the refinement graph, which a packed model of version 1 lacks.
+const REFINEMENT: &str = "refinement.onnx";
 
 /// The weights that an [`Engine`](crate::Engine) is built from. Drop it afterwards to free them:
 /// the engine keeps its own copy.
@@ -89,11 +92,15 @@ impl Model {
         } else if start.get(8) == Some(&b'{') {
             let mut weights = dinov2::read_published(reader, len)?;
             weights.insert(COMPLETION, &[COMPLETION_GRAPH.len()], COMPLETION_GRAPH)?;
+            weights.insert(REFINEMENT, &[REFINEMENT_GRAPH.len()], REFINEMENT_GRAPH)?;
             (weights, None)
         } else {
             fail!(Model, "it is neither a packed priqa model nor the weights of {}", dinov2::REPOSITORY);
         };
-        let name = format!("priqa-{:08x}", crc32fast::hash(weights.values(COMPLETION)?));
+        let mut hasher = crc32fast::Hasher::new();
+        hasher.update(weights.values(COMPLETION)?);
+        hasher.update(weights.values(REFINEMENT).unwrap_or_default());
+        let name = format!("priqa-{:08x}", hasher.finalize());
         Ok(Model { weights, name, packed_as, path: None })
     }
 
@@ -101,10 +108,10 @@ impl Model {
     /// packed already cannot change its precision.
     pub fn pack(&self, path: impl AsRef<Path>, precision: Precision) -> Result<()> {
         let weights = self.backbone_weights(precision)?;
-        files::write_whole(path, |writer| packed::write(&weights, writer))
+        files::write_whole(path, |writer| packed::write(&weights, self.version(), writer))
     }
 
-    /// A name that changes whenever the completion network does.
+    /// A name that changes whenever the completion network or the refinement network does.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -116,7 +123,12 @@ impl Model {
 
     /// The version of a packed model's format.
     pub fn format_version(&self) -> Option<u32> {
-        self.packed_as.map(|_| packed::VERSION)
+        self.packed_as.map(|_| self.version())
+    }
+
+    /// The oldest version of the format that holds this model.
+    fn version(&self) -> u32 {
+        if self.refinement_graph().is_some() { 2 } else { 1 }
     }
 
     /// The file that was read, if any.
@@ -143,6 +155,10 @@ impl Model {
 
     pub(crate) fn completion_graph(&self) -> Result<&[u8]> {
         self.weights.values(COMPLETION)
+    }
+
+    pub(crate) fn refinement_graph(&self) -> Option<&[u8]> {
+        self.weights.values(REFINEMENT).ok()
     }
 }
 

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | 8 | `PRIQAMDL` |
 //! | 4 | The format's version, little-endian |
-//! | any | A safetensors file: the backbone's tensors, and the completion graph as bytes |
+//! | any | A safetensors file: the backbone's tensors, and as bytes the completion graph and, from version 2, the refinement graph |
 //! | 4 | CRC-32 of everything before it, little-endian |
 
 use std::io::{self, Read, Write};
@@ -13,11 +13,11 @@ use crate::error::{ErrorKind, OrKind, Result, fail};
 use crate::runtime::network::weights::{Inspect, Weights};
 
 pub const MAGIC: [u8; 8] = *b"PRIQAMDL";
-pub const VERSION: u32 = 1;
+const NEWEST_VERSION: u32 = 2;
 const FRAME_LEN: u64 = 16;
 
-pub fn write(weights: &Weights, writer: &mut dyn Write) -> io::Result<()> {
-    let mut bytes = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
+pub fn write(weights: &Weights, version: u32, writer: &mut dyn Write) -> io::Result<()> {
+    let mut bytes = [&MAGIC[..], &version.to_le_bytes()].concat();
     weights.write(&mut bytes)?;
     writer.write_all(&bytes)?;
     writer.write_all(&crc32fast::hash(&bytes).to_le_bytes())
@@ -33,10 +33,10 @@ pub fn read(mut reader: impl Read, len: u64) -> Result<Weights> {
     let mut start = [[0; 4]; 3];
     checked.read_exact(start.as_flattened_mut()).or_kind(ErrorKind::Model)?;
     let version = u32::from_le_bytes(start[2]);
-    if version != VERSION {
+    if !(1..=NEWEST_VERSION).contains(&version) {
         fail!(
             Model,
-            "its format is version {version}, and this priqa reads version {VERSION}; a newer priqa may read it"
+            "its format is version {version}, and this priqa reads versions 1 to {NEWEST_VERSION}; a newer priqa may read it"
         );
     }
     let weights = Weights::read(&mut checked, len - FRAME_LEN)?;
@@ -58,7 +58,7 @@ mod tests {
         weights.insert("a", &[2, 2], &[1.0f32, 2.0, 3.0, 4.0]).unwrap();
         weights.insert("b", &[3], &[-1i8, 0, 1]).unwrap();
         let mut bytes = vec![];
-        write(&weights, &mut bytes).unwrap();
+        write(&weights, NEWEST_VERSION, &mut bytes).unwrap();
         let open = |bytes: &[u8]| read(bytes, bytes.len() as u64);
         assert_eq!(open(&bytes).unwrap().values::<i8>("b").unwrap(), [-1, 0, 1]);
 

@@ -1,6 +1,7 @@
 //! Loads, optimises and runs ONNX graphs on tract.
 
 pub mod graph;
+pub mod named;
 pub mod observer;
 pub mod threads;
 pub mod weights;

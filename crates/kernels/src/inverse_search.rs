@@ -1,0 +1,287 @@
+//! Finds patches of one image in another that is roughly aligned with it, as dense inverse search does
+//! (Kroeger et al., 2016): each patch tries its neighbours' offsets, then takes Gauss-Newton steps that need only
+//! its own gradients. The cost is normalised correlation, so gain and bias do not matter.
+//!
+//! A row of a patch is eight lanes at every level, so every level gives the same bits.
+
+use super::parallel::for_each_chunk;
+use super::raster::{Cpu, Lattice, Raster};
+use super::simd::dispatch;
+
+/// The side of a patch.
+const SIDE: usize = 8;
+/// The samples that the searched image has beyond each side of the other.
+pub const MARGIN: usize = 8;
+/// Rows of patches within which offsets spread in one sweep. It is fixed, so threads do not change the result.
+const BAND: usize = 12;
+/// A patch's energy if it holds only noise of 1.2 grey levels. Fainter patches correlate with nothing.
+const NOISE_ENERGY: f32 = (SIDE * SIDE) as f32 * 2.2e-5;
+/// The cost of each pixel between an offset and the expected one, and the distance beyond which it stays the same.
+const COST_PER_PIXEL: f32 = 0.012;
+const FURTHEST_PENALISED: f32 = 6.0;
+/// An offset this close to the best, in pixels, is not worth trying.
+const SAME_OFFSET: f32 = 0.4;
+const STEPS: usize = 3;
+/// A step this short, in pixels, is the last.
+const CONVERGED: f32 = 0.08;
+
+type Lanes = [f32; SIDE];
+
+/// What is known about one patch. Offsets are in pixels.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Patch {
+    /// Whether to look for it at all.
+    pub sought: bool,
+    /// The offset that wins where the images do not tell.
+    pub expected: [f32; 2],
+    /// Another offset worth trying.
+    pub hint: Option<[f32; 2]>,
+    /// The best offset so far.
+    pub offset: [f32; 2],
+    /// The correlation at that offset, drawn towards 0 for faint patches.
+    pub correlation: f32,
+    /// From 0 for an edge or a flat patch, whose offset is fixed along one direction at most, to 1 for a corner.
+    pub isotropy: f32,
+}
+
+/// One search, for patches centred on the samples of `image.lattice().divided(stride)`.
+pub struct InverseSearch<'a> {
+    pub image: &'a Raster,
+    /// The image to search, with [`MARGIN`].
+    pub other: &'a Raster,
+    /// An even number.
+    pub stride: usize,
+    /// Every whole offset this near the expected one is tried first.
+    pub radius: i32,
+}
+
+impl InverseSearch<'_> {
+    /// Improves `patches` in one sweep from the top left and one back. An image too small for a patch changes none.
+    pub fn run(&self, cpu: Cpu, patches: &mut [Patch]) {
+        let Lattice { width, height, .. } = self.image.lattice();
+        if width.min(height) < SIDE + 2 {
+            return;
+        }
+        let columns = width.div_ceil(self.stride);
+        for backwards in [false, true] {
+            let before = Vec::from_iter(patches.iter().map(|patch| patch.sought.then_some(patch.offset)));
+            for_each_chunk(patches, BAND * columns, cpu.threads, |band, patches| {
+                dispatch!(cpu.level, || self.sweep(backwards, band * BAND * columns, columns, patches, &before))
+            });
+        }
+    }
+
+    /// `band` starts at the patch numbered `first`. Those of other bands offer their offsets from `before`.
+    #[inline(always)]
+    fn sweep(&self, backwards: bool, first: usize, columns: usize, band: &mut [Patch], before: &[Option<[f32; 2]>]) {
+        for step in 0..band.len() {
+            let at = if backwards { band.len() - 1 - step } else { step };
+            let (patch, index) = (band[at], first + at);
+            if !patch.sought {
+                continue;
+            }
+            let (column, row) = (index % columns, index / columns);
+            let offset_of = |index: usize| match band.get(index.wrapping_sub(first)) {
+                Some(patch) => patch.sought.then_some(patch.offset),
+                None => before.get(index).copied().flatten(),
+            };
+            let (beside, beyond) = match backwards {
+                false => ((column > 0).then(|| index - 1), index.wrapping_sub(columns)),
+                true => ((column + 1 < columns).then(|| index + 1), index + columns),
+            };
+            let offers = [beside.and_then(offset_of), offset_of(beyond), patch.hint.filter(|_| !backwards)];
+            let far = |offer: &[f32; 2]| distance(*offer, patch.offset) > SAME_OFFSET;
+            if backwards && !offers.iter().flatten().any(far) {
+                continue;
+            }
+
+            let template = Template::new(self, column, row, patch.expected);
+            let mut best = template.fit(patch.offset);
+            if !backwards && self.radius > 0 {
+                for dy in -self.radius..=self.radius {
+                    for dx in -self.radius..=self.radius {
+                        best.improve(template.fit([patch.expected[0] + dx as f32, patch.expected[1] + dy as f32]));
+                    }
+                }
+            }
+            for offer in offers.into_iter().flatten() {
+                if distance(offer, best.offset) > SAME_OFFSET {
+                    best.improve(template.fit(offer));
+                }
+            }
+            for _ in 0..STEPS {
+                let next = [best.offset[0] + best.step[0], best.offset[1] + best.step[1]];
+                if distance(next, best.offset) < CONVERGED {
+                    best.offset = next;
+                    break;
+                }
+                if !best.improve(template.fit(next)) {
+                    break;
+                }
+            }
+            band[at] = Patch { offset: best.offset, correlation: best.correlation, isotropy: template.isotropy, ..patch };
+        }
+    }
+}
+
+/// How a patch matches at one offset.
+#[derive(Clone, Copy)]
+struct Fit {
+    offset: [f32; 2],
+    cost: f32,
+    correlation: f32,
+    /// The Gauss-Newton step from here.
+    step: [f32; 2],
+}
+
+impl Fit {
+    #[inline(always)]
+    fn improve(&mut self, other: Fit) -> bool {
+        let better = other.cost < self.cost;
+        if better {
+            *self = other;
+        }
+        better
+    }
+}
+
+/// A patch and its gradients, each less its mean.
+struct Template<'a> {
+    other: &'a Raster,
+    /// The top left corner in `other`, at no offset.
+    corner: [f32; 2],
+    expected: [f32; 2],
+    values: [Lanes; SIDE],
+    gradients: [[Lanes; SIDE]; 2],
+    mean: f32,
+    energy: f32,
+    /// The product of `values` with each gradient.
+    own_moments: [f32; 2],
+    /// xx, xy and yy of the inverse of the damped structure tensor.
+    inverse: [f32; 3],
+    isotropy: f32,
+}
+
+impl<'a> Template<'a> {
+    /// A patch at the border moves inwards.
+    #[inline(always)]
+    fn new(search: &InverseSearch<'a>, column: usize, row: usize, expected: [f32; 2]) -> Template<'a> {
+        let (Lattice { width, height, .. }, image) = (search.image.lattice(), search.image.values());
+        let start = |node: usize, len: usize| {
+            (node * search.stride + search.stride / 2).saturating_sub(SIDE / 2).clamp(1, len - SIDE - 1)
+        };
+        let (left, top) = (start(column, width), start(row, height));
+        let [mut values, mut across, mut down] = [[[0.0; SIDE]; SIDE]; 3];
+        for y in 0..SIDE {
+            let at = (top + y) * width + left;
+            values[y] = lanes(image, at);
+            across[y] = zip(lanes(image, at + 1), lanes(image, at - 1), |right, left| 0.5 * (right - left));
+            down[y] = zip(lanes(image, at + width), lanes(image, at - width), |below, above| 0.5 * (below - above));
+        }
+        let [mean, _, _] = [centre(&mut values), centre(&mut across), centre(&mut down)];
+        let (xx, xy, yy) = (dot(&across, &across), dot(&across, &down), dot(&down, &down));
+        let isotropy = 2.0 * (xx * yy - xy * xy).max(0.0).sqrt() / (xx + yy + NOISE_ENERGY);
+        // Damping keeps a patch from sliding along an edge.
+        let damping = 0.05 * (xx + yy) + 0.25 * NOISE_ENERGY;
+        let (xx, yy) = (xx + damping, yy + damping);
+        let scale = 1.0 / (xx * yy - xy * xy);
+        Template {
+            other: search.other,
+            corner: [(left + MARGIN) as f32, (top + MARGIN) as f32],
+            expected,
+            mean,
+            energy: dot(&values, &values),
+            own_moments: [dot(&values, &across), dot(&values, &down)],
+            values,
+            gradients: [across, down],
+            inverse: [yy * scale, -xy * scale, xx * scale],
+            isotropy,
+        }
+    }
+
+    #[inline(always)]
+    fn fit(&self, offset: [f32; 2]) -> Fit {
+        let Lattice { width, height, .. } = self.other.lattice();
+        let (x, y) = (self.corner[0] + offset[0], self.corner[1] + offset[1]);
+        if !(x >= 0.0 && y >= 0.0 && x < (width - SIDE) as f32 && y < (height - SIDE) as f32) {
+            return Fit { offset, cost: f32::INFINITY, correlation: 0.0, step: [0.0; 2] };
+        }
+        let (left, top) = (x as i32, y as i32);
+        let (across, down) = (x - left as f32, y - top as f32);
+        let rows = &self.other.values()[top as usize * width + left as usize..];
+        let mut found = [[0.0; SIDE]; SIDE];
+        let mut upper = zip(lanes(rows, 0), lanes(rows, 1), |a, b| a + across * (b - a));
+        for (y, found) in (1..).zip(&mut found) {
+            let lower = zip(lanes(rows, y * width), lanes(rows, y * width + 1), |a, b| a + across * (b - a));
+            // Taking the template's mean off keeps the energy from cancelling.
+            *found = zip(upper, lower, |a, b| (a - self.mean) + down * (b - a));
+            upper = lower;
+        }
+        let sum = total(&found);
+        let energy = (dot(&found, &found) - sum * sum / (SIDE * SIDE) as f32).max(0.0);
+        let (own, theirs) = (self.energy + NOISE_ENERGY, energy + NOISE_ENERGY);
+        let normaliser = 1.0 / (own * theirs).sqrt();
+        let correlation = dot(&found, &self.values) * normaliser;
+
+        let gain = own * normaliser;
+        let error_x = self.own_moments[0] - gain * dot(&found, &self.gradients[0]);
+        let error_y = self.own_moments[1] - gain * dot(&found, &self.gradients[1]);
+        let [xx, xy, yy] = self.inverse;
+        let step = [xx * error_x + xy * error_y, xy * error_x + yy * error_y];
+        let penalty = COST_PER_PIXEL * distance(offset, self.expected).min(FURTHEST_PENALISED);
+        Fit { offset, cost: penalty - correlation, correlation, step }
+    }
+}
+
+#[inline(always)]
+fn distance(a: [f32; 2], b: [f32; 2]) -> f32 {
+    (a[0] - b[0]).abs() + (a[1] - b[1]).abs()
+}
+
+#[inline(always)]
+fn lanes(values: &[f32], at: usize) -> Lanes {
+    let mut lanes = [0.0; SIDE];
+    lanes.copy_from_slice(&values[at..at + SIDE]);
+    lanes
+}
+
+#[inline(always)]
+fn zip(mut a: Lanes, b: Lanes, formula: impl Fn(f32, f32) -> f32) -> Lanes {
+    for lane in 0..SIDE {
+        a[lane] = formula(a[lane], b[lane]);
+    }
+    a
+}
+
+#[inline(always)]
+fn sum_of_lanes(x: Lanes) -> f32 {
+    // Without the barrier the compiler pairs lanes of different sums, and shuffles more than it adds.
+    let x = std::hint::black_box(x);
+    ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7]))
+}
+
+#[inline(always)]
+fn total(patch: &[Lanes; SIDE]) -> f32 {
+    let mut sums = patch[0];
+    for &row in &patch[1..] {
+        sums = zip(sums, row, |sum, value| sum + value);
+    }
+    sum_of_lanes(sums)
+}
+
+#[inline(always)]
+fn dot(a: &[Lanes; SIDE], b: &[Lanes; SIDE]) -> f32 {
+    let mut products = *a;
+    for y in 0..SIDE {
+        products[y] = zip(a[y], b[y], |a, b| a * b);
+    }
+    total(&products)
+}
+
+/// Takes the mean off, and returns it.
+#[inline(always)]
+fn centre(patch: &mut [Lanes; SIDE]) -> f32 {
+    let mean = total(patch) / (SIDE * SIDE) as f32;
+    patch.as_flattened_mut().iter_mut().for_each(|value| *value -= mean);
+    mean
+}

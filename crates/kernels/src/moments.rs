@@ -1,0 +1,61 @@
+//! Local means of pixelwise formulas, from which SSIM and measures of sharpness are made.
+//!
+//! The window is a block of 2x2 followed by `[1 2 1] / 4` between blocks. Its standard deviation is 1.5 pixels,
+//! as in SSIM, and the result has half the size.
+
+use super::raster::{Cpu, Lattice, Raster, combine_rows, repeat_ends};
+
+/// The local mean of `formula` of the samples of rasters that share a lattice.
+pub fn local_mean<const N: usize>(cpu: Cpu, inputs: [&Raster; N], formula: impl Fn([f32; N]) -> f32 + Sync) -> Raster {
+    windowed(
+        cpu,
+        inputs[0].lattice(),
+        #[inline(always)]
+        |y, row, _| combine_rows(inputs.map(|input| input.row(y)), row, &formula),
+    )
+}
+
+/// The local mean of `formula([dx, dy, laplacian])`, by central differences.
+pub fn local_mean_of_derivatives(cpu: Cpu, image: &Raster, formula: impl Fn([f32; 3]) -> f32 + Sync) -> Raster {
+    windowed(
+        cpu,
+        image.lattice(),
+        #[inline(always)]
+        |y, row, line| {
+            let [above, middle, below] = image.rows_around(y);
+            line[1..=row.len()].copy_from_slice(middle);
+            repeat_ends(line, row.len());
+            combine_rows([middle, line, &line[2..], above, below], row, |[centre, left, right, up, down]| {
+                formula([0.5 * (right - left), 0.5 * (down - up), ((left + right) + (up + down)) - 4.0 * centre])
+            });
+        },
+    )
+}
+
+/// `fill(y, row, scratch)` computes a row at the full size, with two more values of scratch than that.
+fn windowed(cpu: Cpu, lattice: Lattice, fill: impl Fn(usize, &mut [f32], &mut [f32]) + Sync) -> Raster {
+    let (width, even) = (lattice.width, lattice.width.next_multiple_of(2));
+    let blocks = Raster::from_rows(
+        cpu,
+        lattice.divided(2),
+        2 * even + 2,
+        #[inline(always)]
+        |y, row, scratch| {
+            let (line, scratch) = scratch.split_at_mut(even);
+            for y in 2 * y..2 * y + 2 {
+                fill(y.min(lattice.height - 1), &mut line[..width], scratch);
+                line[even - 1] = line[width - 1];
+                row.iter_mut().zip(line.as_chunks::<2>().0).for_each(|(sum, [a, b])| *sum += 0.25 * (a + b));
+            }
+        },
+    );
+    blocks.smoothed(cpu)
+}
+
+/// `log2` of a positive, normal number, to within 0.008. Unlike libm's, it vectorises and is the same everywhere.
+#[inline(always)]
+pub fn rough_log2(value: f32) -> f32 {
+    let exponent = (value.to_bits() >> 23) as i32 - 127;
+    let fraction = f32::from_bits(value.to_bits() & 0x007f_ffff | 0x3f80_0000) - 1.0;
+    exponent as f32 + fraction * (1.3466 - 0.3466 * fraction)
+}

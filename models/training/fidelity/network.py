@@ -1,0 +1,83 @@
+"""The refinement network. Tensors are [B, C, H, W].
+
+A trunk reads the pooled cues, and mixes each place with its surroundings and with the whole image. A head then judges
+each fine cell from its own cues and that context. The head has no neighbours, so training runs it on a few cells only.
+"""
+
+import functools
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .engine import CUE_SIDE, POOLED_SIDE
+
+WIDTH, HEAD_WIDTH = 32, 32
+# The quality map and the best match.
+UPPER_CUES = 2
+
+
+@functools.cache
+def interpolation(source: int, target: int) -> np.ndarray:
+    """[target, source]: bilinear enlargement along one axis. tract runs two products much faster than Resize."""
+    positions = np.clip((np.arange(target) + 0.5) * source / target - 0.5, 0, source - 1)
+    return np.maximum(1 - np.abs(np.arange(source) - positions[:, None]), 0).astype(np.float32)
+
+
+class Block(nn.Module):
+    def __init__(self, dilation: int) -> None:
+        super().__init__()
+        self.local = nn.Conv2d(WIDTH, WIDTH, 3, padding=dilation, dilation=dilation)
+        self.whole = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, 2 * WIDTH))
+        self.mix = nn.Conv2d(WIDTH, WIDTH, 1)
+
+    def forward(self, cells: Tensor) -> Tensor:
+        gain, bias = self.whole(cells.mean((2, 3)))[:, :, None, None].chunk(2, 1)
+        return cells + self.mix(functional.relu(self.local(cells) * (1 + gain) + bias))
+
+
+class Refinement(nn.Module):
+    """It takes standardised cues; `fold_standardisation` makes it take the engine's."""
+
+    def __init__(self, cues: int) -> None:
+        super().__init__()
+        self.embed = nn.Conv2d(cues + UPPER_CUES, 48, 1)
+        self.narrow = nn.Conv2d(48, WIDTH, 1)
+        self.down = nn.Conv2d(WIDTH, WIDTH, 2, stride=2)
+        self.blocks = nn.Sequential(Block(1), Block(2))
+        self.fuse = nn.Conv2d(WIDTH, 16, 3, padding=1)
+        self.context = nn.Conv2d(WIDTH + 16, HEAD_WIDTH, 1)
+        self.cell = nn.Conv2d(cues, HEAD_WIDTH, 1)
+        self.head = nn.Sequential(nn.ReLU(), nn.Conv2d(HEAD_WIDTH, 16, 1), nn.ReLU(), nn.Conv2d(16, 1, 1))
+
+    def forward(self, fine: Tensor, pooled: Tensor, rows: Tensor | None = None, columns: Tensor | None = None) -> Tensor:
+        """The logit of `1 - SSIM`. `fine` holds all cells, or those in `rows` and `columns`."""
+        near = self.narrow(functional.relu(self.embed(pooled)))
+        far = self.blocks(self.down(functional.relu(near)))
+        double = torch.from_numpy(interpolation(POOLED_SIDE // 2, POOLED_SIDE))
+        both = near + enlarge(far, double, double)
+        context = self.context(torch.cat([both, functional.relu(self.fuse(both))], 1))
+        up = torch.from_numpy(interpolation(POOLED_SIDE, CUE_SIDE))
+        down, across = (up if chosen is None else up[chosen] for chosen in (rows, columns))
+        return self.head(self.cell(fine) + enlarge(context, down, across)) - 1.5
+
+    @torch.no_grad()
+    def fold_standardisation(self, mean: Tensor, deviation: Tensor) -> None:
+        for layer in (self.embed, self.cell):
+            assert layer.bias is not None
+            layer.weight /= deviation[: layer.in_channels, None, None]
+            layer.bias -= layer.weight[:, :, 0, 0] @ mean[: layer.in_channels]
+
+
+def enlarge(maps: Tensor, down: Tensor, across: Tensor) -> Tensor:
+    if torch.onnx.is_in_onnx_export():
+        return down @ (maps @ across.T)
+    # The same, without leaving the channels-last layout in which PyTorch's convolutions are fastest.
+    batch, channels, height, width = maps.shape
+    rows = down @ maps.permute(0, 2, 3, 1).reshape(batch, height, width * channels)
+    return (across @ rows.reshape(batch, len(down), width, channels)).permute(0, 3, 1, 2)
+
+
+def fidelity(logits: Tensor) -> Tensor:
+    return torch.sigmoid(-logits)

@@ -1,0 +1,53 @@
+//! Turns the pixel cues and the quality map into the fidelity map, with an ONNX graph whose inputs are bound by name.
+//! Packed models depend on these names and their meanings, so an input may be added but never changed.
+
+use priqa_kernels::raster::{Cpu, Raster};
+
+use crate::error::{Result, fail};
+use crate::pixels::map::Map;
+use crate::runtime::network::named::{NamedNetwork, map_width};
+use crate::runtime::network::observer::Observer;
+use crate::runtime::network::{Parsed, Value};
+use crate::stages::pixel_cues::{CUE_SIDE, PIXEL_CUES, POOLED_SIDE, PixelCues};
+
+type Input = (&'static str, [usize; 4]);
+
+const FINE: Input = ("pixel_cues", [1, PIXEL_CUES, CUE_SIDE, CUE_SIDE]);
+const POOLED: Input = ("pooled_cues", [1, PIXEL_CUES, POOLED_SIDE, POOLED_SIDE]);
+const QUALITY: Input = ("quality_map", [1, 1, POOLED_SIDE, POOLED_SIDE]);
+const BEST_MATCH: Input = ("best_match", QUALITY.1);
+
+pub struct Refinement(NamedNetwork);
+
+impl Refinement {
+    pub fn new(graph: Parsed) -> Result<Refinement> {
+        let offered = [FINE, POOLED, QUALITY, BEST_MATCH].map(|(name, shape)| (name.to_string(), shape.to_vec()));
+        let graph = NamedNetwork::new(graph, &offered)?;
+        if graph.network.output_shapes().is_empty() {
+            fail!(Graph, "it has no output");
+        }
+        Ok(Refinement(graph))
+    }
+
+    /// The fidelity map, from 0 to 1. `quality` and `best_match` may have any size.
+    pub fn run(&self, cpu: Cpu, cues: &PixelCues, [quality, best_match]: [&Map; 2], observer: &mut Observer) -> Result<Map> {
+        let mut inputs = Vec::from(cue_inputs(cpu, cues)?.map(|(name, value)| (name.to_string(), value)));
+        for ((name, shape), map) in [(QUALITY, quality), (BEST_MATCH, best_match)] {
+            inputs.push((name.into(), Value::new(&shape, map.resized(POOLED_SIDE, POOLED_SIDE).values())?));
+        }
+        let output = &self.0.run(&inputs, observer)?[0];
+        let values = output.floats()?;
+        if !values.iter().all(|value| value.is_finite()) {
+            fail!(Graph, "the refinement network's output is not finite for this query");
+        }
+        Ok(Map::new(map_width(output.shape())?, values.iter().map(|value| value.clamp(0.0, 1.0)).collect()))
+    }
+}
+
+/// The inputs that come from the pixels.
+pub fn cue_inputs(cpu: Cpu, cues: &PixelCues) -> Result<[(&'static str, Value); 2]> {
+    let stack = |(name, shape): Input, planes: &[Raster]| -> Result<_> {
+        Ok((name, Value::new(&shape, &Vec::from_iter(planes.iter().map(Raster::values)).concat())?))
+    };
+    Ok([stack(FINE, &cues.planes)?, stack(POOLED, &Vec::from_iter(cues.pooled(cpu)))?])
+}
