@@ -1,11 +1,12 @@
 """Figures on the scenes that were not fitted to, beside the untrained baseline's."""
 
 import collections
-import itertools
 
 import numpy as np
 import torch
-from scipy.stats import rankdata, spearmanr
+from scipy.stats import rankdata
+
+from common.figures import Judged, agreement, print_table
 
 from .fitting import Example
 from .network import Refinement, fidelity
@@ -32,17 +33,11 @@ def auroc(faulty: np.ndarray, sound: np.ndarray) -> float:
 def figures(results: list[tuple[Sample, np.ndarray]]) -> dict[str, float]:
     values: dict[str, list[float]] = collections.defaultdict(list)
     plain = {sample.recipe.pair.query: found.mean() for sample, found in results if sample.recipe.kind == "plain"}
-    scores, by_view = [], collections.defaultdict(list)
+    maps = []
     for sample, found in results:
-        (pair, kind, _), target = sample.recipe, sample.target.astype(np.float32)
-        if kind == "plain" and pair.group == "clean":
-            values["clean"].append(found.mean())
-        elif kind == "plain":
-            correlation = np.corrcoef(shrink(found, 64).ravel(), shrink(target, 64).ravel())[0, 1]
-            values[f"plcc_{pair.group}"].append(np.nan_to_num(correlation))
-            values["score_mae"].append(abs(found.mean() - target.mean()))
-            scores.append((found.mean(), target.mean()))
-            by_view[pair.truth].append(scores[-1])
+        pair, kind, _ = sample.recipe
+        if kind == "plain" and pair.group != "splatted":
+            maps.append(Judged(pair.group, pair.truth, shrink(found, 64), shrink(sample.target.astype(np.float32), 64)))
             if pair.group == "dense":
                 values["photo_beats_dense"].append(plain[pair.truth] > found.mean())
         elif kind in ("blurred", "hazy"):
@@ -50,16 +45,10 @@ def figures(results: list[tuple[Sample, np.ndarray]]) -> dict[str, float]:
         elif kind in CHECKED_KINDS:
             area = auroc(found[sample.planted > 0.5], found[sample.planted == 0])
             values[f"auroc_{kind}{'_large' if is_large(pair) else ''}"].append(area)
-    couples = (couple for view in by_view.values() for couple in itertools.combinations(view, 2))
-    values["pick"] = [(a[0] - b[0]) * (a[1] - b[1]) > 0 for a, b in couples if abs(a[1] - b[1]) > 0.01]
-    values["score_srcc"] = [spearmanr(scores)[0]]
-    values["map_plcc"] = [float(np.mean(group)) for name, group in values.items() if name.startswith("plcc")]
-    return {name: float(np.mean(values[name])) for name in sorted(values)}
+    return agreement(maps) | {name: float(np.nanmean(values[name])) for name in sorted(values)}
 
 
 def report(network: Refinement, examples: list[Example]) -> None:
     trained = figures([(example.sample, predict(network, example)) for example in examples])
     baseline = figures([(example.sample, example.sample.baseline.astype(np.float32)) for example in examples])
-    print(f"{'':28}network  baseline")
-    for name, value in trained.items():
-        print(f"{name:28}{value:7.3f}{baseline[name]:10.3f}")
+    print_table({"network": trained, "warped SSIM": baseline})

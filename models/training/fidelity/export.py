@@ -1,15 +1,13 @@
-"""Writes the trained network as the ONNX graph that the engine runs."""
+"""The network as the engine calls it."""
 
-import io
-import tempfile
 from pathlib import Path
 
-import onnx
-import onnxruntime
 import torch
 from torch import Tensor, nn
 
-from .engine import CUE_SIDE, POOLED_SIDE
+from common.graphs import write_graph
+
+from .inputs import CUE_SIDE, POOLED_SIDE
 from .network import Refinement, fidelity
 
 
@@ -30,23 +28,4 @@ def export(network: Refinement, path: Path) -> None:
         "quality_map": plane,
         "best_match": plane,
     }
-    traced = io.BytesIO()
-    torch.onnx.export(
-        Deployed(network).eval(),
-        tuple(torch.zeros(shape) for shape in inputs.values()),
-        traced,  # type: ignore[arg-type]
-        input_names=list(inputs),
-        output_names=["fidelity_map"],
-        opset_version=17,
-        dynamo=False,
-    )
-    # The basic level folds the exporter's shape arithmetic, and adds no operator of its own.
-    with tempfile.TemporaryDirectory() as folder:
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-        options.optimized_model_filepath = f"{folder}/folded.onnx"
-        onnxruntime.InferenceSession(traced.getvalue(), options)
-        graph = onnx.load(options.optimized_model_filepath).graph
-    model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 17)], ir_version=8)
-    onnx.checker.check_model(model)
-    onnx.save(model, path)
+    write_graph(Deployed(network), inputs, "fidelity_map", path)

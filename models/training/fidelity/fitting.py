@@ -1,4 +1,4 @@
-"""The losses, and the loop that lowers them."""
+"""The batches and the losses."""
 
 import collections
 from typing import NamedTuple
@@ -9,14 +9,16 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from .engine import CUE_SIDE
+from common.optimiser import minimise
+
+from .inputs import CUE_SIDE
 from .network import Refinement, fidelity
 from .samples import Sample
 
 # A batch holds this many couples of samples. The two of a couple share their true photo, where there are two.
 COUPLES = 8
 # The share of couples that start from a render, by group, or from a photo. Dense renders are few, and matter most.
-SHARES = {"dense": 0.14, "sparse": 0.17, "generative": 0.14, "clean": 0.55}
+SHARES = {"dense": 0.15, "splatted": 0.04, "sparse": 0.17, "generative": 0.14, "clean": 0.5}
 LEARNING_RATE, WEIGHT_DECAY = 5e-3, 0.05
 WEIGHTS = {"cells": 1.0, "mean": 0.4, "correlation": 0.15, "difference": 0.4, "worsened": 1.0, "planted": 0.04}
 
@@ -140,27 +142,15 @@ def fit(examples: list[Example], steps: int, seed: int) -> Refinement:
     cues = torch.cat([batches.next().pooled.flatten(0, 2) for _ in range(20)])
     mean, deviation = cues.mean(0), cues.std(0)
     network = Refinement(examples[0].sample.pixel_cues.shape[-1]).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, LEARNING_RATE, total_steps=steps, pct_start=0.05, anneal_strategy="linear", cycle_momentum=False
-    )
-    recent: dict[str, float] = collections.defaultdict(float)
-    for step in range(1, steps + 1):
+
+    def step() -> dict[str, Tensor]:
         batch = batches.next()
         fine, pooled = (
             x.sub_(mean[: x.shape[3]]).div_(deviation[: x.shape[3]]).permute(0, 3, 1, 2)
             for x in (batch.fine, batch.pooled)
         )
-        terms = losses(network(fine, pooled, batch.rows, batch.columns).flatten(1), batch)
-        optimiser.zero_grad()
-        torch.stack([WEIGHTS[name] * term for name, term in terms.items()]).sum().backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 0.5)
-        optimiser.step()
-        schedule.step()
-        for name, term in terms.items():
-            recent[name] += term.item() / 500
-        if step % 500 == 0:
-            print(f"step {step}:", *(f"{name} {value:.4f}" for name, value in recent.items()), flush=True)
-            recent.clear()
+        return losses(network(fine, pooled, batch.rows, batch.columns).flatten(1), batch)
+
+    minimise(network, step, WEIGHTS, steps, LEARNING_RATE, WEIGHT_DECAY)
     network.fold_standardisation(mean, deviation)
-    return network.eval()
+    return network

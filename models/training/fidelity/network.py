@@ -4,37 +4,17 @@ A trunk reads the pooled cues, and mixes each place with its surroundings and wi
 each fine cell from its own cues and that context. The head has no neighbours, so training runs it on a few cells only.
 """
 
-import functools
-
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .engine import CUE_SIDE, POOLED_SIDE
+from common.layers import Block, interpolation
+
+from .inputs import CUE_SIDE, POOLED_SIDE
 
 WIDTH, HEAD_WIDTH = 32, 32
 # The quality map and the best match.
 UPPER_CUES = 2
-
-
-@functools.cache
-def interpolation(source: int, target: int) -> np.ndarray:
-    """[target, source]: bilinear enlargement along one axis. tract runs two products much faster than Resize."""
-    positions = np.clip((np.arange(target) + 0.5) * source / target - 0.5, 0, source - 1)
-    return np.maximum(1 - np.abs(np.arange(source) - positions[:, None]), 0).astype(np.float32)
-
-
-class Block(nn.Module):
-    def __init__(self, dilation: int) -> None:
-        super().__init__()
-        self.local = nn.Conv2d(WIDTH, WIDTH, 3, padding=dilation, dilation=dilation)
-        self.whole = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.ReLU(), nn.Linear(WIDTH, 2 * WIDTH))
-        self.mix = nn.Conv2d(WIDTH, WIDTH, 1)
-
-    def forward(self, cells: Tensor) -> Tensor:
-        gain, bias = self.whole(cells.mean((2, 3)))[:, :, None, None].chunk(2, 1)
-        return cells + self.mix(functional.relu(self.local(cells) * (1 + gain) + bias))
 
 
 class Refinement(nn.Module):
@@ -45,7 +25,7 @@ class Refinement(nn.Module):
         self.embed = nn.Conv2d(cues + UPPER_CUES, 48, 1)
         self.narrow = nn.Conv2d(48, WIDTH, 1)
         self.down = nn.Conv2d(WIDTH, WIDTH, 2, stride=2)
-        self.blocks = nn.Sequential(Block(1), Block(2))
+        self.blocks = nn.Sequential(Block(WIDTH), Block(WIDTH, dilation=2))
         self.fuse = nn.Conv2d(WIDTH, 16, 3, padding=1)
         self.context = nn.Conv2d(WIDTH + 16, HEAD_WIDTH, 1)
         self.cell = nn.Conv2d(cues, HEAD_WIDTH, 1)

@@ -4,22 +4,26 @@ A planted sample takes its alignment and quality map from the pair without the f
 backbone, and teaches the network that a good quality map does not rule a fault out.
 """
 
+import functools
 import pickle
 import zlib
-from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
-from . import pairs, planting
-from .engine import CUE_SIDE, Engine
-from .pairs import Pair
-from .ssim import shrink, ssim
+from common import pairs
+from common.pairs import Pair
+from common.storage import key, load_image, store
+from common.workers import for_each
+from priqa._training import pixel_inputs
+from splatting import fits
 
-T = TypeVar("T")
+from . import planting
+from .inputs import CUE_SIDE, named_inputs
+from .ssim import shrink, ssim
 
 LARGE = 1008
 # Planted samples for training, from the truths of large renders, from the scenes, and from the other truths.
@@ -36,6 +40,9 @@ class Recipe(NamedTuple):
     kind: str
     serial: int = 0
 
+    def name(self) -> str:
+        return key(self.pair.query, self.pair.reference, self.kind, self.serial)
+
 
 class Sample(NamedTuple):
     """Arrays are f16, with channels last. Those of the fine grid hold every other cell if the sample is for training."""
@@ -49,31 +56,14 @@ class Sample(NamedTuple):
     baseline: np.ndarray
 
 
-def cached(path: Path, compute: Callable[[], T]) -> T:
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.with_suffix(".part").write_bytes(pickle.dumps(compute()))
-        path.with_suffix(".part").rename(path)
-    return pickle.loads(path.read_bytes())
-
-
-def key(*parts: object) -> str:
-    """A name that does not depend on where the data lies."""
-    text = "-".join("_".join(part.parts[-3:]) if isinstance(part, Path) else str(part) for part in parts)
-    return text.replace(".", "_")
-
-
-def load(path: Path) -> np.ndarray:
-    return np.asarray(Image.open(path).convert("RGB"))
-
-
 def is_large(pair: Pair) -> bool:
     return pair.truth.name.startswith("large_")
 
 
-def recipes(data: Path) -> list[Recipe]:
+def recipes(data: Path, cache: Path) -> list[Recipe]:
     rng = np.random.default_rng(0)
-    renders, truths, neighbours = pairs.renders(data), pairs.truths(data), pairs.neighbours(data)
+    renders = pairs.renders(data / "real") + fits.renders(data, cache)
+    truths, neighbours = pairs.truths(renders), pairs.neighbours(data)
     found = [Recipe(pair, "plain") for pair in renders + truths]
     found += [Recipe(pair, ("blurred", "hazy")[rng.integers(2)]) for pair in renders if rng.random() < WORSENED_SHARE]
 
@@ -116,42 +106,30 @@ def varied(rng: Generator, photo: np.ndarray, reference: np.ndarray, same: bool)
     return photo, planting.compressed(rng, reference)
 
 
-class Samples:
-    def __init__(self, engine: Engine, cache: Path) -> None:
-        self.engine, self.cache = engine, cache
+def compute(recipe: Recipe, cache: Path) -> list[np.ndarray]:
+    (pair, kind, _), rng = recipe, np.random.default_rng(zlib.crc32(recipe.name().encode()))
+    query, reference = load_image(pair.query), load_image(pair.reference)
+    if pair.group != "clean":
+        truth = np.asarray(Image.open(pair.truth).convert("RGB").resize(query.shape[1::-1]))
+    elif kind in PLANTED_KINDS:
+        query, reference = varied(rng, query, reference, pair.query == pair.reference)
+    if pair.group == "clean":
+        truth = query
+    mask = np.zeros((CUE_SIDE, CUE_SIDE), np.float32)
+    if kind not in ("plain", "none"):
+        faulty, mask = planting.plant(rng, query.astype(np.float32), kind)
+        query = planting.to_bytes(faulty)
+    target = np.ones_like(mask) if query is truth else ssim(query, truth)
+    if kind in PLANTED_KINDS and query is not reference:
+        query = planting.compressed(rng, query)
 
-    def upper_row(self, pair: Pair) -> dict[str, np.ndarray]:
-        """It is kept under the name of the completion network, so a new one costs no pixel cues."""
-        path = self.cache / self.engine.name / key(pair.query, pair.reference)
-        return cached(path, lambda: self.engine.upper_row(pair.query, pair.reference))
-
-    def sample(self, recipe: Recipe) -> Sample:
-        name = key(recipe.pair.query, recipe.pair.reference, recipe.kind, recipe.serial)
-        return Sample(recipe, *cached(self.cache / "samples" / name, lambda: self.compute(recipe, name)))
-
-    def compute(self, recipe: Recipe, name: str) -> list[np.ndarray]:
-        (pair, kind, _), rng = recipe, np.random.default_rng(zlib.crc32(name.encode()))
-        query, reference = load(pair.query), load(pair.reference)
-        if pair.group != "clean":
-            truth = np.asarray(Image.open(pair.truth).convert("RGB").resize(query.shape[1::-1]))
-        elif kind in PLANTED_KINDS:
-            query, reference = varied(rng, query, reference, pair.query == pair.reference)
-        if pair.group == "clean":
-            truth = query
-        mask = np.zeros((CUE_SIDE, CUE_SIDE), np.float32)
-        if kind not in ("plain", "none"):
-            faulty, mask = planting.plant(rng, query.astype(np.float32), kind)
-            query = planting.to_bytes(faulty)
-        target = np.ones_like(mask) if query is truth else ssim(query, truth)
-        if kind in PLANTED_KINDS and query is not reference:
-            query = planting.compressed(rng, query)
-
-        cues, pooled = self.engine.pixel_cues(query, reference, self.upper_row(pair)["alignment_grid"])
-        whole = kind in CHECKED_KINDS or (kind == "plain" and pair.split != "train")
-        step = 1 if whole else 2
-        fine = [cues.transpose(1, 2, 0), shrink(target, CUE_SIDE), shrink(mask, CUE_SIDE), warped_ssim(cues)]
-        cues, target, mask, baseline = (values[::step, ::step] for values in fine)
-        return [np.ascontiguousarray(values, np.float16) for values in (cues, pooled.transpose(1, 2, 0), target, mask, baseline)]
+    inputs = pixel_inputs(query, reference, named_inputs(pair, cache, ["alignment_grid"])["alignment_grid"])
+    cues, pooled = inputs["pixel_cues"][0], inputs["pooled_cues"][0]
+    whole = kind in CHECKED_KINDS or (kind == "plain" and pair.split != "train")
+    step = 1 if whole else 2
+    fine = [cues.transpose(1, 2, 0), shrink(target, CUE_SIDE), shrink(mask, CUE_SIDE), warped_ssim(cues)]
+    cues, target, mask, baseline = (values[::step, ::step] for values in fine)
+    return [np.ascontiguousarray(values, np.float16) for values in (cues, pooled.transpose(1, 2, 0), target, mask, baseline)]
 
 
 def warped_ssim(cues: np.ndarray) -> np.ndarray:
@@ -159,3 +137,15 @@ def warped_ssim(cues: np.ndarray) -> np.ndarray:
     inside, structure, luminance = cues[10], cues[11], cues[25]
     measured = structure * (1 - (luminance / np.maximum(inside, 1e-3)) ** 2)
     return (measured + (1 - inside) * measured.sum() / max(inside.sum(), 1)).clip(0, 1)
+
+
+def store_sample(cache: Path, recipe: Recipe) -> None:
+    store(cache / "samples" / recipe.name(), lambda: compute(recipe, cache))
+
+
+def samples(data: Path, cache: Path) -> list[Sample]:
+    planned = recipes(data, cache)
+    missing = [recipe for recipe in planned if not (cache / "samples" / recipe.name()).exists()]
+    # In the order of their files, most find their embeddings in memory.
+    for_each("samples", functools.partial(store_sample, cache), sorted(missing))
+    return [Sample(recipe, *pickle.loads((cache / "samples" / recipe.name()).read_bytes())) for recipe in planned]

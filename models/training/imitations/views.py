@@ -4,7 +4,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from fields import blur, coordinates, displace, jpeg, log_uniform, noise, resize, to_bytes
+from .fields import blur, coordinates, displace, jpeg, log_uniform, noise, resize, to_bytes
 from numpy.random import Generator
 from PIL import Image
 

@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from fields import (
+from .fields import (
     blend,
     blur,
     coordinates,

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import faults
+from . import faults
 import numpy as np
-from fields import blend, blobs, blur, coordinates, displace, margin, noise, pseudo_depth, region, threshold
+from .fields import blend, blobs, blur, coordinates, displace, margin, noise, pseudo_depth, region, threshold
 from numpy.random import Generator
 
 
@@ -185,6 +185,18 @@ def patched(rng: Generator, subject: Subject) -> np.ndarray:
     return faults.spoil_patch(rng, image, subject.stranger) if rng.random() < 0.2 else image
 
 
+def mirrored(rng: Generator, subject: Subject) -> np.ndarray:
+    """An image with a wrong axis convention: this view or the other one, mirrored or upside down."""
+    axes = [(1,), (0,), (0, 1)][rng.choice(3, p=[0.75, 0.17, 0.08])]
+    return np.flip(subject.truth if rng.random() < 0.6 else subject.neighbour, axes).copy()
+
+
+def recorded(rng: Generator, subject: Subject) -> np.ndarray:
+    """The same view a moment later: other light, and the sensor's noise."""
+    exposed = subject.truth * np.exp(rng.normal(-0.1, 0.25)) * rng.normal(1, 0.06, 3)
+    return (exposed + rng.normal(0, rng.uniform(0.5, 6), exposed.shape)).astype(np.float32)
+
+
 def ruined(rng: Generator, subject: Subject) -> np.ndarray:
     image = faults.ruin(rng, subject.truth, subject.stranger)
     if rng.random() < 0.3:
@@ -193,5 +205,6 @@ def ruined(rng: Generator, subject: Subject) -> np.ndarray:
 
 
 FAMILIES: dict[str, Callable[[Generator, Subject], np.ndarray]] = {
-    family.__name__: family for family in (dense, sparse, generative, on_black, misplaced, shuffled, patched, ruined)
+    family.__name__: family
+    for family in (dense, sparse, generative, on_black, misplaced, shuffled, patched, mirrored, recorded, ruined)
 }

@@ -1,6 +1,5 @@
 """Fits a small Gaussian-splat model to a few views, for renders whose faults are real ones."""
 
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,9 +7,10 @@ import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
-from tool import Tool
 from torch import Tensor
 from torch.nn import functional
+
+from . import rasteriser
 
 # Distances are in units of the scene's median depth.
 NEAREST = 0.1
@@ -27,11 +27,6 @@ class View:
     intrinsics: np.ndarray
     pose: np.ndarray
     points: np.ndarray
-
-
-@functools.cache
-def rasteriser() -> Tool:
-    return Tool("rasteriser")
 
 
 def lift(rng: Generator, view: View, count: int) -> dict[str, np.ndarray]:
@@ -62,14 +57,14 @@ def lift(rng: Generator, view: View, count: int) -> dict[str, np.ndarray]:
 
 
 class Model:
-    def __init__(self, rng: Generator, views: list[View], count: int, rasteriser: Tool) -> None:
+    def __init__(self, rng: Generator, views: list[View], count: int) -> None:
         lifted = [lift(rng, view, count // len(views)) for view in views]
         # A row for each coordinate keeps every operation on long, contiguous runs.
         columns = {name: np.concatenate([part[name] for part in lifted]).T.copy() for name in LEARNING_RATES}
         self.splats = {
             name: torch.tensor(rows, dtype=torch.float32, requires_grad=True) for name, rows in columns.items()
         }
-        self.rng, self.views, self.rasteriser = rng, views, rasteriser
+        self.views = views
 
     def project(self, view: View) -> Tensor:
         """The splats in front of a camera as the rasteriser takes them, nearest first."""
@@ -102,7 +97,7 @@ class Model:
     def rasterise(self, flat: Tensor, view: View, with_photo: bool) -> np.ndarray:
         header = np.array([*view.photo.shape[1::-1], len(flat), with_photo], np.float32)
         request = header.tobytes() + flat.detach().numpy().tobytes() + view.photo.tobytes() * with_photo
-        return self.rasteriser.ask(request, flat.numel() if with_photo else view.photo.size)
+        return rasteriser.ask(request, flat.numel() if with_photo else view.photo.size)
 
     def render(self, view: View) -> np.ndarray:
         return self.rasterise(self.project(view), view, False).reshape(view.photo.shape)

@@ -1,41 +1,38 @@
-"""Generates sets of clean views and renders of them. A set depends only on its kind and its number."""
+"""Generates sets of clean views and imitated renders of them. A set depends only on its kind and its number."""
 
 import zlib
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 
-import captures
 import cv2
 import numpy as np
-import views
-from backbone import Backbone
-from fields import blend, blur, displace, jpeg, log_uniform, noise, region, resize, to_bytes
+from . import views
+from .fields import blur, displace, jpeg, noise, resize, to_bytes
+from common.image_set import Example, ImageSet
+from common.pairs import split_of
 from numpy.random import Generator
-from renders import FAMILIES, Subject, extrapolate, redraw, redraw_object, reimagine
-from splats import Model, rasteriser
-from views import VIEWS
+from .renders import FAMILIES, Subject, extrapolate, redraw, redraw_object, reimagine
+from .views import VIEWS
 
 VERSIONS = 3
 RENDERS_PER_VIEW = 3
 SCENE_FAMILIES = {"dense": 0.24, "sparse": 0.36, "generative": 0.3, "misplaced": 0.07, "ruined": 0.03}
-EDIT_FAMILIES = {"patched": 0.45, "misplaced": 0.2, "shuffled": 0.1, "dense": 0.25}
+EDIT_FAMILIES = {"patched": 0.4, "misplaced": 0.2, "shuffled": 0.08, "mirrored": 0.15, "dense": 0.17}
 FAMILY_SHARES = {"scene": SCENE_FAMILIES, "photo": SCENE_FAMILIES, "object": {"on_black": 1.0}, "edited": EDIT_FAMILIES}
 
-SETS = {"scene": 125, "photo": 75, "object": 37, "versions": 95, "extrapolated": 40, "redrawn": 130, "edited": 60}
-SETS |= {"splatted": 50}
+SETS = {"scene": 50, "photo": 25, "object": 50, "versions": 35, "extrapolated": 30, "redrawn": 70, "edited": 40}
+
+# From an RGB8 image to its unit features, [patches, 384].
+Features = Callable[[np.ndarray], np.ndarray]
 
 
-@dataclass
-class ImageSet:
-    """RGB8 images, and the (query, truth) examples among them, each with its family.
-
-    A truth is one of `VIEWS` consecutive views of a scene; the others are its references.
-    """
-
-    source: Path
-    images: list[np.ndarray]
-    examples: list[tuple[int, int]]
-    families: list[str]
+def in_runs(source: Path, images: list[np.ndarray], pairs: list[tuple[int, int]], families: list[str]) -> ImageSet:
+    """A set from (query, truth) pairs, where each truth is in a run of `VIEWS` images that are its references."""
+    examples = []
+    for (query, truth), family in zip(pairs, families, strict=True):
+        run = range(truth - truth % VIEWS, truth - truth % VIEWS + VIEWS)
+        examples.append(Example(query, truth, family, [view for view in run if view != truth]))
+    return ImageSet(split_of(source.name), list(map(to_bytes, images)), examples)
 
 
 def pick_scene(rng: Generator, train: Path) -> Path:
@@ -82,7 +79,7 @@ def rendered_set(rng: Generator, kind: str, train: Path) -> ImageSet:
             images.append(jpeg(FAMILIES[family](rng, subject), int(rng.integers(80, 98))))
             truths.append(view)
             families.append(str(family))
-    return ImageSet(source, list(map(to_bytes, images)), list(enumerate(truths)), families)
+    return in_runs(source, images, list(enumerate(truths)), families)
 
 
 def versions_set(rng: Generator, train: Path) -> ImageSet:
@@ -111,7 +108,7 @@ def versions_set(rng: Generator, train: Path) -> ImageSet:
     images = views.photograph(rng, views.views_of_versions(rng, versions, border, 256))
     examples = [(q, t) for q in range(len(images)) for t in range(q % VIEWS, len(images), VIEWS)]
     families = ["clean" if query == truth else "reimagined" for query, truth in examples]
-    return ImageSet(source, list(map(to_bytes, images)), examples, families)
+    return in_runs(source, images, examples, families)
 
 
 def redrawn_set(rng: Generator, train: Path) -> ImageSet:
@@ -132,10 +129,10 @@ def redrawn_set(rng: Generator, train: Path) -> ImageSet:
     imitations = [(index, index % VIEWS) for index in range(VIEWS, len(images))]
     examples = [(view, view) for view in range(VIEWS)] + imitations + [pair[::-1] for pair in imitations]
     families = ["clean" if query == truth else family for query, truth in examples]
-    return ImageSet(source, list(map(to_bytes, images)), examples, families)
+    return in_runs(source, images, examples, families)
 
 
-def extrapolated_set(rng: Generator, train: Path, backbone: Backbone) -> ImageSet:
+def extrapolated_set(rng: Generator, train: Path, features_of: Features) -> ImageSet:
     """Clean views, then renders that are worst where the other views show least."""
     side = 384 if rng.random() < 0.65 else 256
     if rng.random() < 0.55:
@@ -146,7 +143,7 @@ def extrapolated_set(rng: Generator, train: Path, backbone: Backbone) -> ImageSe
         source = photos[rng.integers(len(photos))]
         clean = views.simulated_views(rng, source, side)
     images = views.photograph(rng, clean)
-    features = [backbone(to_bytes(image)).astype(np.float32) for image in images]
+    features = [features_of(to_bytes(image)).astype(np.float32) for image in images]
     truths = list(range(VIEWS)) + [view for view in range(VIEWS) for _ in range(RENDERS_PER_VIEW)]
     for view in truths[VIEWS:]:
         others = [other for other in range(VIEWS) if other != view]
@@ -156,54 +153,13 @@ def extrapolated_set(rng: Generator, train: Path, backbone: Backbone) -> ImageSe
         render = extrapolate(rng, subject, (seen.mean() - seen) / (seen.std() + 1e-6))
         images.append(jpeg(render, int(rng.integers(80, 98))))
     families = ["clean"] * VIEWS + ["extrapolated"] * (len(truths) - VIEWS)
-    return ImageSet(source, list(map(to_bytes, images)), list(enumerate(truths)), families)
+    return in_runs(source, images, list(enumerate(truths)), families)
 
 
-def splatted_set(rng: Generator, train: Path, cache: Path) -> ImageSet:
-    """Clean views, then renders of a splat model as it is fitted without one or two of them."""
-    if rng.random() < 0.6:
-        source = train / "scenes" / rng.choice(captures.POSED_SCENES)
-        run = captures.real_capture(rng, source, cache)
-    else:
-        photos = sorted(train.glob("photos/*/*"))
-        source = photos[rng.integers(len(photos))]
-        run = captures.flat_capture(rng, source)
-    unseen = 1 + rng.choice(VIEWS, 1 + (rng.random() < 0.6), replace=False)
-    fitted = [view for index, view in enumerate(run) if index not in unseen]
-    model = Model(rng, fitted, int(log_uniform(rng, 12_000, 36_000)), rasteriser())
-    framings = rng.integers(1 << 31, size=VIEWS)
-
-    def framed(pictures: list[np.ndarray]) -> list[np.ndarray]:
-        generators = map(np.random.default_rng, framings)
-        return [
-            views.crop(g, 255 * p, False, g.uniform(1.05, 1.3), 288) for g, p in zip(generators, pictures, strict=True)
-        ]
-
-    shown = run[1 : 1 + VIEWS]
-    images = framed([view.photo for view in shown])
-    for _ in model.fit([int(rng.integers(*span)) for span in ((8, 30), (40, 90), (120, 220))]):
-        images += framed([model.render(view) for view in shown])
-    # With many more views, such faults would be fainter and fewer.
-    for truth, render in list(zip(images[:VIEWS] * 2, images[-2 * VIEWS :], strict=True)):
-        faint = rng.uniform(0, 0.6)
-        images.append(blend(truth, render, faint + (1 - faint) * region(rng, truth, rng.uniform(0.05, 0.5))))
-    examples = [(index, index % VIEWS) for index in range(len(images))]
-    families = ["clean"] * VIEWS + ["splatted"] * 3 * VIEWS + ["splatted_in_part"] * 2 * VIEWS
-    return ImageSet(source, list(map(to_bytes, views.photograph(rng, images))), examples, families)
-
-
-def generate(kind: str, index: int, train: Path, cache: Path, backbone: Backbone) -> ImageSet:
+def generate(kind: str, index: int, train: Path, features_of: Features) -> ImageSet:
     rng = np.random.default_rng([zlib.crc32(kind.encode()), index])
-    if kind == "splatted":
-        return splatted_set(rng, train, cache)
     if kind == "extrapolated":
-        return extrapolated_set(rng, train, backbone)
+        return extrapolated_set(rng, train, features_of)
     if kind == "redrawn":
         return redrawn_set(rng, train)
     return versions_set(rng, train) if kind == "versions" else rendered_set(rng, kind, train)
-
-
-def planned_sets() -> list[tuple[str, int]]:
-    """Every set, with the kinds interleaved so that a partly filled cache is balanced."""
-    sets = [(kind, index) for kind, count in SETS.items() for index in range(count)]
-    return sorted(sets, key=lambda item: item[1] / SETS[item[0]])

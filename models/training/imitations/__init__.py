@@ -1,0 +1,1 @@
+"""Imitations of view synthesis, made from photos."""

@@ -1,0 +1,1 @@
+"""A small Gaussian-splatting trainer, for renders whose faults are real ones."""
