@@ -46,6 +46,8 @@ struct StoredAssessment {
     reference_thumbnail: Option<StoredThumbnail>,
     #[prost(float, repeated, tag = "14")]
     matches: Vec<f32>,
+    #[prost(message, optional, tag = "15")]
+    fidelity_map: Option<StoredMap>,
 }
 
 #[derive(Message)]
@@ -63,6 +65,8 @@ struct StoredRegion {
     bounds: Vec<u32>,
     #[prost(float, tag = "2")]
     score: f32,
+    #[prost(float, optional, tag = "3")]
+    fidelity: Option<f32>,
 }
 
 #[derive(Message)]
@@ -93,13 +97,13 @@ impl StoredMap {
 }
 
 impl StoredRegion {
-    fn new(&Region { x, y, width, height, score }: &Region) -> StoredRegion {
-        StoredRegion { bounds: narrowed(&[x, y, width, height]), score }
+    fn new(&Region { x, y, width, height, score, fidelity }: &Region) -> StoredRegion {
+        StoredRegion { bounds: narrowed(&[x, y, width, height]), score, fidelity }
     }
 
     fn restore(self) -> Option<Region> {
         let [x, y, width, height] = widened(&self.bounds)?;
-        Some(Region { x, y, width, height, score: self.score })
+        Some(Region { x, y, width, height, score: self.score, fidelity: self.fidelity })
     }
 }
 
@@ -116,7 +120,7 @@ impl StoredThumbnail {
 
 impl StoredAssessment {
     /// It names every field, so that a new one cannot be forgotten.
-    fn new(Assessment { overlap, map, partial, findings }: &Assessment) -> StoredAssessment {
+    fn new(Assessment { overlap, map, fidelity_map, partial, findings }: &Assessment) -> StoredAssessment {
         let &Overlap { reference, share, geometry_disagrees } = overlap;
         let Findings { size, ignore, regions, sharpness, color_shift, thumbnails } = findings;
         let thumbnails = thumbnails.as_ref();
@@ -126,6 +130,7 @@ impl StoredAssessment {
             overlap: share,
             geometry_disagrees,
             map: Some(StoredMap::new(map)),
+            fidelity_map: fidelity_map.as_ref().map(StoredMap::new),
             partial_map: Some(StoredMap::new(&partial.map)),
             partial_mask: Some(StoredMap::new(&partial.mask)),
             kept_by_ignore_mask: ignore.as_ref().map_or(vec![], |mask| mask.shares().into()),
@@ -152,6 +157,7 @@ impl StoredAssessment {
         Some(Assessment {
             overlap: Overlap { reference, share: self.overlap, geometry_disagrees },
             map: self.map?.restore()?,
+            fidelity_map: self.fidelity_map.map_or(Some(None), |map| map.restore().map(Some))?,
             partial: Partial { map: self.partial_map?.restore()?, mask: self.partial_mask?.restore()? },
             findings: Findings {
                 size: widened(&self.size)?,

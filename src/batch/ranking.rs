@@ -49,9 +49,7 @@ impl Ranker {
     }
 
     fn rank(&mut self, mut places: Vec<usize>) {
-        // A caller's own rows may hold NaN, which has no order.
-        let merit =
-            |row: &Row| (row.is_usable(), row.status == RowStatus::Ok, row.score.filter(|score| !score.is_nan()));
+        let merit = |row: &Row| (row.is_usable(), row.status == RowStatus::Ok, row.merit());
         // The sort is stable, so the first of equals wins.
         places.sort_by(|&a, &b| {
             merit(&self.held[b]).partial_cmp(&merit(&self.held[a])).unwrap_or(std::cmp::Ordering::Equal)
@@ -67,6 +65,20 @@ impl Ranker {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn both_measures_decide() {
+        let row = |(score, fidelity)| Row {
+            viewpoint: Some("a".into()),
+            status: RowStatus::Ok,
+            score: Some(score),
+            fidelity: Some(fidelity),
+            ..Row::default()
+        };
+        let mut rows = [(0.9, 0.5), (0.85, 0.8), (0.6, 0.85)].map(row);
+        rank(&mut rows);
+        assert_eq!(rows.map(|row| row.rank), [3, 1, 2].map(Some));
+    }
 
     #[test]
     fn only_a_usable_candidate_wins_and_order_is_kept() {

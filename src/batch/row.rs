@@ -43,6 +43,8 @@ pub struct Row {
     pub status: RowStatus,
     /// The mean of the quality map, from 0 to 1.
     pub score: Option<f64>,
+    /// The mean of the fidelity map, from 0 to 1: see [`Assessment::fidelity`](crate::Assessment::fidelity).
+    pub fidelity: Option<f64>,
     /// The share of the query that was found in the reference.
     pub overlap: Option<f64>,
     /// The [model's name](crate::Engine::model_name). Scores compare only under one name.
@@ -55,7 +57,7 @@ pub struct Row {
     pub sharpness: Option<f64>,
     /// See [`Assessment::color_shift`](crate::Assessment::color_shift).
     pub color_shift: Option<f64>,
-    /// The regions that are wrong, worst first.
+    /// The regions that are wrong, from the lowest score up.
     pub regions: Vec<ScoredBox>,
     /// The boxes of [`Settings::rois`](super::Settings::rois).
     pub rois: Vec<ScoredBox>,
@@ -83,6 +85,12 @@ impl Row {
     /// Whether it may win its viewpoint and be exported.
     pub(super) fn is_usable(&self) -> bool {
         self.status == RowStatus::Ok && self.near_copy != Some(true)
+    }
+
+    /// What candidates are ranked by: `score * fidelity`, or the square of the score without a fidelity.
+    pub(super) fn merit(&self) -> Option<f64> {
+        // A caller's own rows may hold NaN, which has no order.
+        self.score.map(|score| score * self.fidelity.unwrap_or(score.abs())).filter(|merit| !merit.is_nan())
     }
 
     /// The row as a line of `results.jsonl`, with its line end. All control characters are escaped, for terminals.
@@ -113,11 +121,14 @@ pub struct ScoredBox {
     pub height: usize,
     /// The region's score, to six decimals.
     pub score: f64,
+    /// The region's fidelity, if the row has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fidelity: Option<f64>,
 }
 
 impl From<&Region> for ScoredBox {
-    fn from(&Region { x, y, width, height, score, .. }: &Region) -> Self {
-        ScoredBox { x, y, width, height, score: rounded(score, 6) }
+    fn from(&Region { x, y, width, height, score, fidelity }: &Region) -> Self {
+        ScoredBox { x, y, width, height, score: rounded(score, 6), fidelity: fidelity.map(|value| rounded(value, 6)) }
     }
 }
 

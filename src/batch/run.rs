@@ -95,7 +95,7 @@ fn score_all(
     let score = |worker: &mut Worker, task: &Task| {
         let digest = context.inputs.digest(task);
         let earlier = journal.and_then(|journal| journal.finished(task, &digest));
-        if let Some(row) = earlier.filter(|_| context.outputs.is_none_or(|outputs| outputs.has_all(task))) {
+        if let Some(row) = earlier.filter(|row| context.outputs.is_none_or(|outputs| outputs.has_all(task, row))) {
             reused.fetch_add(1, Ordering::Relaxed);
             return Ok(row);
         }

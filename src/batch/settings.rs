@@ -155,6 +155,7 @@ impl StoredSettings {
             "model": engine.model_name(),
             "precision": engine.precision().map(Precision::name),
             "minmax": engine.stretches_maps(),
+            "fast": engine.leaves_out_pixel_stage(),
             "shard": shard.map(|shard| format!("I/{}", shard.count)),
         });
         StoredSettings::of_objects(&[json!(settings), of_run])

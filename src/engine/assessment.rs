@@ -1,14 +1,21 @@
 //! What a scorer finds.
 
+use std::borrow::Cow;
+
 use super::findings::Findings;
 use super::search::Overlap;
 use crate::error::{Result, fail};
 use crate::pixels::map::Map;
 use crate::stages::partial::Partial;
-use crate::stages::regions::{QueryMap, Region};
+use crate::stages::regions::{Maps, QueryMap, QueryMaps, Region};
 
 /// The qualities at which a loss weight is 0 and 1. Maps of real renders span little more.
 const WEIGHT_RANGE: [f32; 2] = [0.65, 0.93];
+
+/// One measure from both: their geometric mean, which is low if either is.
+pub fn combined(quality: f32, fidelity: f32) -> f32 {
+    (quality.max(0.0) * fidelity.max(0.0)).sqrt()
+}
 
 /// Whether a query could be judged against its reference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,6 +75,14 @@ impl Assessment {
         self.fidelity_map.as_ref()
     }
 
+    /// The faults of both maps in one: see [`combined`]. Without a fidelity map, it is the quality map.
+    pub(crate) fn combined_map(&self) -> Cow<'_, Map> {
+        let Some(fidelity) = &self.fidelity_map else { return Cow::Borrowed(&self.map) };
+        let quality = self.map.resized(fidelity.width(), fidelity.height());
+        let cells = quality.values().iter().zip(fidelity.values());
+        Cow::Owned(Map::new(fidelity.width(), cells.map(|(&quality, &fidelity)| combined(quality, fidelity)).collect()))
+    }
+
     /// Whether the query and the reference show the same scene.
     pub fn status(&self) -> Status {
         if self.overlap.share.is_some() { Status::Ok } else { Status::NoOverlap }
@@ -110,12 +125,12 @@ impl Assessment {
         self.findings.size.into()
     }
 
-    /// A weight for each pixel of the query in a training loss: `clamp((quality - 0.65) / (0.93 - 0.65), 0, 1)`,
-    /// and 0 where it was ignored.
+    /// A weight for each pixel of the query in a training loss: `clamp((m - 0.65) / (0.93 - 0.65), 0, 1)`, and 0 where
+    /// it was ignored. `m` is `sqrt(quality * fidelity)`, or the quality if there is no fidelity map.
     pub fn weights(&self) -> Map {
         let ([low, high], [width, height]) = (WEIGHT_RANGE, self.findings.size);
         let mut weights = Vec::with_capacity(width * height);
-        self.map.for_each_resized_row(width, height, |_, row| {
+        self.combined_map().for_each_resized_row(width, height, |_, row| {
             weights.extend(row.iter().map(|quality| ((quality - low) / (high - low)).clamp(0.0, 1.0)));
         });
         if let Some(ignore) = &self.findings.ignore {
@@ -124,7 +139,7 @@ impl Assessment {
         Map::new(width, weights)
     }
 
-    /// Up to eight boxes around what is wrong, worst first. A clean image has none.
+    /// Up to eight boxes around what is wrong in either map, from the lowest score up. A clean image has none.
     pub fn regions(&self) -> &[Region] {
         &self.findings.regions
     }
@@ -136,7 +151,8 @@ impl Assessment {
         if x >= right || y >= bottom {
             fail!(Input, "the box {x},{y},{width},{height} covers none of the image, which is {columns}x{rows}");
         }
-        Ok(self.over_query(&self.map).pool(&[[x, y, right, bottom]])[0])
+        let maps = Maps { quality: &self.map, fidelity: self.fidelity_map() };
+        Ok(QueryMaps::new(maps, self.findings.ignore.as_ref(), self.findings.size).scored(&[[x, y, right, bottom]])[0])
     }
 
     /// The query's fine detail over the reference's, at the resolution of the smaller: 1 if they

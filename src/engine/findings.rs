@@ -5,10 +5,9 @@ use super::query::Query;
 use super::references::Reference;
 use super::search::Found;
 use crate::pixels::ignore::IgnoreMask;
-use crate::pixels::map::Map;
 use crate::stages::align::{CELLS, SIDE};
 use crate::stages::appearance::CellPair;
-use crate::stages::regions::{QueryMap, Region};
+use crate::stages::regions::{Maps, QueryMaps, Region};
 
 /// With fewer overlapping cells than this, each cell is compared with the same cell of the reference instead.
 const LEAST_OVERLAP: f32 = 16.0;
@@ -41,7 +40,7 @@ fn kept_cells(query: &Query) -> Vec<f32> {
 
 impl Findings {
     /// Compares the query with the reference that it was `found` in.
-    pub(super) fn aligned(query: &Query, embedding: &Embedding, found: &Found, map: &Map) -> Findings {
+    pub(super) fn aligned(query: &Query, embedding: &Embedding, found: &Found, maps: Maps) -> Findings {
         let (mut pairs, mut matches) = (vec![], vec![]);
         for (cell, kept) in kept_cells(query).into_iter().enumerate() {
             let weight = found.alignment.mask[cell] * kept;
@@ -54,24 +53,24 @@ impl Findings {
             }
         }
         let findings = match pairs.iter().map(|pair| pair.weight).sum::<f32>() >= LEAST_OVERLAP {
-            true => Findings::over(&pairs, query, found.reference, map),
-            false => Findings::unaligned(query, found.reference, map),
+            true => Findings::over(&pairs, query, found.reference, maps),
+            false => Findings::unaligned(query, found.reference, maps),
         };
         let (query, reference) = (embedding.thumbnail.clone(), found.embedding.thumbnail.clone());
         Findings { thumbnails: Some(Thumbnails { query, reference, matches }), ..findings }
     }
 
     /// Compares each cell with the same cell of the reference.
-    pub(super) fn unaligned(query: &Query, reference: &Reference, map: &Map) -> Findings {
+    pub(super) fn unaligned(query: &Query, reference: &Reference, maps: Maps) -> Findings {
         let in_place = |(cell, weight)| CellPair { query: cell, reference: cell, weight };
         let pairs: Vec<_> = kept_cells(query).into_iter().enumerate().map(in_place).collect();
-        Findings::over(&pairs, query, reference, map)
+        Findings::over(&pairs, query, reference, maps)
     }
 
-    fn over(pairs: &[CellPair], query: &Query, reference: &Reference, map: &Map) -> Findings {
+    fn over(pairs: &[CellPair], query: &Query, reference: &Reference, maps: Maps) -> Findings {
         let (sharpness, color_shift) = reference.appearance.compare(query.frame, pairs);
         let size = [query.frame.width(), query.frame.height()];
-        let regions = QueryMap::new(map, query.ignore, size).regions();
+        let regions = QueryMaps::new(maps, query.ignore, size).regions();
         Findings { size, ignore: query.ignore.cloned(), regions, sharpness, color_shift, thumbnails: None }
     }
 }

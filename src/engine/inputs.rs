@@ -11,7 +11,7 @@ use crate::pixels::map::Map;
 use crate::runtime::model::dinov2::WIDTH;
 use crate::runtime::network::{Value, threads};
 use crate::stages::align::texture::{TEXTURE_CHANNELS, TEXTURE_SIDE};
-use crate::stages::align::{CUES, DETAIL_CUES, FEATURE_CUES, SIDE};
+use crate::stages::align::{CUES, DETAIL_CUES, FEATURE_CUES, MOTION_CUES, SIDE};
 use crate::stages::partial::Partial;
 use crate::stages::preprocess::{self, INPUT_NAMES, Inputs, Layout, input_extent};
 
@@ -32,6 +32,7 @@ pub const FEATURE_INPUTS: &[(&str, [usize; 4], Compute)] = &[
     ("match_cues", [1, CUES, SIDE, SIDE], |pair, _| pair.matched().cues.as_flattened().into()),
     ("feature_cues", [1, FEATURE_CUES, SIDE, SIDE], |pair, _| pair.matched().feature_cues.as_flattened().into()),
     ("detail_cues", [1, DETAIL_CUES, SIDE, SIDE], |pair, _| pair.detail_cues().as_flattened().into()),
+    ("motion_cues", [1, MOTION_CUES, SIDE, SIDE], |pair, _| pair.found.alignment.motion_cues().as_flattened().into()),
 ];
 
 fn on_grid(map: &Map) -> Vec<f32> {

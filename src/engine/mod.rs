@@ -23,7 +23,7 @@ use std::sync::Arc;
 use self::completer::Completer;
 use self::embedding::Embedder;
 use self::pipeline::Pipeline;
-use self::refiner::Refiner;
+use self::refiner::PixelStage;
 use self::scorer::{Scorer, Shared};
 use crate::error::{Result, fail};
 use crate::runtime::model::checkpoint::Checkpoint;
@@ -72,6 +72,11 @@ impl Engine {
     /// The threads that work on one query.
     pub(crate) fn threads(&self) -> usize {
         self.0.threads.count()
+    }
+
+    /// Whether its model has a pixel stage that [`EngineBuilder::fast`] left out.
+    pub(crate) fn leaves_out_pixel_stage(&self) -> bool {
+        matches!(self.0.pipeline, Pipeline::Model { refiner: PixelStage::LeftOut, .. })
     }
 
     /// Whether it was built with [`EngineBuilder::minmax`].
@@ -127,7 +132,7 @@ impl EngineBuilder {
         let embedder = || Embedder::new(model, self.precision.or(model.precision()).unwrap_or_default());
         self.load(|| match &self.checkpoint {
             None => {
-                let refiner = || if self.fast { Ok(None) } else { Refiner::of_model(model) };
+                let refiner = || PixelStage::of_model(model, self.fast);
                 let ((completer, refiner), embedder) =
                     join(|| join(|| Completer::of_model(model, self.minmax), refiner), embedder);
                 Ok(Pipeline::Model { completer: completer?, refiner: refiner?, embedder: embedder? })

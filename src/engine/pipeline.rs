@@ -13,7 +13,7 @@ use super::inputs::Evidence;
 use super::merge::Merged;
 use super::query::Query;
 use super::references::{Reference, unique_id};
-use super::refiner::Refiner;
+use super::refiner::{PixelStage, Refiner};
 use super::reprojection::Reprojection;
 use super::search::{Overlap, search};
 use crate::error::{Result, fail};
@@ -26,11 +26,12 @@ use crate::stages::appearance::Appearance;
 use crate::stages::backbone::INPUT_SIDE;
 use crate::stages::partial::Partial;
 use crate::stages::preprocess::grey_values;
+use crate::stages::regions::Maps;
 
 /// The networks of an engine, chosen when it is built.
 pub enum Pipeline {
-    /// The backbone and the model's own networks. There is no refiner in a fast engine, or for a model of version 1.
-    Model { embedder: Embedder, completer: Completer, refiner: Option<Refiner> },
+    /// The backbone and the model's own networks.
+    Model { embedder: Embedder, completer: Completer, refiner: PixelStage },
     /// The backbone and the user's checkpoint.
     Checkpoint { embedder: Embedder, completer: Completer },
     /// The user's checkpoint, for queries that bring their own partial map.
@@ -54,8 +55,8 @@ impl Pipeline {
 
     fn refiner(&self) -> Option<&Refiner> {
         match self {
-            Pipeline::Model { refiner, .. } => refiner.as_ref(),
-            Pipeline::Checkpoint { .. } | Pipeline::CheckpointAlone(_) => None,
+            Pipeline::Model { refiner: PixelStage::Loaded(refiner), .. } => Some(refiner),
+            _ => None,
         }
     }
 
@@ -82,8 +83,8 @@ impl Pipeline {
         let Workspace { resizers, observer } = workspace;
         let run = Run { query, references, geometry, resizers, observer };
         match self {
-            Pipeline::Model { embedder, completer, refiner } if query.partial.is_none() => {
-                run.per_reference(embedder, completer, refiner.as_ref())
+            Pipeline::Model { embedder, completer, .. } if query.partial.is_none() => {
+                run.per_reference(embedder, completer, self.refiner())
             }
             Pipeline::Model { embedder, completer, .. } | Pipeline::Checkpoint { embedder, completer } => {
                 run.once(embedder, completer)
@@ -104,7 +105,12 @@ struct Run<'a> {
 
 impl Run<'_> {
     /// Completes a map against each useful reference, merges the maps, and then looks at the pixels.
-    fn per_reference(self, embedder: &Embedder, completer: &Completer, refiner: Option<&Refiner>) -> Result<Assessment> {
+    fn per_reference(
+        self,
+        embedder: &Embedder,
+        completer: &Completer,
+        refiner: Option<&Refiner>,
+    ) -> Result<Assessment> {
         let Run { query, references, geometry, resizers, observer } = self;
         let embedding = embedder.embed(query.frame, &mut resizers.backbone, observer)?;
         let found = observer.stage("align", |_| search(&embedding, geometry.as_ref(), references));
@@ -118,7 +124,8 @@ impl Run<'_> {
         };
         let fidelity_map = refiner.map(refine).transpose()?;
         let (map, partial) = (completer.finish(map), merged.partial());
-        let findings = observer.stage("findings", |_| Findings::aligned(query, &embedding, &found[0], &map));
+        let maps = Maps { quality: &map, fidelity: fidelity_map.as_ref() };
+        let findings = observer.stage("findings", |_| Findings::aligned(query, &embedding, &found[0], maps));
         let overlap = Overlap::of_alignment(&found[0], &partial);
         Ok(Assessment { fidelity_map, ..Assessment::new(overlap, map, partial, findings) })
     }
@@ -134,7 +141,8 @@ impl Run<'_> {
         let pixels = resizers.published_pixels(query.frame);
         let evidence = Evidence { partial: &partial, ..Evidence::of_pair(&merged.pairs[0], pixels.as_deref()) };
         let map = completer.finish(observer.stage("completion", |observer| completer.run(&evidence, observer))?);
-        let findings = observer.stage("findings", |_| Findings::aligned(query, &embedding, &found[0], &map));
+        let findings =
+            observer.stage("findings", |_| Findings::aligned(query, &embedding, &found[0], Maps::of_quality(&map)));
         let mut overlap = Overlap::of_alignment(&found[0], &partial);
         if query.partial.is_some() {
             overlap.share = Overlap::of_own_partial(&partial).share;
@@ -158,7 +166,7 @@ impl Run<'_> {
         let partial = observer.stage("partial", |_| resizers.partial(frames));
         let evidence = Evidence { query_pixels: pixels.as_deref(), reference, pair: None, partial: &partial };
         let map = completer.finish(observer.stage("completion", |observer| completer.run(&evidence, observer))?);
-        let findings = observer.stage("findings", |_| Findings::unaligned(query, reference, &map));
+        let findings = observer.stage("findings", |_| Findings::unaligned(query, reference, Maps::of_quality(&map)));
         Ok(Assessment::new(Overlap::of_own_partial(&partial), map, partial, findings))
     }
 }

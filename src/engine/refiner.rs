@@ -11,7 +11,7 @@ use crate::pixels::map::Map;
 use crate::runtime::model::Model;
 use crate::runtime::network::observer::Observer;
 use crate::runtime::network::{Parsed, threads};
-use crate::stages::align::{CELLS, SIDE};
+use crate::stages::align::{Alignment, CELLS, SIDE};
 use crate::stages::flow::field_of;
 use crate::stages::flow::picture::Picture;
 use crate::stages::pixel_cues::{Pairing, PixelCues};
@@ -21,16 +21,29 @@ pub(super) fn cpu() -> Cpu {
     Cpu { level: Level::chosen(), threads: threads::available() }
 }
 
+pub enum PixelStage {
+    Loaded(Refiner),
+    /// The engine is fast.
+    LeftOut,
+    /// The model is of version 1.
+    Absent,
+}
+
+impl PixelStage {
+    pub fn of_model(model: &Model, fast: bool) -> Result<PixelStage> {
+        let Some(graph) = model.refinement_graph() else { return Ok(PixelStage::Absent) };
+        if fast {
+            return Ok(PixelStage::LeftOut);
+        }
+        let blame = |error| model.blame(error).advise("if a newer priqa packed it, pack it again with this one");
+        let network = Parsed::from_onnx(graph.into(), None).and_then(Refinement::new).map_err(blame)?;
+        Ok(PixelStage::Loaded(Refiner(network)))
+    }
+}
+
 pub struct Refiner(Refinement);
 
 impl Refiner {
-    /// `None` for a model that has no refinement network.
-    pub fn of_model(model: &Model) -> Result<Option<Refiner>> {
-        let load = |bytes: &[u8]| Parsed::from_onnx(bytes.into(), None).and_then(Refinement::new).map(Refiner);
-        let blame = |error| model.blame(error).advise("if a newer priqa packed it, pack it again with this one");
-        model.refinement_graph().map(load).transpose().map_err(blame)
-    }
-
     pub fn picture(frame: Frame) -> Picture {
         Picture::new(cpu(), frame)
     }
@@ -45,8 +58,11 @@ impl Refiner {
         observer: &mut Observer,
     ) -> Result<Map> {
         let surface = geometry.map(Reprojection::fine_surface).transpose()?;
+        let unmoved = Alignment::unmoved_grid();
         let pairings = found.iter().filter_map(|found| {
-            let (reference, grid) = (found.reference.picture.as_ref()?, &found.alignment.grid);
+            let reference = found.reference.picture.as_ref()?;
+            // Flow would follow a mirrored alignment, and find every pixel sound.
+            let grid = if found.alignment.is_mirrored() { &unmoved } else { &found.alignment.grid };
             let guess = geometry.zip(surface.as_ref());
             let guess = guess.map(|(geometry, surface)| geometry.field(surface, found.index, &field_of(grid)));
             Some(Pairing { reference, grid, guess })

@@ -15,7 +15,7 @@ use crate::runtime::network::threads::Threads;
 /// What an engine and all its scorers share.
 pub(super) struct Shared {
     id: u64,
-    threads: Threads,
+    pub threads: Threads,
     pub pipeline: Pipeline,
 }
 

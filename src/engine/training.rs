@@ -41,7 +41,10 @@ impl Embedded {
         let mut resizer = Resizer::new(Level::chosen(), INPUT_SIDE, INPUT_SIDE, 1);
         let embedding = Some(Embedding::new(image, resizer.resize(image), features));
         let appearance = Appearance::new(image);
-        Ok(Embedded(Reference { id: unique_id(), embedding, published_pixels: None, picture: None, camera: None, appearance }.into()))
+        Ok(Embedded(
+            Reference { id: unique_id(), embedding, published_pixels: None, picture: None, camera: None, appearance }
+                .into(),
+        ))
     }
 
     fn embedding(&self) -> Result<&Embedding> {

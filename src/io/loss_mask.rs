@@ -1,4 +1,4 @@
-//! Cuts a quality map into the pixels that a trainer should trust, and the rest.
+//! Cuts an assessment into the pixels that a trainer should trust, and the rest.
 
 use std::path::Path;
 
@@ -64,7 +64,7 @@ impl<'a> LossMask<'a> {
         LossMask { image, kept: vec![255; image.frame().width() * image.frame().height()] }
     }
 
-    /// Keeps the pixels where the map, clamped to [0, 1], is at least `quality`.
+    /// Keeps the pixels where the quality map, clamped to [0, 1], is at least `quality`.
     pub fn above(image: &'a Image, assessment: &Assessment, quality: f32) -> Self {
         let mut kept = vec![];
         assessment.map().for_each_resized_row(image.frame().width(), image.frame().height(), |_, row| {
@@ -74,10 +74,11 @@ impl<'a> LossMask<'a> {
         LossMask { image, kept }
     }
 
-    /// Keeps the best `share`, from 0 to 1, of the foreground. A transparent, black or white
-    /// background is not counted, and is kept where it is better than that cut. Nor are ignored pixels counted.
+    /// Keeps the best `share`, from 0 to 1, of the foreground: by `quality * fidelity`, or by the quality if there is no
+    /// fidelity map. A transparent, black or white background is not counted, and is kept where it is better than that
+    /// cut. Nor are ignored pixels counted.
     pub fn best_share(image: &'a Image, assessment: &Assessment, share: f64) -> Self {
-        let (map, width, height) = (assessment.map(), image.frame().width(), image.frame().height());
+        let (map, width, height) = (assessment.combined_map(), image.frame().width(), image.frame().height());
         let (low, high) = map.values().iter().fold((f32::MAX, f32::MIN), |(low, high), &v| (low.min(v), high.max(v)));
         let scale = (LEVELS - 1) as f32 / (high - low).max(f32::EPSILON);
         let level = |value: f32| (((value - low) * scale) as u16 as usize).min(LEVELS - 1);

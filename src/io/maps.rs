@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use png::ColorType;
-use priqa_kernels::shading::{blend, to_bytes};
+use priqa_kernels::shading::{Tint, blend, to_bytes};
 use priqa_kernels::simd::Level;
 
 use super::png_file::write_rows;
@@ -17,6 +17,9 @@ use crate::stages::regions::Region;
 
 /// The heat map's scale runs from this quality, and all below it, to 1.
 const HOTTEST: f32 = 0.4;
+/// Its colour starts to show at the first of these, and has its full opacity from the second down.
+const FADING: [f32; 2] = [0.88, 0.72];
+const FULL_OPACITY: f32 = 0.6;
 
 /// Writes the map's own values as a two-dimensional float32 `.npy` file.
 pub fn write_map_npy(path: impl AsRef<Path>, map: &Map) -> Result<()> {
@@ -45,7 +48,13 @@ pub fn heat_color(quality: f32) -> [u8; 3] {
     colorous::TURBO.eval_continuous(0.1 + 0.8 * heat as f64).as_array()
 }
 
-/// Writes the map in [colour](heat_color) over a grey copy of the query, with the regions outlined in white.
+/// How much of [`heat_color`] covers the picture, from 0 where it is sound up to 255.
+pub(crate) fn heat_opacity(quality: f32) -> u8 {
+    (255.0 * FULL_OPACITY * ((FADING[0] - quality) / (FADING[0] - FADING[1])).clamp(0.0, 1.0)).round() as u8
+}
+
+/// Writes a grey copy of the query, in [colour](heat_color) where either map shows a fault, with the regions outlined
+/// in white. The colour is that of `sqrt(quality * fidelity)`, or of the quality if there is no fidelity map.
 pub fn write_heatmap(path: impl AsRef<Path>, assessment: &Assessment, query: Frame) -> Result<()> {
     let size = [query.width(), query.height()];
     write_rows(path.as_ref(), size, ColorType::Rgb, |write| heatmap_rows(assessment, query, write))
@@ -59,19 +68,17 @@ pub fn heatmap(assessment: &Assessment, query: Frame) -> Vec<u8> {
 }
 
 fn heatmap_rows(assessment: &Assessment, query: Frame, write: &mut dyn FnMut(&[u8])) {
-    let colours: [u32; 256] = std::array::from_fn(|byte| {
-        let [r, g, b] = heat_color(byte as f32 / 255.0).map(|channel| channel / 2);
-        u32::from_le_bytes([r, g, b, 0])
-    });
+    let qualities: [f32; 256] = std::array::from_fn(|byte| byte as f32 / 255.0);
+    let tints = qualities.map(|quality| Tint::new(heat_color(quality), heat_opacity(quality)));
     let (width, height) = (query.width(), query.height());
     // The line stays visible when a large image is shown small.
     let line = (width.min(height) / 250).max(1);
     let regions = assessment.regions().iter().filter(|region| region.x + region.width <= width);
     let (mut source, mut shades, mut pixels) = (vec![[0; 4]; width], vec![0; width], vec![[0; 3]; width]);
-    assessment.map().for_each_resized_row(width, height, |y, row| {
+    assessment.combined_map().for_each_resized_row(width, height, |y, row| {
         query.read_row(Level::chosen(), y, &mut source);
         to_bytes(Level::chosen(), row, &mut shades);
-        blend(Level::chosen(), &mut source, &shades, &colours, &mut pixels);
+        blend(Level::chosen(), &mut source, &shades, &tints, &mut pixels);
         regions.clone().for_each(|region| outline(&mut pixels, y, region, line));
         write(pixels.as_flattened());
     });

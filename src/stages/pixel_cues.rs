@@ -8,8 +8,8 @@ use priqa_kernels::field::Field;
 use priqa_kernels::moments::{local_mean, local_mean_of_derivatives, rough_log2};
 use priqa_kernels::raster::{Cpu, Lattice, Raster};
 
-use crate::stages::flow::{Flow, Places};
 use crate::stages::flow::picture::{Picture, Pyramid};
+use crate::stages::flow::{Flow, Places};
 
 /// Cells along each side of the query, whatever its shape.
 pub const CUE_SIDE: usize = 128;
@@ -176,7 +176,8 @@ impl Subject {
     fn compare(&self, reference: Pyramid, flow: &Flow) -> [Raster; PAIR_CUES] {
         let cpu = self.cpu;
         let inside = flow.inside.resampled(cpu, cells());
-        let warp = |source: &Raster, level: usize| flow.field.warp(cpu, source, self.pyramid.levels[level].lattice(), 0);
+        let warp =
+            |source: &Raster, level: usize| flow.field.warp(cpu, source, self.pyramid.levels[level].lattice(), 0);
         let Sharpness { slope, grain, coherence } = Sharpness::new(cpu, &reference.levels[0]);
         let sharpness = [slope, grain, coherence].map(|raster| warp(&raster, 1).resampled(cpu, cells()));
         let chroma = reference.chroma.each_ref().map(|plane| warp(plane, 1));
@@ -239,7 +240,8 @@ impl Subject {
     fn structure(&self, level: usize, warped: &Raster, theirs: &Moments, gain: f32) -> [Raster; 3] {
         let (own, image) = (&self.moments[level], &self.pyramid.levels[level]);
         let product = local_mean(self.cpu, [image, warped], |[a, b]| a * b);
-        let covariance = Raster::combine(self.cpu, [&product, &own.mean, &theirs.mean], |[ab, a, b]| gain * (ab - a * b));
+        let covariance =
+            Raster::combine(self.cpu, [&product, &own.mean, &theirs.mean], |[ab, a, b]| gain * (ab - a * b));
         let (inputs, power) = ([&covariance, &own.variance, &theirs.variance], gain * gain);
         [
             self.cue(inputs, |[ab, a, b]| (2.0 * ab + C2) / (a + power * b + C2)),
@@ -273,9 +275,11 @@ impl Subject {
     fn geometry(&self, flow: &Flow, zoom: f32) -> [Raster; 7] {
         let (cpu, Flow { field, smooth, .. }) = (self.cpu, flow);
         let [width, height] = self.pyramid.lattice().extent;
-        let log_pixels = |x: f32, y: f32| 0.25 * rough_log2(1.0 + 16.0 * (x * x * width * width + y * y * height * height));
+        let log_pixels =
+            |x: f32, y: f32| 0.25 * rough_log2(1.0 + 16.0 * (x * x * width * width + y * y * height * height));
         let under = smooth.on(cpu, field.lattice());
-        let [x, y] = [(&field.x, &under.x), (&field.y, &under.y)].map(|(a, b)| Raster::combine(cpu, [a, b], |[a, b]| a - b));
+        let [x, y] =
+            [(&field.x, &under.x), (&field.y, &under.y)].map(|(a, b)| Raster::combine(cpu, [a, b], |[a, b]| a - b));
         let scale = smooth.lattice().positions().map(|position| {
             let [[_, xx, xy], [_, yx, yy]] = smooth.at_with_slopes(position);
             0.5 * rough_log2((zoom * (xx * yy - xy * yx).abs()).clamp(1.0 / 64.0, 64.0))
@@ -315,7 +319,8 @@ impl Exposure {
         let ratios = Raster::combine(cpu, [&pooled(&query.levels[2]), &pooled(luma)], |[a, b]| (a + 0.01) / (b + 0.01));
         let gain = weighted_median(&ratios, &weights).clamp(0.25, 4.0);
         let tint = [0, 1].map(|at| {
-            let shifts = Raster::combine(cpu, [&pooled(&query.chroma[at]), &pooled(&chroma[at])], |[a, b]| a - gain * b);
+            let shifts =
+                Raster::combine(cpu, [&pooled(&query.chroma[at]), &pooled(&chroma[at])], |[a, b]| a - gain * b);
             weighted_median(&shifts, &weights)
         });
         Exposure { gain, tint }

@@ -30,7 +30,13 @@ impl Refinement {
     }
 
     /// The fidelity map, from 0 to 1. `quality` and `best_match` may have any size.
-    pub fn run(&self, cpu: Cpu, cues: &PixelCues, [quality, best_match]: [&Map; 2], observer: &mut Observer) -> Result<Map> {
+    pub fn run(
+        &self,
+        cpu: Cpu,
+        cues: &PixelCues,
+        [quality, best_match]: [&Map; 2],
+        observer: &mut Observer,
+    ) -> Result<Map> {
         let mut inputs = Vec::from(cue_inputs(cpu, cues)?.map(|(name, value)| (name.to_string(), value)));
         for ((name, shape), map) in [(QUALITY, quality), (BEST_MATCH, best_match)] {
             inputs.push((name.into(), Value::new(&shape, map.resized(POOLED_SIDE, POOLED_SIDE).values())?));

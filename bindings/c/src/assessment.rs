@@ -25,6 +25,8 @@ pub const PRIQA_MAP_QUALITY: PriqaMapKind = 1;
 pub const PRIQA_MAP_PARTIAL: PriqaMapKind = 2;
 /// 1 where the partial map holds a measurement, and 0 elsewhere.
 pub const PRIQA_MAP_PARTIAL_MASK: PriqaMapKind = 3;
+/// An estimate of SSIM against the true photo, from 0 to 1. It is an error unless the summary says `has_fidelity`.
+pub const PRIQA_MAP_FIDELITY: PriqaMapKind = 4;
 
 /// The numbers of an assessment.
 #[repr(C)]
@@ -36,6 +38,10 @@ pub struct PriqaSummary {
     pub status: PriqaStatus,
     /// The mean of the quality map, from 0 to 1, without ignored pixels.
     pub score: f32,
+    /// 1, or 0 for a fast engine or a packed model of version 1.
+    pub has_fidelity: u32,
+    /// The mean of the fidelity map, without ignored pixels; 0 if there is none.
+    pub fidelity: f32,
     /// The share of the query that was found in any reference.
     pub overlap: f32,
     /// The query's fine detail over the reference's: 1 if they are equally sharp, and towards 0 with blur.
@@ -50,9 +56,9 @@ pub struct PriqaSummary {
     pub region_count: u32,
 }
 
-// SAFETY: a `usize` and eight numbers of four bytes.
+// SAFETY: a `usize` and ten numbers of four bytes.
 unsafe impl Extensible for PriqaSummary {
-    const FIRST_SIZE: usize = size_of::<usize>() + 8 * size_of::<u32>();
+    const FIRST_SIZE: usize = size_of::<usize>() + 10 * size_of::<u32>();
 }
 
 /// A grid that covers the whole query, whatever the query's shape.
@@ -79,11 +85,13 @@ pub struct PriqaRegion {
     pub height: usize,
     /// The mean of the quality map over the box, from 0 to 1.
     pub score: f32,
+    /// The mean of the fidelity map over the box; 0 if there is none.
+    pub fidelity: f32,
 }
 
 impl From<&Region> for PriqaRegion {
-    fn from(&Region { x, y, width, height, score, .. }: &Region) -> PriqaRegion {
-        PriqaRegion { x, y, width, height, score }
+    fn from(&Region { x, y, width, height, score, fidelity, .. }: &Region) -> PriqaRegion {
+        PriqaRegion { x, y, width, height, score, fidelity: fidelity.unwrap_or(0.0) }
     }
 }
 
@@ -93,6 +101,9 @@ impl PriqaAssessment {
             PRIQA_MAP_QUALITY => Ok(self.0.map()),
             PRIQA_MAP_PARTIAL => Ok(self.0.partial()),
             PRIQA_MAP_PARTIAL_MASK => Ok(self.0.mask()),
+            PRIQA_MAP_FIDELITY => self.0.fidelity_map().ok_or_else(|| {
+                Failure::usage("there is no fidelity map: the engine is fast, or its model is of version 1".to_string())
+            }),
             other => Err(Failure::unknown("map", other)),
         }
     }
@@ -114,6 +125,8 @@ pub unsafe extern "C" fn priqa_assessment_summary(
                 other => return Err(Failure::untranslated(other.name())),
             },
             score: assessment.score(),
+            has_fidelity: assessment.fidelity().is_some().into(),
+            fidelity: assessment.fidelity().unwrap_or(0.0),
             overlap: assessment.overlap(),
             sharpness: assessment.sharpness(),
             color_shift: assessment.color_shift(),
@@ -159,7 +172,7 @@ pub unsafe extern "C" fn priqa_assessment_resized_map(
     })
 }
 
-/// Copies a box around something wrong. `index` is below the summary's `region_count`, and the worst box comes first.
+/// Copies a box around something wrong. `index` is below the summary's `region_count`, and the lowest score comes first.
 /// Threads may share `assessment`.
 #[no_mangle]
 pub extern "C" fn priqa_assessment_region(

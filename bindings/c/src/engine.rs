@@ -34,14 +34,16 @@ pub struct PriqaEngineOptions {
     pub size: usize,
     /// The threads that work on one query, up to 1,024; by default, all cores. With 1, each scorer runs on its
     /// caller's thread, so that several queries can run at once.
-    pub threads: u32,
+    pub threads: usize,
     /// A packed model has only one.
     pub precision: PriqaPrecision,
+    /// Any value but 0 leaves out the pixel stage, so that assessments have no fidelity. A monitor needs none.
+    pub fast: u32,
 }
 
-// SAFETY: a `usize` and two `u32`.
+// SAFETY: two `usize` and two `u32`.
 unsafe impl Extensible for PriqaEngineOptions {
-    const FIRST_SIZE: usize = size_of::<usize>() + 2 * size_of::<u32>();
+    const FIRST_SIZE: usize = 2 * size_of::<usize>() + 2 * size_of::<u32>();
 }
 
 /// The library's version, such as "0.1.0". The text is static. Any thread may ask.
@@ -97,9 +99,9 @@ pub unsafe extern "C" fn priqa_engine_new(
             other => return Err(Failure::unknown("precision", other)),
         };
         if options.threads > 0 {
-            builder = builder.threads(options.threads as usize);
+            builder = builder.threads(options.threads);
         }
-        let engine = builder.build(&required(model, "model")?.0)?;
+        let engine = builder.fast(options.fast != 0).build(&required(model, "model")?.0)?;
         Ok(PriqaEngine { model_name: CString::new(engine.model_name()).unwrap_or_default(), engine })
     })
 }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{PoisonError, RwLock, RwLockWriteGuard};
 use std::time::Duration;
@@ -15,6 +16,10 @@ pub const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Calls hold it for reading and a fork for writing, so no child inherits a lock of the library's that is held.
 static FORK_LOCK: RwLock<()> = RwLock::new(());
+
+/// How many calls of [`with_callbacks`] are running, and in which process.
+static UNLOCKED_CALLS: AtomicUsize = AtomicUsize::new(0);
+static THEIR_PROCESS: AtomicU32 = AtomicU32::new(0);
 
 thread_local! {
     static FORKING: RefCell<Option<RwLockWriteGuard<'static, ()>>> = const { RefCell::new(None) };
@@ -80,8 +85,27 @@ pub fn caught<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure
 pub fn detached<T: Send>(py: Python, work: impl FnOnce() -> Result<T, Failure> + Send) -> PyResult<T> {
     Ok(py.detach(|| {
         let _no_fork = FORK_LOCK.read().unwrap_or_else(PoisonError::into_inner);
+        refuse_if_forked_unsafely()?;
         caught(work)
     })?)
+}
+
+/// Runs `work`, which is long and calls back into Python. A fork cannot wait for it, so its child must refuse all work.
+pub fn with_callbacks<T: Send>(py: Python, work: impl FnOnce() -> Result<T, Failure> + Send) -> PyResult<T> {
+    refuse_if_forked_unsafely()?;
+    THEIR_PROCESS.store(std::process::id(), SeqCst);
+    UNLOCKED_CALLS.fetch_add(1, SeqCst);
+    let result = py.detach(|| caught(work));
+    UNLOCKED_CALLS.fetch_sub(1, SeqCst);
+    Ok(result?)
+}
+
+fn refuse_if_forked_unsafely() -> Result<(), Failure> {
+    if UNLOCKED_CALLS.load(SeqCst) > 0 && THEIR_PROCESS.load(SeqCst) != std::process::id() {
+        let cause = "this process was forked while priqa was scoring files; fork before or after that, or use spawn";
+        return Err(Failure::usage(cause.into()));
+    }
+    Ok(())
 }
 
 /// Runs `work`, which has no way to stop and shares no lock, on a thread of its own. Ctrl-C leaves it behind.

@@ -87,8 +87,9 @@ impl Engine {
         checkpoint: Option<PathBuf>,
         size: Option<usize>,
         minmax: bool,
+        fast: bool,
     ) -> PyResult<Engine> {
-        let mut builder = priqa::Engine::builder().minmax(minmax);
+        let mut builder = priqa::Engine::builder().minmax(minmax).fast(fast);
         if let Some(threads) = threads {
             builder = builder.threads(threads);
         }

@@ -1,5 +1,6 @@
 //! `priqa._native`: the library for the Python package beside it, which checks arguments and is the public API.
 
+mod batch;
 mod calls;
 mod camera;
 mod engine;
@@ -16,6 +17,8 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
+    use crate::batch::{RowScorer, merge, rank, run_job};
+    #[pymodule_export]
     use crate::calls::{after_fork, before_fork};
     #[pymodule_export]
     use crate::camera::{Camera, Cameras, Depth};
@@ -28,7 +31,13 @@ mod _native {
     #[pymodule_export]
     use crate::result::Assessment;
     #[pymodule_export]
-    use crate::training::Embedded;
+    use crate::training::{Embedded, pixel_inputs};
+
+    /// Runs the `priqa` command, and returns its exit code.
+    #[pyfunction]
+    fn run_command(py: Python, arguments: Vec<std::ffi::OsString>) -> u8 {
+        py.detach(|| priqa::run_command(arguments))
+    }
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

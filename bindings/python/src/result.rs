@@ -11,11 +11,11 @@ use pyo3::types::PyBytes;
 use crate::calls::detached;
 use crate::picture::Picture;
 
-/// `x, y, width, height, score`
-type RegionFields = (usize, usize, usize, usize, f32);
+/// `x, y, width, height, score, fidelity`
+type RegionFields = (usize, usize, usize, usize, f32, Option<f32>);
 
 fn fields(region: &Region) -> RegionFields {
-    (region.x, region.y, region.width, region.height, region.score)
+    (region.x, region.y, region.width, region.height, region.score, region.fidelity)
 }
 
 fn array_of<'py>(py: Python<'py>, map: &Map) -> PyResult<Bound<'py, PyArray2<f32>>> {
@@ -77,6 +77,11 @@ impl Assessment {
     }
 
     #[getter]
+    fn fidelity(&self) -> Option<f32> {
+        self.0.fidelity()
+    }
+
+    #[getter]
     fn status(&self) -> &'static str {
         self.0.status().name()
     }
@@ -119,6 +124,11 @@ impl Assessment {
     #[getter]
     fn map<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f32>>> {
         array_of(py, self.0.map())
+    }
+
+    #[getter]
+    fn fidelity_map<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyArray2<f32>>>> {
+        self.0.fidelity_map().map(|map| array_of(py, map)).transpose()
     }
 
     #[getter]

@@ -13,6 +13,20 @@ fn array_of<'py>(py: Python<'py>, tensor: &Tensor) -> PyResult<Bound<'py, PyArra
     PyArray1::from_slice(py, tensor.values().unwrap_or_default()).reshape(tensor.shape())
 }
 
+/// The refinement network's cues, and the flow behind them.
+#[pyfunction]
+pub fn pixel_inputs<'py>(
+    py: Python<'py>,
+    query: &Picture,
+    reference: &Picture,
+    alignment_grid: Vec<f32>,
+) -> PyResult<Vec<(&'static str, Bound<'py, PyArrayDyn<f32>>)>> {
+    let (query, reference) = (query.borrow(py)?, reference.borrow(py)?);
+    let (query, reference) = (query.frame()?, reference.frame()?);
+    let inputs = detached(py, || Ok(training::pixel_inputs(query, reference, &alignment_grid)?))?;
+    inputs.iter().map(|(name, tensor)| Ok((*name, array_of(py, tensor)?))).collect()
+}
+
 /// An image with its features.
 #[pyclass(frozen, module = "priqa._native")]
 pub struct Embedded(training::Embedded);

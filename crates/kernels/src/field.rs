@@ -6,7 +6,9 @@ use super::raster::{Cpu, Lattice, Raster, between, combine_rows};
 /// It is bilinear between nodes, and continues linearly beyond the outer ones.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Field {
+    /// Across the other image.
     pub x: Raster,
+    /// Down the other image.
     pub y: Raster,
 }
 
@@ -17,6 +19,7 @@ impl Field {
         Field { x: Raster::new(lattice, x), y: Raster::new(lattice, y) }
     }
 
+    /// Where the nodes lie.
     pub fn lattice(&self) -> Lattice {
         self.x.lattice()
     }
@@ -26,6 +29,7 @@ impl Field {
         self.x.values().iter().zip(self.y.values()).map(|(&x, &y)| [x, y])
     }
 
+    /// The place of any position.
     #[inline]
     pub fn at(&self, position: [f32; 2]) -> [f32; 2] {
         self.at_with_slopes(position).map(|[place, _, _]| place)
@@ -35,7 +39,8 @@ impl Field {
     #[inline(always)]
     pub fn at_with_slopes(&self, [x, y]: [f32; 2]) -> [[f32; 3]; 2] {
         let Lattice { width, height, extent } = self.lattice();
-        let ((left, right, across), (top, bottom, down)) = (between(x, extent[0], width), between(y, extent[1], height));
+        let ((left, right, across), (top, bottom, down)) =
+            (between(x, extent[0], width), between(y, extent[1], height));
         let interpolate = |values: &[f32]| {
             let (a, b) = (values[top * width + left], values[top * width + right]);
             let (c, d) = (values[bottom * width + left], values[bottom * width + right]);
@@ -140,5 +145,47 @@ impl Widened {
         let (position, nodes) = ((y as f32 + 0.5 - self.margin as f32) / self.extent, self.rows.lattice());
         let (top, bottom, share) = between(position, nodes.extent[1], nodes.height);
         combine_rows([self.rows.row(top), self.rows.row(bottom)], out, |[a, b]| a + share * (b - a));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{assert_close, plain_raster, random_values, raster_cases, sample};
+
+    #[test]
+    fn an_affine_field_is_exact_everywhere() {
+        let (nodes, affine) = (Lattice::new(5, 3), |[x, y]: [f32; 2]| [0.1 + 0.8 * x - 0.2 * y, 0.3 * x + 1.1 * y]);
+        let field = Field::new(nodes, nodes.positions().map(affine));
+        for position in [[0.5, 0.5], [0.0, 1.0], [-0.4, 1.3]] {
+            let [x, y] = affine(position);
+            assert_close(field.at_with_slopes(position).as_flattened(), &[x, 0.8, -0.2, y, 0.3, 1.1], 1e-5, "affine");
+        }
+    }
+
+    #[test]
+    fn rows_of_places_and_warps_match_single_places() {
+        raster_cases(24, |rng, cpu, source| {
+            let [nodes, lattice] = [6, 220].map(|most| Lattice::new(rng.usize(1..most), rng.usize(1..most)));
+            let mut places = || Raster::new(nodes, random_values(rng, nodes.count(), 0.6).iter().map(|off| 0.5 + off));
+            let field = Field { x: places(), y: places() };
+            let (rows, single) =
+                (field.on(cpu, lattice), Field::new(lattice, lattice.positions().map(|at| field.at(at))));
+            assert_close(rows.x.values(), single.x.values(), 1e-5, "x");
+            assert_close(rows.y.values(), single.y.values(), 1e-5, "y");
+
+            let margin = rng.usize(..3);
+            let expected =
+                plain_raster(Lattice::new(lattice.width + 2 * margin, lattice.height + 2 * margin), |x, y| {
+                    let position =
+                        [0, 1].map(|axis| ([x, y][axis] as f32 + 0.5 - margin as f32) / lattice.extent[axis]);
+                    let [x, y] = [0, 1].map(|axis| field.at(position)[axis] * source.lattice().extent[axis] - 0.5);
+                    let tents =
+                        |at: f32| [at.floor(), at.floor() + 1.0].map(|near| (near as isize, 1.0 - (at - near).abs()));
+                    let row = |y| tents(x).map(|(x, share)| share * sample(&source, x, y)).iter().sum::<f32>();
+                    tents(y).map(|(y, share)| share * row(y)).iter().sum()
+                });
+            assert_close(field.warp(cpu, &source, lattice, margin).values(), expected.values(), 2e-3, "warp");
+        });
     }
 }

@@ -46,6 +46,7 @@ pub struct Patch {
 
 /// One search, for patches centred on the samples of `image.lattice().divided(stride)`.
 pub struct InverseSearch<'a> {
+    /// The image that the patches are cut from.
     pub image: &'a Raster,
     /// The image to search, with [`MARGIN`].
     pub other: &'a Raster,
@@ -119,7 +120,8 @@ impl InverseSearch<'_> {
                     break;
                 }
             }
-            band[at] = Patch { offset: best.offset, correlation: best.correlation, isotropy: template.isotropy, ..patch };
+            band[at] =
+                Patch { offset: best.offset, correlation: best.correlation, isotropy: template.isotropy, ..patch };
         }
     }
 }
@@ -284,4 +286,49 @@ fn centre(patch: &mut [Lanes; SIDE]) -> f32 {
     let mean = total(patch) / (SIDE * SIDE) as f32;
     patch.as_flattened_mut().iter_mut().for_each(|value| *value -= mean);
     mean
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::simd::Level;
+    use crate::testing::{assert_close, cases, plain_raster, random_values, sample};
+
+    /// The correlation of a patch with the other image at a whole offset.
+    fn plain_correlation(image: &Raster, other: &Raster, [left, top]: [isize; 2], [dx, dy]: [isize; 2]) -> f32 {
+        let centred = |raster: &Raster, left: isize, top: isize| {
+            let values = plain_raster(Lattice::new(SIDE, SIDE), |x, y| sample(raster, left + x, top + y));
+            let mean = values.values().iter().sum::<f32>() / (SIDE * SIDE) as f32;
+            values.values().iter().map(|value| value - mean).collect::<Vec<_>>()
+        };
+        let (a, b) =
+            (centred(image, left, top), centred(other, left + dx + MARGIN as isize, top + dy + MARGIN as isize));
+        let product = crate::testing::plain_dot;
+        product(&a, &b) / ((product(&a, &a) + NOISE_ENERGY) * (product(&b, &b) + NOISE_ENERGY)).sqrt()
+    }
+
+    #[test]
+    fn a_shift_is_found_despite_gain_and_bias_and_alike_at_every_level() {
+        cases(10, |rng, level| {
+            let lattice = Lattice::new(rng.usize(10..90), rng.usize(10..90));
+            let padded = Lattice::new(lattice.width + 2 * MARGIN, lattice.height + 2 * MARGIN);
+            let plain = Cpu { level: Level::available().into_iter().next().unwrap(), threads: 1 };
+            let other = Raster::new(padded, random_values(rng, padded.count(), 1.0)).smoothed(plain);
+            let (shift, margin) = ([rng.isize(-3..=3), rng.isize(-3..=3)], MARGIN as isize);
+            let image =
+                plain_raster(lattice, |x, y| 0.2 + 0.7 * sample(&other, x + margin + shift[0], y + margin + shift[1]));
+            let search = InverseSearch { image: &image, other: &other, stride: 4, radius: 3 };
+            let [patches, plain_patches] = [Cpu { level, threads: 3 }, plain].map(|cpu| {
+                let mut patches = vec![Patch { sought: true, ..Patch::default() }; lattice.divided(4).count()];
+                search.run(cpu, &mut patches);
+                patches
+            });
+            assert_eq!(patches, plain_patches);
+            patches.iter().for_each(|patch| assert_close(&patch.offset, &shift.map(|by| by as f32), 0.1, "offset"));
+
+            let wrong = [rng.isize(-5..=5), rng.isize(-5..=5)];
+            let fit = Template::new(&search, 0, 0, [0.0; 2]).fit(wrong.map(|by| by as f32));
+            assert_close(&[fit.correlation], &[plain_correlation(&image, &other, [1, 1], wrong)], 1e-4, "correlation");
+        });
+    }
 }

@@ -59,3 +59,36 @@ pub fn rough_log2(value: f32) -> f32 {
     let fraction = f32::from_bits(value.to_bits() & 0x007f_ffff | 0x3f80_0000) - 1.0;
     exponent as f32 + fraction * (1.3466 - 0.3466 * fraction)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{assert_close, plain_filter, plain_raster, raster_cases, sample};
+
+    fn plain_window(raster: &Raster) -> Raster {
+        plain_filter(&plain_filter(raster, &[0.0, 0.5, 0.5], 2), &[0.25, 0.5, 0.25], 1)
+    }
+
+    #[test]
+    fn local_means_match_plain_ones() {
+        raster_cases(24, |_, cpu, raster| {
+            let at = |x, y| sample(&raster, x, y);
+            let squares = plain_window(&plain_raster(raster.lattice(), |x, y| at(x, y).powi(2)));
+            assert_close(local_mean(cpu, [&raster; 2], |[a, b]| a * b).values(), squares.values(), 1e-5, "squares");
+
+            let formula = |[dx, dy, laplacian]: [f32; 3]| dx + 2.0 * dy + laplacian.abs();
+            let expected = plain_window(&plain_raster(raster.lattice(), |x, y| {
+                let [left, right, up, down] = [at(x - 1, y), at(x + 1, y), at(x, y - 1), at(x, y + 1)];
+                formula([(right - left) / 2.0, (down - up) / 2.0, left + right + up + down - 4.0 * at(x, y)])
+            }));
+            assert_close(local_mean_of_derivatives(cpu, &raster, formula).values(), expected.values(), 1e-5, "slopes");
+        });
+    }
+
+    #[test]
+    fn the_rough_logarithm_is_within_its_bound() {
+        for exponent in (-3000..3000).map(|step| step as f32 / 101.0) {
+            assert_close(&[rough_log2(exponent.exp2())], &[exponent], 0.008, "log2");
+        }
+    }
+}

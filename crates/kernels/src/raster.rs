@@ -11,14 +11,18 @@ const TASK_VALUES: usize = 1 << 15;
 /// The instruction set and the number of threads to compute with.
 #[derive(Clone, Copy, Debug)]
 pub struct Cpu {
+    /// The widest instructions to use.
     pub level: Level,
+    /// At least 1.
     pub threads: usize,
 }
 
 /// Where a raster's samples lie. Positions run from 0 to 1 across the image, as `[x, y]`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Lattice {
+    /// Samples across.
     pub width: usize,
+    /// Samples down.
     pub height: usize,
     /// How many samples span the image. It is under the size when the last sample hangs over the edge.
     pub extent: [f32; 2],
@@ -36,6 +40,7 @@ impl Lattice {
         Lattice { width: self.width.div_ceil(stride), height: self.height.div_ceil(stride), extent }
     }
 
+    /// The number of samples.
     pub fn count(self) -> usize {
         self.width * self.height
     }
@@ -116,10 +121,12 @@ impl Raster {
         )
     }
 
+    /// Where the samples lie.
     pub fn lattice(&self) -> Lattice {
         self.lattice
     }
 
+    /// The samples, row by row.
     pub fn values(&self) -> &[f32] {
         &self.values
     }
@@ -259,4 +266,55 @@ pub(super) fn repeat_ends(line: &mut [f32], len: usize) {
     let last = line[len];
     line[0] = line[1];
     line[len..].fill(last);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{assert_close, plain_filter, plain_raster, raster_cases, sample};
+
+    #[test]
+    fn filters_match_plain_ones() {
+        raster_cases(24, |_, cpu, raster| {
+            let halved = plain_filter(&raster, &[0.125, 0.375, 0.375, 0.125], 2);
+            assert_close(raster.halved(cpu).values(), halved.values(), 1e-6, "halved");
+            let smoothed = plain_filter(&raster, &[0.25, 0.5, 0.25], 1);
+            assert_close(raster.smoothed(cpu).values(), smoothed.values(), 1e-6, "smoothed");
+            let middle = |mut three: [f32; 3]| *three.select_nth_unstable_by(1, f32::total_cmp).1;
+            let column = |x, y| middle([y - 1, y, y + 1].map(|y| sample(&raster, x, y)));
+            let median = plain_raster(raster.lattice(), |x, y| middle([x - 1, x, x + 1].map(|x| column(x, y))));
+            assert_eq!(raster.median(cpu), median);
+        });
+    }
+
+    #[test]
+    fn pointwise_formulas_match_plain_ones() {
+        raster_cases(12, |rng, cpu, raster| {
+            let bytes: Vec<u8> = raster.values().iter().map(|_| rng.u8(..)).collect();
+            let other = Raster::from_bytes(cpu, raster.lattice(), &bytes, 128);
+            let expected = raster.values().iter().zip(&bytes).map(|(a, &byte)| a - 2.0 * (byte as f32 - 128.0) / 255.0);
+            let combined = Raster::combine(cpu, [&raster, &other], |[a, b]| a - 2.0 * b);
+            assert_close(combined.values(), &expected.collect::<Vec<_>>(), 1e-6, "combined");
+        });
+    }
+
+    #[test]
+    fn resampling_takes_the_mean_over_each_new_sample() {
+        raster_cases(24, |rng, cpu, raster| {
+            let (from, to) = (raster.lattice(), Lattice::new(rng.usize(1..40), rng.usize(1..40)));
+            let shares = |index: isize, from: usize, to: usize| {
+                let scale = from as f32 / to as f32;
+                let (centre, reach) = ((index as f32 + 0.5) * scale, 0.5 * scale.max(1.0));
+                let (start, end) = ((centre - reach).max(0.0), (centre + reach).min(from as f32));
+                let share = move |at: isize| (end.min(at as f32 + 1.0) - start.max(at as f32)) / (end - start);
+                (start as isize..end.ceil() as isize).map(move |at| (at, share(at)))
+            };
+            let expected = plain_raster(to, |x, y| {
+                let row =
+                    |y| shares(x, from.width, to.width).map(|(x, share)| share * sample(&raster, x, y)).sum::<f32>();
+                shares(y, from.height, to.height).map(|(y, share)| share * row(y)).sum()
+            });
+            assert_close(raster.resampled(cpu, to).values(), expected.values(), 1e-4, "resampled");
+        });
+    }
 }

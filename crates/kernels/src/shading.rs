@@ -15,17 +15,32 @@ pub fn to_bytes(level: Level, values: &[f32], out: &mut [u8]) {
     })
 }
 
-/// Adds the colour of each pixel's shade to half of its grey. No channel of `colours` is above 127,
-/// so one addition blends a whole pixel. `pixels` is overwritten.
-pub fn blend(level: Level, pixels: &mut [Pixel], shades: &[u8], colours: &[u32; 256], out: &mut [[u8; 3]]) {
+/// A colour to lay over grey: red, green and blue times its opacity, and then how much of the grey shows.
+#[derive(Clone, Copy)]
+pub struct Tint(u32);
+
+impl Tint {
+    /// An opacity of 0 leaves the grey as it is.
+    pub fn new(colour: [u8; 3], opacity: u8) -> Tint {
+        let [r, g, b] = colour.map(|channel| (channel as u32 * opacity as u32 / 256) as u8);
+        Tint(u32::from_le_bytes([r, g, b, !opacity]))
+    }
+
+    /// No channel passes 255, so one addition blends all three.
+    fn over(self, grey: u32) -> u32 {
+        grey * ((self.0 >> 24) + 1) / 256 * 0x01_01_01 + (self.0 & 0xff_ff_ff)
+    }
+}
+
+/// Lays the tint of each pixel's shade over its grey. `pixels` is overwritten.
+pub fn blend(level: Level, pixels: &mut [Pixel], shades: &[u8], tints: &[Tint; 256], out: &mut [[u8; 3]]) {
     dispatch!(level, || {
         for pixel in pixels.iter_mut() {
             let rgb = u32::from_le_bytes(*pixel);
-            let half_grey = ((rgb & 0xff) + 2 * (rgb >> 8 & 0xff) + (rgb >> 16 & 0xff)) / 8;
-            *pixel = (half_grey * 0x01_01_01).to_le_bytes();
+            *pixel = (((rgb & 0xff) + 2 * (rgb >> 8 & 0xff) + (rgb >> 16 & 0xff)) / 4).to_le_bytes();
         }
     });
-    let blended = |grey: Pixel, shade: u8| u32::from_le_bytes(grey) + colours[shade as usize];
+    let blended = |grey: Pixel, shade: u8| tints[shade as usize].over(u32::from_le_bytes(grey));
     let ((greys, last_greys), (shades, last_shades)) = (pixels.as_chunks::<4>(), shades.as_chunks::<4>());
     let (out, last_out) = out.as_chunks_mut::<4>();
     for ((out, greys), shades) in out.iter_mut().zip(greys).zip(shades) {
@@ -54,16 +69,18 @@ mod tests {
     }
 
     #[test]
-    fn blending_adds_half_the_grey_to_each_channel() {
+    fn blending_mixes_each_colour_with_the_grey() {
         cases(20, |rng, level| {
-            let colours = std::array::from_fn(|_| rng.u32(..) & 0x7f_7f_7f);
-            let (pixels, shades): (Vec<_>, Vec<_>) =
-                (0..rng.usize(1..90)).map(|_| (rng.u32(..).to_le_bytes(), rng.u8(..))).unzip();
-            let mut out = vec![[0; 3]; pixels.len()];
-            blend(level, &mut pixels.clone(), &shades, &colours, &mut out);
+            let mut byte = || [0, 255, rng.u8(..)][rng.usize(..3)];
+            let colours: [_; 256] = std::array::from_fn(|_| ([byte(), byte(), byte()], byte()));
+            let (pixels, shades): (Vec<_>, Vec<_>) = (0..byte()).map(|_| ([byte(), byte(), byte(), 7], byte())).unzip();
+            let (mut out, tints) =
+                (vec![[0; 3]; pixels.len()], colours.map(|(colour, opacity)| Tint::new(colour, opacity)));
+            blend(level, &mut pixels.clone(), &shades, &tints, &mut out);
             for ((out, [r, g, b, _]), shade) in out.into_iter().zip(pixels).zip(shades) {
-                let half_grey = ((r as u32 + 2 * g as u32 + b as u32) / 8) as u8;
-                assert_eq!(out, [0, 1, 2].map(|channel| half_grey + colours[shade as usize].to_le_bytes()[channel]));
+                let (grey, (colour, opacity)) = ((r as u32 + 2 * g as u32 + b as u32) / 4, colours[shade as usize]);
+                let mixed = |channel: u8| channel as u32 * opacity as u32 / 256 + grey * (256 - opacity as u32) / 256;
+                assert_eq!(out.map(u32::from), colour.map(mixed));
             }
         });
     }

@@ -12,9 +12,9 @@ use super::events::{Halt, Listener};
 use super::finished::Finished;
 use super::row::{Row, RowStatus};
 use super::spelling::path_of;
-use super::store::outputs::{MAP_FOLDERS, map_file};
+use super::store::outputs::{FIDELITY, QUALITY, map_file};
 use crate::files::write_whole;
-use crate::io::heat_color;
+use crate::io::{heat_color, heat_opacity};
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
@@ -28,11 +28,11 @@ const LARGE_WEIGHT: usize = 16;
 /// A photo gets this many times the bytes of a map.
 const PHOTO_WEIGHT: usize = 3;
 
-/// Failures come first, then scores that cannot be trusted, then the lowest scores.
+/// Failures come first, then scores that cannot be trusted, then the rest as candidates are ranked.
 fn worst_first(rows: &[Row]) -> Vec<&Row> {
     let mut sorted: Vec<_> = rows.iter().collect();
     let group = |row: &Row| (row.status != RowStatus::Error, row.status == RowStatus::Ok);
-    sorted.sort_by(|a, b| group(a).cmp(&group(b)).then(a.score.unwrap_or(0.0).total_cmp(&b.score.unwrap_or(0.0))));
+    sorted.sort_by(|a, b| group(a).cmp(&group(b)).then(a.merit().unwrap_or(0.0).total_cmp(&b.merit().unwrap_or(0.0))));
     sorted
 }
 
@@ -74,13 +74,14 @@ pub fn write(file: &Path, run: &Finished, listener: &mut Listener) -> Result<(),
             })
         });
         let pictures = (row.status != RowStatus::Error).then(|| {
-            let map = map_file(run.folder_of(row), MAP_FOLDERS[0], &path_of(&row.output), ".png");
+            let map = |kind| map_file(run.folder_of(row), kind, &path_of(&row.output), ".png");
+            let subject = Subject::Quality { fidelity: row.fidelity.map(|_| map(FIDELITY)) };
             scored += 1;
-            [gallery.photo(&row.query, weight(scored)), gallery.add(&map, Subject::Map, weight(scored))]
+            [gallery.photo(&row.query, weight(scored)), gallery.add(&map(QUALITY), subject, weight(scored))]
         });
         let mark = if row.best == Some(true) { 1 } else { 2 * u8::from(row.near_copy == Some(true)) };
         let Row { query, status, score, overlap, viewpoint, rank, error, warning, sharpness, color_shift, .. } = row;
-        let measures = [score, overlap, sharpness, color_shift];
+        let measures = [score, overlap, sharpness, color_shift, &row.fidelity];
         rows.push(json!([
             query,
             reference,
@@ -93,7 +94,8 @@ pub fn write(file: &Path, run: &Finished, listener: &mut Listener) -> Result<(),
             pictures
         ]));
     }
-    let palette: Vec<_> = (0..=255).map(|level| heat_color(level as f32 / 255.0)).collect();
+    let qualities = (0..=255).map(|level| level as f32 / 255.0);
+    let palette: Vec<_> = qualities.map(|quality| (heat_color(quality), heat_opacity(quality))).collect();
     let mut data = json!({ "version": run.record.priqa, "settings": run.record.settings, "palette": palette });
     (data["rows"], data["references"]) = (rows.into(), references.into());
     let data = embeddable(&data);

@@ -7,9 +7,9 @@ const [data, [headers, pictures]] = JSON.parse(byId("data").textContent);
 const rows = data.rows.map(([query, place, status, measures, viewpoint, rank, mark, message, own], order) => {
   const [reference, referencePicture] = data.references[place] ?? [];
   const [queryPicture, map] = own ?? [];
-  const [score, overlap, sharpness, colorShift] = measures;
+  const [score, overlap, sharpness, colorShift, fidelity] = measures;
   return {
-    query, reference, score, overlap, sharpness, colorShift, viewpoint, rank, message, order,
+    query, reference, score, fidelity, overlap, sharpness, colorShift, viewpoint, rank, message, order,
     queryPicture, referencePicture, map,
     status: ["ok", "no_overlap", "error"][status],
     mark: [null, "best", "near copy"][mark],
@@ -29,7 +29,7 @@ const count = (number) => number.toLocaleString("en");
 
 function paint(canvas, levels) {
   const pixels = new ImageData(canvas.width, canvas.height);
-  levels.forEach((level, index) => pixels.data.set([...data.palette[level], 255], 4 * index));
+  levels.forEach((level, index) => pixels.data.set(data.palette[level].flat(), 4 * index));
   canvas.getContext("2d").putImageData(pixels, 0, 0);
   return canvas;
 }
@@ -63,6 +63,7 @@ const badge = (text) => text && element("span", { className: "badge " + text }, 
 
 const columns = [
   ["Score", "score", (row) => [decimals(row.score)]],
+  ["Fidelity", "fidelity", (row) => [decimals(row.fidelity)]],
   ["Overlap", "overlap", (row) => [decimals(row.overlap)]],
   ["Sharpness", "sharpness", (row) => [row.sharpness?.toFixed(2)]],
   ["Color shift", "colorShift", (row) => [row.colorShift?.toFixed(2)]],
@@ -143,7 +144,7 @@ function drawHistogram(scores) {
   byId("histogram").append(...bins.map((size, bin) => {
     const bar = element("span");
     bar.style.height = size ? `max(2px, ${(100 * size) / Math.max(...bins)}%)` : "0";
-    bar.style.background = `rgb(${data.palette[Math.round(255 * edge(bin + 0.5))]})`;
+    bar.style.background = `rgb(${data.palette[Math.round(255 * edge(bin + 0.5))][0]})`;
     const onclick = () => {
       [byId("from").value, byId("to").value, byId("kind").value] = [edge(bin), edge(bin + 1), "ok"];
       select();

@@ -1,7 +1,7 @@
 //! Makes the report's pictures, each as large as its share of the page allows.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::batch::events::{Halt, Listener, Phase};
 use crate::batch::pool;
+use crate::engine::assessment::combined;
 use crate::error::{Error, ErrorKind};
 use crate::io::Image;
 
@@ -20,10 +21,12 @@ const QUALITY: u8 = 60;
 /// What a picture costs beside its own bytes.
 const ENTRY_BYTES: usize = 10;
 
-#[derive(Clone, Copy)]
 pub enum Subject {
     Photo,
-    Map,
+    /// A quality map, to be combined with the fidelity map in this file.
+    Quality {
+        fidelity: Option<PathBuf>,
+    },
 }
 
 pub struct PictureRequest {
@@ -60,11 +63,21 @@ fn photo(image: &Image, bytes: usize) -> Option<Picture> {
     })
 }
 
-fn map(image: &Image, bytes: usize) -> Option<Picture> {
+fn small_map(image: &Image, bytes: usize) -> Option<Vec<u8>> {
     let (width, height) = (image.width() as u32, image.height() as u32);
     let side = Some((bytes.isqrt() as u32).min(MAX_MAP_SIDE).min(width).min(height)).filter(|&side| side > 0)?;
     let whole = ImageBuffer::<Luma<u8>, _>::from_raw(width, height, image.pixels())?;
-    Some(Picture { header: vec![], body: imageops::thumbnail(&whole, side, side).into_raw() })
+    Some(imageops::thumbnail(&whole, side, side).into_raw())
+}
+
+fn map(quality: &Path, fidelity: Option<&Path>, bytes: usize) -> Result<Option<Picture>, Error> {
+    let mut levels = small_map(&Image::open_gray(quality)?, bytes);
+    if let (Some(levels), Some(file)) = (&mut levels, fidelity) {
+        for (level, other) in levels.iter_mut().zip(small_map(&Image::open_gray(file)?, bytes).unwrap_or_default()) {
+            *level = combined((*level).into(), other.into()).round() as u8;
+        }
+    }
+    Ok(levels.map(|body| Picture { header: vec![], body }))
 }
 
 /// The pictures within `budget` bytes of JSON: for each, the index of its header and its body, or null.
@@ -78,9 +91,9 @@ pub fn make(
     let make_one = |_: &mut (), request: &PictureRequest| {
         let text = (budget as u64 * request.weight as u64 / weights) as usize;
         let bytes = text.saturating_sub(ENTRY_BYTES) * 3 / 4;
-        Ok(match request.subject {
+        Ok(match &request.subject {
             Subject::Photo => Image::open(&request.file).map(|image| photo(&image, bytes)),
-            Subject::Map => Image::open_gray(&request.file).map(|image| map(&image, bytes)),
+            Subject::Quality { fidelity } => map(&request.file, fidelity.as_deref(), bytes),
         })
     };
     let (mut headers, mut places, mut pictures, mut failures) = (vec![], HashMap::new(), vec![], vec![]);

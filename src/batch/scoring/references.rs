@@ -9,8 +9,8 @@ use crate::batch::task::Task;
 use crate::engine::references::References;
 use crate::error::{Error, ErrorKind, Result};
 
-/// How many references of single queries stay prepared, at under a megabyte each.
-const CACHED: usize = 64;
+/// How many references of single queries stay prepared, at about 2 MB each.
+const CACHED: usize = 32;
 
 /// The references of one query, with the file and the edges of each.
 pub struct Photos {

@@ -15,7 +15,7 @@ use crate::error::Result;
 
 /// Makes the rows of single queries, and writes no file. Make one for each thread.
 ///
-/// It keeps the 64 references that it used last prepared, and does not read them again if their files change.
+/// It keeps the 32 references that it used last prepared, and does not read them again if their files change.
 pub struct RowScorer {
     worker: Worker,
     settings: Settings,

@@ -96,6 +96,7 @@ impl Worker {
             reference: Some(spelled(&photos.files[assessment.reference()])),
             status: if assessment.status() == Status::Ok { RowStatus::Ok } else { RowStatus::NoOverlap },
             score: Some(rounded(assessment.score(), 6)),
+            fidelity: assessment.fidelity().map(|fidelity| rounded(fidelity, 6)),
             overlap: Some(rounded(assessment.overlap(), 6)),
             sharpness: Some(rounded(assessment.sharpness(), 3)),
             color_shift: Some(rounded(assessment.color_shift(), 2)),

@@ -7,14 +7,20 @@ use tempfile::TempDir;
 use super::{disk, masks};
 use crate::batch::job::Job;
 use crate::batch::names::{mask_folder, suffixed};
+use crate::batch::row::Row;
 use crate::batch::settings::Settings;
 use crate::batch::task::Task;
 use crate::engine::assessment::Assessment;
 use crate::error::{ErrorKind, OrKind, Result};
 use crate::io::{Image, write_heatmap, write_map_npy, write_map_png};
 
-pub const MAP_FOLDERS: [&str; 4] = ["quality_map", "partial_map", "partial_mask", "heatmap"];
-/// The side of a quality map that only the report will read.
+pub const QUALITY: &str = "quality_map";
+pub const FIDELITY: &str = "fidelity_map";
+const PARTIAL_MAP: &str = "partial_map";
+const PARTIAL_MASK: &str = "partial_mask";
+const HEAT: &str = "heatmap";
+pub const MAP_FOLDERS: [&str; 5] = [QUALITY, FIDELITY, PARTIAL_MAP, PARTIAL_MASK, HEAT];
+/// The side of a map that only the report will read.
 const SMALL_SIDE: usize = 64;
 
 pub struct Outputs {
@@ -53,35 +59,42 @@ impl Outputs {
         Ok(Some(Outputs { folder, settings: job.settings.clone(), temporary }))
     }
 
-    fn files(&self, task: &Task) -> impl Iterator<Item = PathBuf> {
-        let arrays = MAP_FOLDERS[..if self.settings.npy { 3 } else { 0 }].iter().map(|kind| (kind, ".npy"));
-        let maps = MAP_FOLDERS.iter().map(|kind| (kind, ".png")).chain(arrays);
+    fn files(&self, task: &Task, with_fidelity: bool) -> impl Iterator<Item = PathBuf> {
+        let kinds = MAP_FOLDERS.into_iter().filter(move |&kind| with_fidelity || kind != FIDELITY);
+        let arrays = kinds.clone().filter(|&kind| self.settings.npy && kind != HEAT).map(|kind| (kind, ".npy"));
+        let maps = kinds.map(|kind| (kind, ".png")).chain(arrays);
         let maps = maps.map(|(kind, extension)| map_file(&self.folder, kind, &task.output, extension));
         maps.chain(masks::files(&self.folder, &self.settings, task))
     }
 
-    /// A power cut can leave a file empty, so that counts as missing.
-    pub fn has_all(&self, task: &Task) -> bool {
-        self.files(task).all(|file| file.metadata().is_ok_and(|metadata| metadata.len() > 0))
+    /// Whether the files of a finished row are there. A power cut can leave one empty, so that counts as missing.
+    pub fn has_all(&self, task: &Task, row: &Row) -> bool {
+        self.files(task, row.fidelity.is_some()).all(|file| file.metadata().is_ok_and(|metadata| metadata.len() > 0))
     }
 
     pub fn remove(&self, task: &Task) {
-        self.files(task).for_each(|file| drop(std::fs::remove_file(file)));
+        self.files(task, true).for_each(|file| drop(std::fs::remove_file(file)));
     }
 
     pub fn write(&self, task: &Task, image: &Image, assessment: &Assessment) -> Result<()> {
         let path = |kind, extension| map_file(&self.folder, kind, &task.output, extension);
         masks::write(&self.folder, &self.settings, task, image, assessment)?;
+        let fidelity = assessment.fidelity_map().map(|map| (FIDELITY, map));
+        let mut reported = [(QUALITY, assessment.map())].into_iter().chain(fidelity);
         if self.temporary.is_some() {
-            return write_map_png(path(MAP_FOLDERS[0], ".png"), assessment.map(), SMALL_SIDE, SMALL_SIDE);
+            return reported.try_for_each(|(kind, map)| write_map_png(path(kind, ".png"), map, SMALL_SIDE, SMALL_SIDE));
+        }
+        if fidelity.is_none() {
+            // That of an earlier run must not pass for this row's.
+            [".png", ".npy"].into_iter().for_each(|extension| drop(std::fs::remove_file(path(FIDELITY, extension))));
         }
         let query = image.frame();
-        for (kind, map) in MAP_FOLDERS.into_iter().zip([assessment.map(), assessment.partial(), assessment.mask()]) {
+        for (kind, map) in reported.chain([(PARTIAL_MAP, assessment.partial()), (PARTIAL_MASK, assessment.mask())]) {
             write_map_png(path(kind, ".png"), map, query.width(), query.height())?;
             if self.settings.npy {
                 write_map_npy(path(kind, ".npy"), map)?;
             }
         }
-        write_heatmap(path(MAP_FOLDERS[3], ".png"), assessment, query)
+        write_heatmap(path(HEAT, ".png"), assessment, query)
     }
 }

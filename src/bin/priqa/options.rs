@@ -80,7 +80,7 @@ pub fn fetch() -> priqa::Result<Model> {
     })
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Precision {
     F32,
     Int8,

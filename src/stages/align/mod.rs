@@ -5,6 +5,7 @@ mod cues;
 mod detail;
 mod features;
 mod homography;
+mod motion;
 mod products;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ pub use self::cells::{Alignment, CELLS, Plane, SIDE};
 pub use self::cues::CUES;
 use self::cues::Cues;
 pub use self::detail::{DETAIL_CUES, Detail};
+pub use self::motion::MOTION_CUES;
 pub use self::products::FEATURE_CUES;
 use crate::runtime::model::dinov2::{GRID, WIDTH};
 

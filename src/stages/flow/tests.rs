@@ -77,7 +77,11 @@ fn a_guess_finds_a_near_object_and_what_it_hides_is_occluded() {
     let square = |[x, y]: [f32; 2]| texture([x + 1.0, y + 1.0]);
     let query = picture(256, 256, |at| if on_square(at, 0.0) { square(at) } else { texture(at) });
     let reference =
-        picture(256, 256, |[x, y]| if on_square([x - SHIFT, y], 0.0) { square([x - SHIFT, y]) } else { texture([x, y]) });
+        picture(
+            256,
+            256,
+            |[x, y]| if on_square([x - SHIFT, y], 0.0) { square([x - SHIFT, y]) } else { texture([x, y]) },
+        );
     let (nodes, still) = (Lattice::new(64, 64), grid(|at| at));
     let guess = Field::new(nodes, nodes.positions().map(truth));
 
@@ -91,7 +95,8 @@ fn a_guess_finds_a_near_object_and_what_it_hides_is_occluded() {
 }
 
 fn cues(cpu: Cpu, query: &Picture, references: &[(&Picture, &Places)]) -> Vec<Raster> {
-    PixelCues::new(cpu, query, references.iter().map(|&(reference, grid)| Pairing { reference, grid, guess: None })).planes
+    PixelCues::new(cpu, query, references.iter().map(|&(reference, grid)| Pairing { reference, grid, guess: None }))
+        .planes
 }
 
 #[test]
@@ -109,9 +114,8 @@ fn each_reference_speaks_for_what_it_sees() {
     // The first cue of the comparison says what is in view, and the second is SSIM.
     const INSIDE: usize = 10;
     let query = picture(128, 128, texture);
-    let [left, right] = [-0.4, 0.4].map(|shift| {
-        (picture(128, 128, |[x, y]| texture([x + shift, y])), grid(|[x, y]| [x - shift, y]))
-    });
+    let [left, right] =
+        [-0.4, 0.4].map(|shift| (picture(128, 128, |[x, y]| texture([x + shift, y])), grid(|[x, y]| [x - shift, y])));
     let [one, both] = [&[&left][..], &[&left, &right]].map(|references| {
         let planes = cues(cpu(), &query, &Vec::from_iter(references.iter().map(|(picture, grid)| (picture, grid))));
         [INSIDE, INSIDE + 1].map(|cue| mean_where(&planes[cue], |[_, y]| (0.1..0.9).contains(&y)))

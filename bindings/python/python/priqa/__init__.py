@@ -13,6 +13,7 @@ Bad input raises `priqa.Error`.
 """
 
 from priqa import _native
+from priqa._batch import merge, rank, score_files
 from priqa._engine import Engine, References, score
 from priqa._error import Error
 from priqa._geometry import Camera, Cameras
@@ -31,5 +32,8 @@ __all__ = [
     "References",
     "Region",
     "Result",
+    "merge",
+    "rank",
     "score",
+    "score_files",
 ]

@@ -63,7 +63,7 @@ class Engine:
         threads: The threads that work on one image; by default, all cores. With more than one, callers take
             turns. With one, each call runs on its caller's thread, so several run at once.
         precision: The backbone's arithmetic, `int8` or `f32`; by default a packed model's own, and otherwise `int8`.
-        fast: Leaves out the pixel stage.
+        fast: Leaves out the pixel stage, so that results have no `fidelity`. The score stays the same.
         offline: Never uses the network.
         checkpoint: The published network's `.safetensors`, or a `.onnx` file, to complete the map with.
         size: The side at which the checkpoint runs.
@@ -102,7 +102,7 @@ class Engine:
 
     def _load(self) -> None:
         model = _native.Model(self._settings["model"], self._settings["offline"])
-        names = ("threads", "precision", "checkpoint", "size", "minmax")
+        names = ("threads", "precision", "checkpoint", "size", "minmax", "fast")
         self._native = _native.Engine(model, **{name: self._settings[name] for name in names})
 
     @property

@@ -17,7 +17,7 @@ PREVIEW_SIDE = 1024
 
 @dataclass(frozen=True)
 class Region:
-    """A box in the upright query's pixels, from its top left corner, and the mean of the map over it."""
+    """A box in the upright query's pixels, from its top left corner, and the mean of each map over it."""
 
     __module__ = "priqa"
 
@@ -26,6 +26,7 @@ class Region:
     width: int
     height: int
     score: float
+    fidelity: float | None = None
 
 
 class Result:
@@ -43,6 +44,11 @@ class Result:
     def score(self) -> float:
         """From 0 to 1: how close the content is to the photo that would have been taken from the query's pose."""
         return self._native.score
+
+    @property
+    def fidelity(self) -> float | None:
+        """From 0 to 1: an estimate of SSIM against that photo. It sees blur, haze and floaters. `None` if fast."""
+        return self._native.fidelity
 
     @property
     def status(self) -> str:
@@ -76,13 +82,18 @@ class Result:
 
     @property
     def regions(self) -> list[Region]:
-        """Boxes around what is wrong, worst first. A clean image has none."""
+        """Boxes around what is wrong in either map, from the lowest score up. A clean image has none."""
         return [Region(*fields) for fields in self._native.regions]
 
     @property
     def map(self) -> NDArray[np.float32]:
         """The quality on the network's own grid, which covers the query: near 1 where right. It is not clamped."""
         return self._native.map
+
+    @property
+    def fidelity_map(self) -> NDArray[np.float32] | None:
+        """The fidelity on a grid that covers the query, from 0 to 1. `None` if the engine is fast."""
+        return self._native.fidelity_map
 
     @property
     def partial_map(self) -> NDArray[np.float32]:
@@ -100,7 +111,10 @@ class Result:
         return Region(*self._native.roi(*(_arguments.whole(name, value) for name, value in box.items())))
 
     def weights(self) -> NDArray[np.float32]:
-        """A weight for each pixel in a loss, HxW: from 0 where the query is wrong or ignored, to 1 where it is right."""
+        """A weight for each pixel in a loss, HxW: from 0 where the query is wrong or ignored, to 1 where it is right.
+
+        It is `clip((m - 0.65) / (0.93 - 0.65), 0, 1)`, where `m` is `sqrt(map * fidelity_map)`, or `map` if fast.
+        """
         return self._native.weights()
 
     def loss_mask(

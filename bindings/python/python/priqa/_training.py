@@ -35,3 +35,9 @@ class Embedded:
         """
         names = list(names)
         return dict(zip(names, self._native.inputs(reference._native, names), strict=True))
+
+
+def pixel_inputs(query: ImageLike, reference: ImageLike, alignment_grid: ArrayLike) -> dict[str, NDArray[np.float32]]:
+    """`pixel_cues` and `pooled_cues`, and the `flow` behind them, for a pair with this alignment."""
+    grid = np.ravel(alignment_grid).tolist()
+    return dict(_native.pixel_inputs(_images.picture(query), _images.picture(reference), grid))

@@ -27,12 +27,15 @@ pub struct ScoreArguments {
     /// A CSV file with the columns query, reference and optionally viewpoint; its paths are relative to it
     #[arg(long, value_name = "FILE.csv", conflicts_with_all = ["queries", "reference"])]
     pub pairs: Option<PathBuf>,
-    /// Write quality_map/, partial_map/, partial_mask/, heatmap/ and results.jsonl here
+    /// Write quality_map/, fidelity_map/, partial_map/, partial_mask/, heatmap/ and results.jsonl here
     #[arg(short, long, value_name = "DIR")]
     pub output_dir: Option<PathBuf>,
     /// Also write each map's own values as float32 .npy
     #[arg(long, requires = "output_dir")]
     pub npy: bool,
+    /// Leave out the pixel stage: quicker, but with no fidelity, and blind to blur, haze and small faults
+    #[arg(long)]
+    pub fast: bool,
     #[command(flatten)]
     pub delivery: DeliveryOptions,
     /// Which images are candidates for one viewpoint, and so are ranked against each other

@@ -21,7 +21,7 @@ use super::outcome::Outcome;
 fn build_engine(arguments: &ScoreArguments, images: usize) -> Result<Engine> {
     let (options, threads) = (&arguments.engine, arguments.engine.threads());
     let side_by_side = images > 1 && options.checkpoint.is_none();
-    let builder = options.builder().minmax(arguments.minmax).loading_threads(threads);
+    let builder = options.builder().minmax(arguments.minmax).fast(arguments.fast).loading_threads(threads);
     let builder = builder.threads(if side_by_side { 1 } else { threads });
     match (&options.checkpoint, &arguments.partial_map) {
         (Some(_), Some(_)) => Ok(builder.build_without_backbone()?),

@@ -11,7 +11,7 @@ use crate::bin::priqa::console::printable;
 
 /// The fields of a row that a CSV file holds. A list is written as JSON text. A new column comes last.
 const CSV_COLUMNS: &str = "query,reference,status,score,overlap,model,precision,error,sharpness,color_shift,regions,\
-                           rois,warning,near_copy,viewpoint,rank,best,output,mask";
+                           rois,warning,near_copy,viewpoint,rank,best,output,mask,fidelity";
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
@@ -49,11 +49,11 @@ fn csv_lines(row: &Row, with_header: bool) -> Result<String> {
 }
 
 fn text_lines(row: &Row, with_header: bool) -> String {
-    let [score, overlap] =
-        [row.score, row.overlap].map(|value| value.map_or("-".into(), |value| format!("{value:.3}")));
+    let [score, fidelity, overlap] =
+        [row.score, row.fidelity, row.overlap].map(|value| value.map_or("-".into(), |value| format!("{value:.3}")));
     let [sharpness, color_shift] =
         [row.sharpness, row.color_shift].map(|value| value.map_or("-".into(), |value| format!("{value:.2}")));
-    let header = if with_header { "score  overlap  sharpness  color_shift  status      query\n" } else { "" };
+    let header = if with_header { "score  fidelity  overlap  sharpness  color_shift  status      query\n" } else { "" };
     let remark = match (row.best, row.near_copy) {
         (Some(true), _) => "  (best)",
         (_, Some(true)) => "  (near copy)",
@@ -67,7 +67,9 @@ fn text_lines(row: &Row, with_header: bool) -> String {
             format!("  [{kind} {x},{y},{width},{height}: {score:.3}]")
         })
         .collect();
-    format!("{header}{score:5}  {overlap:7}  {sharpness:9}  {color_shift:11}  {status:10}  {query}{remark}{boxes}\n")
+    format!(
+        "{header}{score:5}  {fidelity:8}  {overlap:7}  {sharpness:9}  {color_shift:11}  {status:10}  {query}{remark}{boxes}\n"
+    )
 }
 
 impl Printer {

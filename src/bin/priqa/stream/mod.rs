@@ -163,7 +163,7 @@ fn read_mask(path: &Path) -> Result<IgnoreMask> {
 fn watch(arguments: &Arguments) -> Result<()> {
     let alarms = &arguments.alarms;
     let ignore = arguments.ignore.as_deref().map(read_mask).transpose()?;
-    let mut scorer = arguments.engine.build(&arguments.engine.builder())?.scorer();
+    let mut scorer = arguments.engine.build(&arguments.engine.builder().fast(true))?.scorer();
     let (references, shapes) = prepare(&mut scorer, &arguments.reference)?;
     let monitor = Monitor::new().alarm_after(alarms.alarm_after);
     let monitor = alarms.max_shift.iter().fold(monitor, |monitor, &share| monitor.max_shift(share as f32));

@@ -1,0 +1,112 @@
+"""Whole data sets on disk, as `priqa score` and `priqa merge` handle them."""
+
+import json
+import warnings
+from collections.abc import Iterable, Mapping
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from priqa import _arguments, _native, _settings
+from priqa._arguments import PathLike, Progress
+from priqa._engine import Engine
+from priqa._settings import Paths, Settings, optional_path, paths
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Row: TypeAlias = dict[str, Any]
+
+
+class _Listener:
+    """The extension module calls this ten times a second, which also lets Python see Ctrl-C."""
+
+    def __init__(self, progress: Progress | None) -> None:
+        self.rows: list[Row] = []
+        self._report, self._done = _arguments.callback(progress), 0
+
+    def row(self, line: str) -> None:
+        self.rows.append(json.loads(line))
+
+    def progress(self, phase: str, done: int, total: int) -> None:
+        if phase == "scoring" and done > self._done:
+            self._done = done
+            self._report(done, total)
+
+    def warn(self, message: str) -> None:
+        warnings.warn(message, stacklevel=3)
+
+
+def score_files(
+    engine: Engine,
+    queries: Paths | None = None,
+    references: Paths | None = None,
+    *,
+    pairs: PathLike | None = None,
+    output_dir: PathLike | None = None,
+    resume: bool = False,
+    shard: str | None = None,
+    viewpoints: str = "auto",
+    report: PathLike | None = None,
+    export: PathLike | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+    **settings: "Unpack[Settings]",
+) -> list[Row]:
+    """Does what `priqa score` does, and returns its JSON rows as dicts. A query that fails gets an error row.
+
+    Ctrl-C ends it after the images that were started; what is finished stays in `output_dir`, for `resume`.
+
+    Args:
+        engine: With `threads=1`, it scores an image on each worker, which is fastest for many images.
+        queries: Files, or folders that are searched recursively.
+        references: Real photos, or folders of them.
+        pairs: In place of those two, a CSV file with the columns query, reference and optionally viewpoint.
+        output_dir: The folder for maps, masks and `results.jsonl`.
+        resume: Keeps the finished rows in `output_dir`.
+        shard: `"I/N"` scores every Nth image from I on; `merge` joins the results.
+        viewpoints: Which images are ranked against each other: `auto`, `folders` or `none`.
+        report: An HTML page to write.
+        export: A folder to write a data set to.
+        workers: How many images are worked on at once; by default, one for each core.
+        progress: Is called as images are scored, with the number done and the total.
+        settings: The command's options `cameras`, `depth`, `depth_scale`, `partial_map`, `partial_mask`, `ignore`,
+            `npy`, `masks`, `keep` (a percentage) and `keep_above`; and `rois`, a list of `(x, y, width, height)`.
+    """
+    own_files = (_arguments.instance("engine", engine, Engine)._settings[name] for name in ("model", "checkpoint"))
+    job = SimpleNamespace(
+        queries=paths("queries", queries),
+        pairs=optional_path("pairs", pairs),
+        settings=_settings.checked(references, settings),
+        viewpoints=_arguments.instance("viewpoints", viewpoints, str),
+        output_dir=optional_path("output_dir", output_dir),
+        resume=bool(resume),
+        shard=None if shard is None else _arguments.instance("shard", shard, str),
+        protected=list(filter(None, own_files)),
+    )
+    listener, threads = _Listener(progress), None if workers is None else _arguments.whole("workers", workers)
+    _native.run_job(engine._native, job, _products(report, export), threads, listener)
+    return listener.rows
+
+
+def merge(
+    folders: Paths, *, cameras: PathLike | None = None, report: PathLike | None = None, export: PathLike | None = None
+) -> list[Row]:
+    """Does what `priqa merge` does: joins the output folders of shards, ranks across them, and returns all rows."""
+    listener = _Listener(None)
+    _native.merge(paths("folders", folders), optional_path("cameras", cameras), _products(report, export), listener)
+    return listener.rows
+
+
+def rank(rows: Iterable[Mapping[str, Any]]) -> list[Row]:
+    """Copies of the rows, in their order, with `rank` and `best` set among those that share a `viewpoint`."""
+    fields = ("viewpoint", "status", "score", "fidelity", "near_copy")
+    try:
+        copies = [dict(row) for row in rows]
+        lines = [json.dumps({name: row[name] for name in fields if name in row}) for row in copies]
+    except (TypeError, ValueError) as cause:
+        raise _arguments.misuse(f"rows must be dicts of plain values: {cause}") from None
+    return [row | {"rank": place, "best": best} for row, (place, best) in zip(copies, _native.rank(lines), strict=True)]
+
+
+def _products(report: object, export: object) -> tuple[str | None, str | None]:
+    return optional_path("report", report), optional_path("export", export)
