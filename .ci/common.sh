@@ -37,7 +37,7 @@ install_toolchains() {
         python3 -m venv "$CACHE/python"
         rustup target add $ARM
     fi
-    "$PYTHON" -m pip install -q --no-compile --root-user-action ignore -r .ci/requirements.txt
+    "$PYTHON" -m pip install -q --no-compile --root-user-action ignore -r .ci/requirements.txt -r bindings/python/tests/requirements.txt
 }
 
 # Sets $PRIQA to the command and $PRIQA_MODEL to a packed model. Every build on this machine's own architecture has

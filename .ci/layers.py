@@ -18,7 +18,7 @@ Module = tuple[str, ...]
 
 def without_comments_and_tests(source: str) -> str:
     source = re.sub(r'"(?:\\.|[^"\\])*"|\'(?:\\.|[^\'\\])\'|//[^\n]*', "", source, flags=re.DOTALL)
-    return re.sub(r"^#\[cfg\(test\)\]\n(pub\S* )?mod \w+ \{$.*?^\}$", "", source, flags=re.DOTALL | re.MULTILINE)
+    return re.sub(r"^#\[cfg\((all\()?test\b[^\n]*\n(pub\S* )?mod \w+ \{$.*?^\}$", "", source, flags=re.DOTALL | re.MULTILINE)
 
 
 def flatten(tree: str) -> Iterator[str]:
@@ -61,8 +61,9 @@ def imports(source_folder: Path) -> dict[Module, set[Module]]:
         if stem not in ("tests", "main"):
             module = tuple(folders) if stem in ("mod", "lib") else (*folders, stem)
             sources[module] = without_comments_and_tests(file.read_text())
+    modules = {module[:depth] for module in sources for depth in range(len(module) + 1)}
     return {
-        module: {used for path in paths_in(source) if (used := resolve(path, module, set(sources))) is not None}
+        module: {used for path in paths_in(source) if (used := resolve(path, module, modules)) is not None}
         - {module}
         for module, source in sources.items()
     }
@@ -104,10 +105,10 @@ def forbidden_uses(root: Path) -> Iterator[str]:
             continue
         if re.search(r"#\[path\b", source):
             yield f"{place} has a #[path] attribute"
-        in_library = place.parts[0] in ("src", "crates")
+        in_library = place.is_relative_to("src") or place.is_relative_to("crates/kernels")
         if in_library and not place.is_relative_to("src/runtime") and re.search(r"\btract_\w+::", source):
             yield f"{place} uses tract outside src/runtime"
-        if place.parts[0] == "src" and not place.is_relative_to("src/bin") and re.search(r"\bpriqa::(?!run_)", source):
+        if place.parts[0] == "src" and not place.is_relative_to("src/bin") and re.search(r"(?<![\w:])priqa::", source):
             yield f"{place} imports through lib.rs; import the item from its own module"
 
 

@@ -104,6 +104,30 @@ def compare_backbones(binary: Path, cache: Path, threads: int, rounds: int, prec
     )
 
 
+def compare_pixel_stage(binary: Path, cache: Path, threads: int, rounds: int) -> None:
+    ort, samples = onnx_runtime(cache / "f32.onnx", threads), []
+    for _ in range(rounds):
+        theirs = median_ms(ort)
+        time.sleep(0.3)
+        options = ["--model", cache / "int8.priqa", "--threads", threads, "--runs", RUNS]
+        ours = json.loads(priqa(binary, "profile", "--format", "jsonl", *options).splitlines()[-1])["detail_ms"]
+        samples.append([ours, theirs, ours / theirs])
+    ours, theirs, ratio = np.median(samples, axis=0)
+    print(
+        f"Pixel stage at 1080p, threads {threads}: {ours:.1f} ms; ONNX Runtime's f32 backbone {theirs:.1f} ms; {ratio:.2f}"
+    )
+
+
+def pixel_stage_memory(binary: Path, cache: Path) -> None:
+    from PIL import Image
+
+    for name in ("query.png", "reference.png"):
+        Image.open(ROOT / "examples" / name).resize((1920, 1080)).save(cache / name)
+    pair = ["score", cache / "query.png", "-r", cache / "reference.png", "--model", cache / "int8.priqa"]
+    fast, whole = peak_megabytes(binary, *pair, "--fast"), peak_megabytes(binary, *pair)
+    print(f"Peak memory for one pair at 1080p, packed int8: {whole:.0f} MB, and {fast:.0f} MB with --fast")
+
+
 def compare_start(binary: Path, cache: Path, threads: int, rounds: int) -> None:
     def load_and_run_twice() -> None:
         run = onnx_runtime(cache / "int8.onnx", threads)
@@ -131,7 +155,9 @@ def backbone(arguments: argparse.Namespace) -> None:
         for threads in arguments.threads:
             compare_backbones(binary, cache, threads, arguments.rounds, precision)
     for threads in arguments.threads:
+        compare_pixel_stage(binary, cache, threads, arguments.rounds)
         compare_start(binary, cache, threads, arguments.rounds)
+    pixel_stage_memory(binary, cache)
     for precision in ("f32", "int8"):
         packed = peak_megabytes(binary, "score", *PAIR, "--model", cache / f"{precision}.priqa")
         fetched = peak_megabytes(binary, "score", *PAIR, "--precision", precision)

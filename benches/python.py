@@ -25,7 +25,18 @@ CALLS_A_TURN = 8
 
 
 def build_rust_side() -> str:
-    command = "cargo build --release --locked -p priqa-python --example time_calls --message-format json".split()
+    command = [
+        "cargo",
+        "build",
+        "--release",
+        "--locked",
+        "-p",
+        "priqa-python",
+        "--example",
+        "time_calls",
+        "--message-format",
+        "json",
+    ]
     messages = map(json.loads, subprocess.check_output(command, cwd=ROOT, text=True).splitlines())
     return next(message["executable"] for message in messages if message.get("executable"))
 

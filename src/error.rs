@@ -173,3 +173,28 @@ pub(crate) fn silence_caught_panics() {
         }));
     });
 }
+
+#[cfg(all(test, feature = "cli"))]
+mod tests {
+    use std::process::Command;
+
+    use priqa_kernels::raster::{Lattice, Raster};
+
+    use super::*;
+
+    const IS_CHILD: &str = "PRIQA_TEST_PANICS";
+
+    /// The hook belongs to the process, so the test runs itself again as a child.
+    #[test]
+    fn a_panic_is_printed_wherever_it_comes_from_unless_it_becomes_an_error() {
+        if std::env::var_os(IS_CHILD).is_some() {
+            silence_caught_panics();
+            assert_eq!(catch_panic(|| panic!("bad data")), Err::<(), _>("bad data".into()));
+            Raster::new(Lattice::new(2, 2), []);
+        }
+        let mut child = Command::new(std::env::current_exe().unwrap());
+        let output = child.args(["a_panic_is_printed", "--nocapture"]).env(IS_CHILD, "1").output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(stderr.contains("raster.rs") && !stderr.contains("bad data"), "{stderr}");
+    }
+}

@@ -1,4 +1,4 @@
-# The static ARM builds, on emulated CPUs. Emulation proves results, never speed.
+# The static ARM builds and the C example, on emulated CPUs. Emulation proves results, never speed.
 # packages: qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross lld file
 set -euo pipefail
 built=$CACHE/target-arm/$ARM/release/priqa
@@ -26,6 +26,11 @@ export HF_HUB_CACHE=$SCRATCH/empty
 qemu-aarch64 -cpu cortex-a53 "$SCRATCH/full" "${pair[@]}" >"$SCRATCH/cortex-a53.jsonl"
 env -u PRIQA_MODEL qemu-aarch64 -cpu max "$SCRATCH/device" "${pair[@]}" >"$SCRATCH/max.jsonl"
 "$PYTHON" models/tests/same_scores.py 0.003 "$SCRATCH"/{x86,cortex-a53,max}.jsonl
+
+"$ARM_CARGO" build --release --locked --target "$ARM" -p priqa-c --no-default-features
+aarch64-linux-gnu-gcc -static -I bindings/c/include bindings/c/examples/score.c "$(dirname "$built")/libpriqa.a" -lm -o "$SCRATCH/c" 2>/dev/null
+printf '{"score": %s}\n' "$(qemu-aarch64 "$SCRATCH/c" "$PRIQA_MODEL" examples/{query,reference}.png)" >"$SCRATCH/c.jsonl"
+"$PYTHON" models/tests/same_scores.py 0.003 "$SCRATCH"/{x86,c}.jsonl
 
 for expected in cortex-a53:neon cortex-a76:dotprod max:i8mm; do
     cpu=${expected%:*}

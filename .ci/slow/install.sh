@@ -4,6 +4,8 @@ checkout=$PWD
 example=(cargo run --release --locked --features tract --example)
 "${example[@]}" score_pair -- examples/query.png examples/reference.png "$SCRATCH/heat.png" | grep '^Ok'
 [ -s "$SCRATCH/heat.png" ]
+"${example[@]}" batch -- examples/query.png examples/reference.png "$SCRATCH/batch" | grep '"status":"ok"'
+[ -s "$SCRATCH/batch/report.html" ]
 
 scores_the_example() {
     env -u PRIQA_MODEL "$1/bin/priqa" score "$checkout/examples/query.png" -r "$checkout/examples/reference.png" --fail-below 0.5

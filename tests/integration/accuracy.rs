@@ -6,7 +6,7 @@ use priqa::{Assessment, Engine, Frame, PixelFormat, Precision};
 use crate::support::{CLEAN, ENGINE, MODEL, QUERY, REFERENCE, noise};
 
 /// The most by which the score of any pair may differ between int8 and f32.
-const MAX_INT8_DIFFERENCE: f32 = 0.05;
+const MAX_INT8_DIFFERENCE: f32 = 0.015;
 
 fn open(path: &str) -> RgbImage {
     image::open(path).unwrap().into_rgb8()

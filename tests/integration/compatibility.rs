@@ -32,6 +32,7 @@ fn a_version_1_model_scores_as_it_did() {
     assert_eq!(rows.len(), expected.len());
     for (row, expected) in rows.iter().zip(expected) {
         assert_eq!([&row["model"], &row["precision"]], [&expected["model"], &expected["precision"]]);
+        assert!(row.get("fidelity").unwrap().is_null());
         for score in ["/score", "/rois/0/score"] {
             let [now, then] = [row, &expected].map(|row| row.pointer(score).unwrap().as_f64().unwrap());
             assert!((now - then).abs() < 1e-3, "{now} against {then}");
@@ -65,7 +66,7 @@ fn output_fields_keep_their_names() {
     let sandbox = Sandbox::new();
     let score = |format| sandbox.run(&["score", QUERY, "-r", REFERENCE, "--roi", "0,0,9,9", "--format", format]);
     let columns = "query reference status score overlap model precision error sharpness color_shift regions rois \
-                   warning near_copy viewpoint rank best output mask";
+                   warning near_copy viewpoint rank best output mask fidelity";
     assert!(score("csv").stdout.starts_with(&columns.replace(' ', ",")));
     let row = &score("jsonl").rows()[0];
     assert_has_fields(row, &format!("{columns} index inputs"));
@@ -81,7 +82,7 @@ fn output_fields_keep_their_names() {
     for (kind, fields) in [
         ("stage", "stage ms"),
         ("operator", "stage operator kernel node nodes ms"),
-        ("total", "model precision threads runs backbone_ms query_ms"),
+        ("total", "model precision threads runs backbone_ms query_ms detail_ms"),
     ] {
         assert_has_fields(lines.iter().find(|line| line["kind"] == kind).unwrap(), fields);
     }
@@ -93,7 +94,7 @@ fn flags_and_their_values_keep_their_names() {
     let engine = "--model --offline --precision f32 int8 --threads --checkpoint --size";
     let delivery = "--format text jsonl csv --fail-below --report --export -q --quiet --cameras";
     let score = "-r --reference --pairs -o --output-dir --npy --viewpoints auto folders none --resume --shard --depth \
-                 --depth-scale --partial-map --partial-mask --minmax --roi --ignore --keep --keep-above \
+                 --depth-scale --partial-map --partial-mask --minmax --fast --roi --ignore --keep --keep-above \
                  --masks nerfstudio colmap 3dgrut alpha plain";
     let stream = "-r --reference --save-reference --save-after --latest --changes-only --name --ignore --roi \
                   --alarm-after --max-shift --min-score --on-alarm --on-clear --frame-size --stride --rows --fps \

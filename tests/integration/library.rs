@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use priqa::io::{Cameras, Image, LossMask, heatmap, write_heatmap, write_map_png};
 use priqa::onnx::Graph;
-use priqa::{Assessment, Engine, ErrorKind, Frame, IgnoreMask, Model, PixelFormat, Precision, Query, Scorer};
+use priqa::{Assessment, Engine, ErrorKind, Frame, IgnoreMask, Model, PixelFormat, Query, Scorer};
 use rayon::prelude::*;
 
 use crate::support::*;
@@ -76,10 +76,10 @@ fn masks_and_heat_maps_in_memory_equal_their_files() {
 }
 
 #[test]
-fn int8_scores_as_f32_does() {
-    let exact = Engine::builder().threads(1).precision(Precision::F32).build(&MODEL).unwrap();
-    let (exact, quantised) = (assess(&exact).score(), assess(&ENGINE).score());
-    assert!(exact != quantised && (exact - quantised).abs() < 0.01, "{exact} against {quantised}");
+fn an_error_keeps_its_source() {
+    let error = Model::open(Sandbox::new().path("missing.priqa")).unwrap_err();
+    let source = std::error::Error::source(&error).and_then(|source| source.downcast_ref::<std::io::Error>());
+    assert_eq!(source.map(std::io::Error::kind), Some(std::io::ErrorKind::NotFound));
 }
 
 #[test]

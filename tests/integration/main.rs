@@ -1,11 +1,13 @@
 //! Drives the real binary and the public API. The backbone's weights are fetched on first use.
 
 mod accuracy;
+mod batch;
 mod checkpoint;
 mod color;
 mod compatibility;
 mod convolution;
 mod datasets;
+mod fidelity;
 mod geometry;
 mod images;
 mod library;

@@ -3,9 +3,11 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use priqa::batch::{self, Event, Job, Merge, Plan, Row, RowScorer, Runner, Settings, Summary};
 use priqa::io::{self, Cameras, Image, LossMask, VideoReader, View};
 use priqa::ndarray::{Array3, Array4, ArrayRef3, ArrayRef4, Axis};
 use priqa::onnx::{Graph, Tensor};
@@ -25,6 +27,7 @@ type Mask = LossMask<'static>;
 pin! {
     fn(&Error) -> ErrorKind = Error::kind;
     fn(&Error) -> Option<&Path> = Error::file;
+    fn(&Error) -> Option<&str> = Error::advice;
 
     fn(PathBuf) -> Result<Model> = Model::open;
     fn(&[u8]) -> Result<Model> = Model::from_bytes;
@@ -42,7 +45,7 @@ pin! {
     fn(EngineBuilder, usize) -> EngineBuilder = EngineBuilder::threads, EngineBuilder::loading_threads;
     fn(EngineBuilder, Precision) -> EngineBuilder = EngineBuilder::precision;
     fn(EngineBuilder, Checkpoint) -> EngineBuilder = EngineBuilder::checkpoint;
-    fn(EngineBuilder, bool) -> EngineBuilder = EngineBuilder::minmax;
+    fn(EngineBuilder, bool) -> EngineBuilder = EngineBuilder::minmax, EngineBuilder::fast;
     fn(&EngineBuilder, &Model) -> Result<Engine> = EngineBuilder::build;
     fn(&EngineBuilder) -> Result<Engine> = EngineBuilder::build_without_backbone;
     fn(&Engine) -> Scorer = Engine::scorer;
@@ -71,6 +74,9 @@ pin! {
     fn(&Assessment) -> (usize, usize) = Assessment::size;
     fn(&Assessment) -> Map = Assessment::weights;
     fn(Region) -> ([usize; 4], f32) = |own| ([own.x, own.y, own.width, own.height], own.score);
+    fn(&Assessment) -> Option<f32> = Assessment::fidelity;
+    fn(&Assessment) -> Option<&Map> = Assessment::fidelity_map;
+    fn(Region) -> Option<f32> = |own| own.fidelity;
     fn(&Map) -> usize = Map::width, Map::height;
     fn(&Map) -> &[f32] = Map::values;
     fn(&Map) -> f32 = Map::mean;
@@ -153,6 +159,17 @@ pin! {
     fn(&Assessment, Frame) -> Vec<u8> = io::heatmap;
     fn(f32) -> [u8; 3] = io::heat_color;
 
+    fn(Job) -> Result<Plan> = Plan::new;
+    fn(&Plan) -> usize = Plan::row_count;
+    fn() -> Runner = Runner::new;
+    fn(Runner, usize) -> Runner = Runner::threads;
+    fn(&Runner, &Plan, &Engine, fn(Event) -> ControlFlow<()>) -> Result<Summary> = Runner::run;
+    fn(&Runner, &Merge, fn(Event) -> ControlFlow<()>) -> Result<Summary> = Runner::merge;
+    fn(&Engine, Settings) -> Result<RowScorer> = RowScorer::new;
+    fn(&mut RowScorer, &Path, Option<&Path>) -> Row = RowScorer::score;
+    fn(&mut [Row]) = batch::rank;
+    fn(&Row) -> String = Row::json_line;
+
     fn(usize, Layout) -> Result<Preprocessor> = Preprocessor::new;
     fn(&mut Preprocessor, Frame, &mut [f32]) -> Result<()> = Preprocessor::image;
     fn(&mut Preprocessor, &[Frame], &mut [half::f16]) -> Result<()> = Preprocessor::batch;
@@ -187,7 +204,8 @@ const fn sent<T: Send + std::fmt::Debug>() {}
 pin! {
     () = shared::<(Error, Model, Checkpoint, EngineBuilder, Engine, References, AnyQuery, Assessment, Profile)>(),
         shared::<(AnyFrame, Camera, Depth, IgnoreMask, Monitor, Image, Cameras, Mask, Tensor, GridSample)>(),
-        sent::<(Scorer, Preprocessor, Inputs<f32>, Graph, VideoReader<File>)>();
+        shared::<(Job, Merge, Settings, Runner, Row, Summary)>(),
+        sent::<(Plan, RowScorer, Scorer, Preprocessor, Inputs<f32>, Graph, VideoReader<File>)>();
 }
 
 #[test]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image
-from support import QUERY, REFERENCE
+from support import CLEAN, QUERY, REFERENCE
 
 import priqa
 
@@ -24,3 +24,13 @@ def result(engine, references):
 @pytest.fixture
 def pixels():
     return np.array(Image.open(QUERY).convert("RGB"))
+
+
+@pytest.fixture
+def views(tmp_path):
+    """Two viewpoints with two candidates each, one of which is no image."""
+    contents = {"a/clean.png": CLEAN.read_bytes(), "b/text.png": b"text"}
+    for name in ("a/clean.png", "a/smeared.png", "b/smeared.png", "b/text.png"):
+        (tmp_path / "views" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "views" / name).write_bytes(contents.get(name, QUERY.read_bytes()))
+    return tmp_path / "views"

@@ -34,12 +34,21 @@ def test_a_result_is_the_commands_row_and_files(engine, references, corner, tmp_
     result = engine.assess(QUERY, references, ignore=corner)
 
     assert (result.status, engine.model_name, engine.precision) == (row["status"], row["model"], row["precision"])
-    for name, tolerance in [("score", 1e-6), ("overlap", 1e-6), ("sharpness", 1e-3), ("color_shift", 1e-2)]:
+    for name, tolerance in [
+        ("score", 1e-6),
+        ("fidelity", 1e-6),
+        ("overlap", 1e-6),
+        ("sharpness", 1e-3),
+        ("color_shift", 1e-2),
+    ]:
         assert getattr(result, name) == pytest.approx(row[name], abs=tolerance)
     assert result.regions
     for box, printed in zip([*result.regions, result.roi(10, 20, 300, 90)], row["regions"] + row["rois"], strict=True):
         assert dataclasses.asdict(box) == pytest.approx(printed, abs=1e-6)
-    for name, folder in [("map", "quality_map"), ("partial_map", "partial_map"), ("partial_mask", "partial_mask")]:
+    for name, folder in [
+        ("map", "quality_map"),
+        *((name, name) for name in ("fidelity_map", "partial_map", "partial_mask")),
+    ]:
         assert np.array_equal(getattr(result, name), np.load(tmp_path / "out" / folder / "query.npy"))
     assert np.array_equal(result.loss_mask(QUERY, keep=0.3), read(tmp_path / "out/masks/query.png") > 0)
     assert np.array_equal(result.heatmap(QUERY), read(tmp_path / "out/heatmap/query.png"))
@@ -125,7 +134,9 @@ def test_a_partial_map_replaces_the_first_stage(engine, references):
     assert (result.overlap, result.partial_map.mean()) == pytest.approx((1, 0.2))
 
 
-def test_settings_reach_the_library():
+def test_settings_reach_the_library(result):
+    fast = priqa.Engine(threads=1, fast=True).assess(QUERY, REFERENCE)
+    assert (fast.score, fast.fidelity, fast.fidelity_map) == (result.score, None, None)
     stretched = priqa.Engine(threads=1, minmax=True).assess(QUERY, REFERENCE).map
     assert (stretched.min(), stretched.max()) == (0, 1)
 

@@ -31,7 +31,9 @@ class Refinement(nn.Module):
         self.cell = nn.Conv2d(cues, HEAD_WIDTH, 1)
         self.head = nn.Sequential(nn.ReLU(), nn.Conv2d(HEAD_WIDTH, 16, 1), nn.ReLU(), nn.Conv2d(16, 1, 1))
 
-    def forward(self, fine: Tensor, pooled: Tensor, rows: Tensor | None = None, columns: Tensor | None = None) -> Tensor:
+    def forward(
+        self, fine: Tensor, pooled: Tensor, rows: Tensor | None = None, columns: Tensor | None = None
+    ) -> Tensor:
         """The logit of `1 - SSIM`. `fine` holds all cells, or those in `rows` and `columns`."""
         near = self.narrow(functional.relu(self.embed(pooled)))
         far = self.blocks(self.down(functional.relu(near)))

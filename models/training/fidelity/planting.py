@@ -73,7 +73,9 @@ def blob(
     angle = np.pi / 2 * round(angle / np.pi * 2) if boxy else angle
     reach = radius * stretch * (1 + softness) + 2
     middle = [rng.uniform(0.04, 0.96) * side for side in shape[:2]]
-    rows, columns = (slice(max(int(m - reach), 0), min(int(m + reach) + 1, side)) for m, side in zip(middle, shape[:2], strict=True))
+    rows, columns = (
+        slice(max(int(m - reach), 0), min(int(m + reach) + 1, side)) for m, side in zip(middle, shape[:2], strict=True)
+    )
     y, x = np.ogrid[rows, columns]
     y, x = (y - middle[0]).astype(np.float32), (x - middle[1]).astype(np.float32)
     cos, sin = float(np.cos(angle)) / radius, float(np.sin(angle)) / radius

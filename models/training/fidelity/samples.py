@@ -129,7 +129,9 @@ def compute(recipe: Recipe, cache: Path) -> list[np.ndarray]:
     step = 1 if whole else 2
     fine = [cues.transpose(1, 2, 0), shrink(target, CUE_SIDE), shrink(mask, CUE_SIDE), warped_ssim(cues)]
     cues, target, mask, baseline = (values[::step, ::step] for values in fine)
-    return [np.ascontiguousarray(values, np.float16) for values in (cues, pooled.transpose(1, 2, 0), target, mask, baseline)]
+    return [
+        np.ascontiguousarray(values, np.float16) for values in (cues, pooled.transpose(1, 2, 0), target, mask, baseline)
+    ]
 
 
 def warped_ssim(cues: np.ndarray) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 import cv2
 import numpy as np
+from numpy.random import Generator
+
 from .fields import (
     blend,
     blur,
@@ -16,7 +18,6 @@ from .fields import (
     resize,
     to_bytes,
 )
-from numpy.random import Generator
 
 
 def pixels(image: np.ndarray, at_256: float) -> float:

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import faults
 import numpy as np
-from .fields import blend, blobs, blur, coordinates, displace, margin, noise, pseudo_depth, region, threshold
 from numpy.random import Generator
+
+from . import faults
+from .fields import blend, blobs, blur, coordinates, displace, margin, noise, pseudo_depth, region, threshold
 
 
 @dataclass

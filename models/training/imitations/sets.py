@@ -6,11 +6,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from . import views
-from .fields import blur, displace, jpeg, noise, resize, to_bytes
+from numpy.random import Generator
+
 from common.image_set import Example, ImageSet
 from common.pairs import split_of
-from numpy.random import Generator
+
+from . import views
+from .fields import blur, displace, jpeg, noise, resize, to_bytes
 from .renders import FAMILIES, Subject, extrapolate, redraw, redraw_object, reimagine
 from .views import VIEWS
 

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from .fields import blur, coordinates, displace, jpeg, log_uniform, noise, resize, to_bytes
 from numpy.random import Generator
 from PIL import Image
+
+from .fields import blur, coordinates, displace, jpeg, log_uniform, noise, resize, to_bytes
 
 VIEWS = 3
 AERIAL_SCENES = ("brighton_beach", "meganerf_rubble", "odm_caliterra", "odm_copr")

@@ -14,7 +14,14 @@ from imitations.renders import FAMILIES, Subject
 from .backbone import squash
 
 # The faults that are planted in true photos, and how many of them in each.
-PLANTED_SHARES = {"patched": 0.26, "misplaced": 0.18, "shuffled": 0.05, "mirrored": 0.24, "ruined": 0.2, "recorded": 0.07}
+PLANTED_SHARES = {
+    "patched": 0.26,
+    "misplaced": 0.18,
+    "shuffled": 0.05,
+    "mirrored": 0.24,
+    "ruined": 0.2,
+    "recorded": 0.07,
+}
 PLANTED_PER_TRUTH = 2
 
 

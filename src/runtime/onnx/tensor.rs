@@ -9,7 +9,8 @@ use crate::error::{ErrorKind, OrKind, Result, fail};
 use crate::runtime::ops;
 
 mod sealed {
-    use super::{Result, Tensor};
+    use crate::error::Result;
+    use crate::runtime::onnx::tensor::Tensor;
 
     /// Functions rather than tract's own trait, whose items a bound on `Element` would expose.
     pub trait Element: Copy {

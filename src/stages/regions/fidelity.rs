@@ -1,7 +1,8 @@
 //! Boxes around the spots of a fidelity map that are much worse than the rest of it.
 
+use super::edges::Edges;
 use super::fill::{bounds, fill};
-use super::{Edges, QueryMap};
+use super::query_map::QueryMap;
 
 /// Spots are sought on a grid with this many cells a side.
 const SIDE: usize = 128;

@@ -1,6 +1,6 @@
 //! Connected cells of a square grid.
 
-use super::Edges;
+use super::edges::Edges;
 
 /// The cell and its eight neighbours.
 pub fn around(cell: usize, side: usize) -> impl Iterator<Item = usize> {

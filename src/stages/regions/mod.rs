@@ -1,5 +1,6 @@
 //! Boxes around what is wrong in a query, from both of its maps, and the score of any box.
 
+mod edges;
 mod fidelity;
 mod fill;
 mod quality;
@@ -7,18 +8,15 @@ mod query_map;
 #[cfg(test)]
 mod tests;
 
+use self::edges::{Edges, MOST_REGIONS, area, intersection, union};
 pub use self::query_map::QueryMap;
 use crate::pixels::ignore::IgnoreMask;
 use crate::pixels::map::Map;
 
-const MOST_REGIONS: usize = 8;
 /// No more spots than this are worth joining into regions.
 const MOST_SPOTS: usize = 32;
 /// Boxes are joined only while the result covers less than one part in this many of the query.
 const PARTS: usize = 8;
-
-/// `[left, top, right, bottom]`, with the last two just outside the box.
-pub type Edges = [usize; 4];
 
 /// A box in the query's pixels, counted from its top left corner, and its score.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,18 +52,6 @@ impl<'a> Maps<'a> {
 pub struct QueryMaps<'a> {
     quality: QueryMap<'a>,
     fidelity: Option<QueryMap<'a>>,
-}
-
-fn area([left, top, right, bottom]: Edges) -> usize {
-    right.saturating_sub(left) * bottom.saturating_sub(top)
-}
-
-fn intersection(a: Edges, b: Edges) -> Edges {
-    [a[0].max(b[0]), a[1].max(b[1]), a[2].min(b[2]), a[3].min(b[3])]
-}
-
-fn union(a: Edges, b: Edges) -> Edges {
-    [a[0].min(b[0]), a[1].min(b[1]), a[2].max(b[2]), a[3].max(b[3])]
 }
 
 impl<'a> QueryMaps<'a> {

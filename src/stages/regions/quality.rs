@@ -3,8 +3,9 @@
 use priqa_kernels::nms::Suppression;
 use priqa_kernels::simd::Level;
 
+use super::edges::{Edges, MOST_REGIONS};
 use super::fill::{around, bounds, fill};
-use super::{Edges, MOST_REGIONS, QueryMap};
+use super::query_map::QueryMap;
 
 /// Boxes are proposed on a grid with this many cells a side.
 const SIDE: usize = 32;

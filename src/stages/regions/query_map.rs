@@ -4,7 +4,7 @@ use priqa_kernels::planes::Planes;
 use priqa_kernels::roi_align::{Roi, RoiAlign};
 use priqa_kernels::simd::Level;
 
-use super::Edges;
+use super::edges::Edges;
 use super::fill::around;
 use crate::pixels::ignore::IgnoreMask;
 use crate::pixels::map::Map;

@@ -247,7 +247,7 @@ def _mask(ignore: object) -> _native.IgnoreMask | None:
 
 def _for_each(name: str, given: Any, count: int) -> Sequence[Any]:
     """`count` cameras, masks or depth maps, from as many or from one."""
-    shape = getattr(given, "shape", ())
+    shape: Sequence[int] = getattr(given, "shape", ())
     is_stack_of_planes = len(shape) == 3 and shape[0] == count and shape[2] not in _images.CHANNELS
     if _images.is_single(given) and not is_stack_of_planes:
         return [given] * count

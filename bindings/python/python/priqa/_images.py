@@ -116,7 +116,7 @@ def _upright_pil(image: Any) -> tuple[Any, int]:
     image.load()
     try:
         orientation = image.getexif().get(EXIF_ORIENTATION)
-    except Exception:
+    except Exception:  # noqa: BLE001
         # Damaged metadata is no reason to refuse the pixels.
         orientation = 1
     return (ImageOps.exif_transpose(image), orientation) if orientation in range(2, 9) else (image, 1)

@@ -1,11 +1,11 @@
 """Scores a Ray data set. It needs the `ray` extra.
 
-    rows = ray.data.read_binary_files("renders", include_paths=True).map_batches(
-        priqa.ray.Scorer,
-        fn_constructor_kwargs={"references": {"photo.jpg": Path("photo.jpg").read_bytes()}},
-        compute=ray.data.ActorPoolStrategy(size=8),
-        batch_size=16,
-    )
+rows = ray.data.read_binary_files("renders", include_paths=True).map_batches(
+    priqa.ray.Scorer,
+    fn_constructor_kwargs={"references": {"photo.jpg": Path("photo.jpg").read_bytes()}},
+    compute=ray.data.ActorPoolStrategy(size=8),
+    batch_size=16,
+)
 """
 
 import json
