@@ -18,7 +18,9 @@ Module = tuple[str, ...]
 
 def without_comments_and_tests(source: str) -> str:
     source = re.sub(r'"(?:\\.|[^"\\])*"|\'(?:\\.|[^\'\\])\'|//[^\n]*', "", source, flags=re.DOTALL)
-    return re.sub(r"^#\[cfg\((all\()?test\b[^\n]*\n(pub\S* )?mod \w+ \{$.*?^\}$", "", source, flags=re.DOTALL | re.MULTILINE)
+    return re.sub(
+        r"^#\[cfg\((all\()?test\b[^\n]*\n(pub\S* )?mod \w+ \{$.*?^\}$", "", source, flags=re.DOTALL | re.MULTILINE
+    )
 
 
 def flatten(tree: str) -> Iterator[str]:
@@ -63,8 +65,7 @@ def imports(source_folder: Path) -> dict[Module, set[Module]]:
             sources[module] = without_comments_and_tests(file.read_text())
     modules = {module[:depth] for module in sources for depth in range(len(module) + 1)}
     return {
-        module: {used for path in paths_in(source) if (used := resolve(path, module, modules)) is not None}
-        - {module}
+        module: {used for path in paths_in(source) if (used := resolve(path, module, modules)) is not None} - {module}
         for module, source in sources.items()
     }
 

@@ -36,7 +36,7 @@ pub fn disagrees(matches: &Matches, alignment: &Alignment, place: impl Fn(usize,
         misses.sort_by(f32::total_cmp);
         (misses.len() >= LEAST_CONFIDENT_CELLS).then(|| misses[misses.len() / 2])
     };
-    let Some(miss) = median_miss(1.0).filter(|&miss| matches.same_scene() && miss > NEAR) else { return false };
+    let Some(miss) = median_miss(1.0).filter(|&miss| matches.are_convincing() && miss > NEAR) else { return false };
     // Depth that is too large only loses the parallax, so it shows best by how well a smaller one fits.
     let mut smaller = (2..=16).filter_map(|step| median_miss(0.1f64.powf(f64::from(step) / 4.0)));
     smaller.any(|other| other < NEAR.min(miss / 2.0))

@@ -10,6 +10,7 @@ use crate::pixels::frame::Frame;
 use crate::pixels::resize::Resizer;
 use crate::runtime::model::{Model, Precision};
 use crate::runtime::network::observer::Observer;
+use crate::stages::align::scene::Looks;
 use crate::stages::align::{Detail, texture};
 use crate::stages::backbone::{self, Backbone};
 use crate::stages::preprocess::normalised_bytes;
@@ -28,6 +29,7 @@ pub struct Embedding {
     /// What references are shortlisted by.
     pub summary: Vec<f32>,
     pub thumbnail: Thumbnail,
+    pub looks: Looks,
     /// At the backbone's size.
     pixels: Vec<Pixel>,
     // Measured when a network first asks for them.
@@ -44,6 +46,7 @@ impl Embedding {
             summary: summarise(&features),
             features,
             thumbnail: Thumbnail { luma, size: [frame.width(), frame.height()] },
+            looks: Looks::new(pixels),
             pixels: pixels.into(),
             texture: OnceLock::new(),
             detail: OnceLock::new(),

@@ -44,7 +44,7 @@ impl Findings {
         let (mut pairs, mut matches) = (vec![], vec![]);
         for (cell, kept) in kept_cells(query).into_iter().enumerate() {
             let weight = found.alignment.mask[cell] * kept;
-            if found.same_scene && weight > 0.0 {
+            if found.believed && weight > 0.0 {
                 let here = [cell % SIDE, cell / SIDE].map(|index| (index as f32 + 0.5) / SIDE as f32);
                 let there = found.alignment.grid[cell].map(|along| (along + 1.0) / 2.0);
                 let [x, y] = there.map(|along| ((along * SIDE as f32) as usize).min(SIDE - 1));

@@ -9,6 +9,7 @@ use super::references::Reference;
 use super::reprojection::Reprojection;
 use super::shortlist::shortlist;
 use crate::runtime::network::threads;
+use crate::stages::align::scene::{is_one_scene, scene_cues};
 use crate::stages::align::{Alignment, CELLS, Matches, Plane};
 use crate::stages::partial::Partial;
 
@@ -26,6 +27,8 @@ pub(super) struct Found<'a> {
     pub matches: Matches,
     pub alignment: Alignment,
     /// Whether the alignment can be believed: the features agree, or the cameras say so.
+    pub believed: bool,
+    /// Whether the images show one scene. A badly damaged render does, although its alignment is not believed.
     pub same_scene: bool,
     pub geometry_disagrees: bool,
 }
@@ -73,33 +76,35 @@ pub(super) fn search<'a>(
         let (reference, embedding) = (&*references[index], embeddings[index]);
         let matches = Matches::new(&query.features, &embedding.features, threads.div_ceil(chosen.len()));
         let mut alignment = matches.align();
-        let (same_scene, geometry_disagrees) = match geometry {
-            None => (matches.same_scene(), false),
+        let (believed, geometry_disagrees) = match geometry {
+            None => (matches.are_convincing(), false),
             Some(geometry) => {
                 let disagrees = geometry.disagrees(index, &matches, &alignment);
                 geometry.realign(index, &mut alignment);
                 (mean(&alignment.mask) >= LEAST_OVERLAP, disagrees)
             }
         };
-        Found { index, reference, embedding, matches, alignment, same_scene, geometry_disagrees }
+        let looks_alike = || is_one_scene(scene_cues(&matches.best(), &query.looks, &embedding.looks));
+        let same_scene = if geometry.is_some() { believed } else { looks_alike() };
+        Found { index, reference, embedding, matches, alignment, believed, same_scene, geometry_disagrees }
     }))
 }
 
 fn rank(mut found: Vec<Found>) -> Vec<Found> {
     // A camera may face the right way from behind a wall, so references that also look right come first.
-    let standing = |found: &Found| (found.same_scene, found.matches.same_scene());
+    let standing = |found: &Found| (found.believed, found.matches.are_convincing());
     let best = found.iter().map(standing).max();
     found.retain(|found| Some(standing(found)) == best);
 
     let confidence = |found: &Found| mean(&found.alignment.confidence);
     let surest = found.iter().map(confidence).fold(0.0, f32::max);
     let overlap = |found: &Found| {
-        let sure = found.same_scene && confidence(found) >= LEAST_RELATIVE_CONFIDENCE * surest;
+        let sure = found.believed && confidence(found) >= LEAST_RELATIVE_CONFIDENCE * surest;
         if sure { mean(&found.alignment.mask) } else { 0.0 }
     };
     let likeness = |found: &Found| mean(&found.matches.best());
     found.sort_by(|a, b| overlap(b).total_cmp(&overlap(a)).then_with(|| likeness(b).total_cmp(&likeness(a))));
-    if !found.first().is_some_and(|first| first.same_scene) {
+    if !found.first().is_some_and(|first| first.believed) {
         found.truncate(1);
     }
     found

@@ -16,6 +16,7 @@ use crate::pixels::frame::Frame;
 use crate::pixels::resize::Resizer;
 use crate::runtime::model::dinov2::WIDTH;
 use crate::runtime::onnx::Tensor;
+use crate::stages::align::scene::{SCENE_CUES, scene_cues};
 use crate::stages::align::{CELLS, SIDE};
 use crate::stages::appearance::Appearance;
 use crate::stages::backbone::INPUT_SIDE;
@@ -58,7 +59,7 @@ impl Embedded {
     }
 
     /// The named inputs of this image as a query against `reference`. Beside those of a completion graph, there
-    /// are `alignment_grid`, `alignment_mask`, `alignment_confidence`, `similarity` and `same_scene`.
+    /// are `alignment_grid`, `alignment_mask`, `alignment_confidence`, `similarity` and `scene_cues`.
     pub fn inputs(&self, reference: &Embedded, names: &[&str]) -> Result<Vec<Tensor>> {
         let query = self.embedding()?;
         let found = &search(query, None, std::slice::from_ref(&reference.0))[0];
@@ -68,7 +69,9 @@ impl Embedded {
             "alignment_mask" => Tensor::new(&[SIDE, SIDE], &found.alignment.mask),
             "alignment_confidence" => Tensor::new(&[SIDE, SIDE], &found.alignment.confidence),
             "similarity" => Tensor::new(&[CELLS, CELLS], &found.matches.similarity),
-            "same_scene" => Tensor::new(&[1], &[f32::from(found.same_scene)]),
+            "scene_cues" => {
+                Tensor::new(&[SCENE_CUES], &scene_cues(&found.matches.best(), &query.looks, &found.embedding.looks))
+            }
             _ => match FEATURE_INPUTS.iter().find(|(known, ..)| known == name) {
                 Some((_, shape, compute)) => Tensor::new(shape, &compute(&pair, &pair.partial)),
                 None => fail!(Usage, "there is no input {name:?}"),

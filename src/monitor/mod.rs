@@ -12,7 +12,7 @@ use self::alarm::Alarm;
 use self::comparison::Comparison;
 use self::freeze::Freeze;
 use self::timers::Timers;
-use crate::engine::assessment::{Assessment, Status};
+use crate::engine::assessment::Assessment;
 use crate::error::{Result, fail};
 
 /// Below this share of the reference's light the picture is dark.
@@ -147,8 +147,9 @@ impl Monitor {
         } else if blurred {
             Some(Alarm::Blurred)
         } else {
-            // Dim light alone can cost the features their overlap.
-            let lost = assessment.status() == Status::NoOverlap && seen.changed > CHANGED_FOR_LONG;
+            // Dim light alone can cost the features their matches.
+            let unmatched = assessment.findings.thumbnails.iter().all(|pair| pair.matches.is_empty());
+            let lost = unmatched && seen.changed > CHANGED_FOR_LONG;
             let poor = seen.light > WELL_LIT && (1.0 - assessment.score()) * margin > 1.0 - self.min_score;
             (lost || poor || seen.changed * margin > CHANGED).then_some(Alarm::Degraded)
         }

@@ -16,7 +16,9 @@ COMMAND = os.environ.get("PRIQA", WHEEL_COMMAND)
 
 
 def command_rows(*arguments, code=0):
-    run = subprocess.run([COMMAND, "score", *map(str, arguments), "--format", "jsonl"], check=False, capture_output=True, text=True)
+    run = subprocess.run(
+        [COMMAND, "score", *map(str, arguments), "--format", "jsonl"], check=False, capture_output=True, text=True
+    )
     assert run.returncode == code, run.stderr
     return [json.loads(line) for line in run.stdout.splitlines()]
 
@@ -25,7 +27,11 @@ def run_python(source):
     """Runs a script that has the example's paths, and returns what it prints."""
     prelude = f"QUERY, REFERENCE = {str(QUERY)!r}, {str(REFERENCE)!r}\n"
     run = subprocess.run(
-        [sys.executable, "-c", prelude + textwrap.dedent(source)], check=False, capture_output=True, text=True, timeout=200
+        [sys.executable, "-c", prelude + textwrap.dedent(source)],
+        check=False,
+        capture_output=True,
+        text=True,
+        timeout=200,
     )
     assert run.returncode == 0, run.stderr
     return run.stdout

@@ -96,5 +96,7 @@ def test_a_child_that_is_forked_in_mid_run_refuses_clearly():
 
 
 def test_the_wheel_installs_the_command(result):
-    run = subprocess.run([WHEEL_COMMAND, "score", QUERY, "-r", REFERENCE, "--fail-below", "1"], check=False, capture_output=True)
+    run = subprocess.run(
+        [WHEEL_COMMAND, "score", QUERY, "-r", REFERENCE, "--fail-below", "1"], check=False, capture_output=True
+    )
     assert run.returncode == 1 and f"{result.score:.3f}".encode() in run.stdout

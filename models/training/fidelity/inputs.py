@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 
 from common.arguments import MODELS
-from common.engine import embed
+from common.engine import cached_features
 from common.pairs import Pair
 from common.storage import cached, key, load_image
 from priqa._training import Embedded
@@ -19,8 +19,7 @@ CUE_SIDE, POOLED_SIDE = 128, 32
 
 @functools.lru_cache(maxsize=16)
 def embedded(file: Path, cache: Path) -> Embedded:
-    image = load_image(file)
-    return Embedded.from_features(image, cached(cache / "features" / key(file), lambda: embed(image).features()))
+    return Embedded.from_features(load_image(file), cached_features(file, cache))
 
 
 def named_inputs(pair: Pair, cache: Path, names: list[str]) -> dict[str, np.ndarray]:

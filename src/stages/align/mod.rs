@@ -7,6 +7,7 @@ mod features;
 mod homography;
 mod motion;
 mod products;
+pub mod scene;
 #[cfg(test)]
 mod tests;
 pub mod texture;
@@ -24,9 +25,9 @@ use crate::runtime::model::dinov2::{GRID, WIDTH};
 
 const _: () = assert!(SIDE == GRID);
 
-/// Two images show one scene if the mean of this many best matches reaches the threshold.
+/// The features alone are convincing if the mean of this many best matches reaches the threshold.
 const STRONGEST: usize = 16;
-const SAME_SCENE: f32 = 0.83;
+const CONVINCING: f32 = 0.83;
 
 /// What each cell of the query matches in a reference.
 pub struct Matched {
@@ -61,10 +62,10 @@ impl Matches {
         self.best
     }
 
-    pub fn same_scene(&self) -> bool {
+    pub fn are_convincing(&self) -> bool {
         let mut best = self.best();
         best.sort_by(|a, b| b.total_cmp(a));
-        best[..STRONGEST].iter().sum::<f32>() / STRONGEST as f32 >= SAME_SCENE
+        best[..STRONGEST].iter().sum::<f32>() / STRONGEST as f32 >= CONVINCING
     }
 
     /// The alignment that the features alone suggest.

@@ -31,7 +31,7 @@ class Embedded:
         """The named inputs of this image as a query against `reference`.
 
         Beside those of a completion graph, there are `alignment_grid`, `alignment_mask`, `alignment_confidence`,
-        `similarity` and `same_scene`.
+        `similarity` and `scene_cues`.
         """
         names = list(names)
         return dict(zip(names, self._native.inputs(reference._native, names), strict=True))

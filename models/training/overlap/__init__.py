@@ -1,0 +1,1 @@
+"""The rule that tells a reference's own scene from others."""
