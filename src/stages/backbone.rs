@@ -32,7 +32,7 @@ pub fn patches(pixels: &[Pixel], normalised: &[[f32; 256]; 3]) -> Result<Value> 
 
 impl Backbone {
     pub fn new(weights: &Weights, precision: Precision) -> Result<Backbone> {
-        Parsed::from_graph(dinov2::graph(precision), weights)?.optimise(&[INPUT_SHAPE.into()]).map(Backbone)
+        Parsed::from_graph(dinov2::graph(weights, precision), weights)?.optimise(&[INPUT_SHAPE.into()]).map(Backbone)
     }
 
     /// `[GRID * GRID][WIDTH]`: `transformers`' `last_hidden_state` without the class token.

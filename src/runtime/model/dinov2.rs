@@ -3,14 +3,11 @@
 use std::io::Read;
 
 use ndarray::{Array2, ArrayView2, ArrayView3, Axis};
-use priqa_kernels::simd::Level;
-use priqa_kernels::{parallel, quantise};
 use sha2::{Digest, Sha256};
 
 use super::precision::Precision;
 use crate::error::{ErrorKind, OrKind, Result, fail};
 use crate::runtime::network::graph::{Attribute, GraphBuilder, Wire};
-use crate::runtime::network::threads;
 use crate::runtime::network::weights::{Inspect, Weights};
 
 pub const REPOSITORY: &str = "facebook/dinov2-small";
@@ -28,13 +25,17 @@ pub const WIDTH: usize = 384;
 pub const TOKENS: usize = 1 + GRID * GRID;
 pub const PATCH_VALUES: usize = 3 * PATCH * PATCH;
 
-const BLOCKS: usize = 12;
+pub(super) const BLOCKS: usize = 12;
 const HEADS: usize = 6;
 const EPSILON: f32 = 1e-6;
 const TRAINED_GRID: usize = 37;
 /// A block's linear layers: name, outputs and inputs.
-const LAYERS: [(&str, usize, usize); 4] =
+pub(super) const LAYERS: [(&str, usize, usize); 4] =
     [("qkv", 3 * WIDTH, WIDTH), ("attended", WIDTH, WIDTH), ("fc1", 4 * WIDTH, WIDTH), ("fc2", WIDTH, 4 * WIDTH)];
+/// The hidden units of the first block that an int8 backbone keeps in `f32`, and their layers. Version 1 has none.
+pub(super) const EXACT_UNITS: usize = 64;
+pub(super) const EXACT_LAYERS: [(&str, usize, usize); 2] =
+    [("exact_fc1", EXACT_UNITS, WIDTH), ("exact_fc2", WIDTH, EXACT_UNITS)];
 
 /// Reads the publisher's file, and nothing else, as our `f32` tensors.
 pub fn read_published(reader: impl Read, len: u64) -> Result<Weights> {
@@ -120,53 +121,16 @@ fn position_table(trained: &[f32]) -> Result<Array2<f32>> {
     Ok(table)
 }
 
-/// One input of the first block's `fc1` stays near 66 while the others are within a few units of 0.
-/// It would set every token's step, and cause half of the whole backbone's rounding error. So it is
-/// centred and halved in the norm, and the layer undoes both.
-fn tame_outlier(weights: &mut Weights) -> Result<()> {
-    const CHANNEL: usize = 199;
-    const MEAN: f32 = 66.0;
-    let names = ["norm2.weight", "norm2.bias", "fc1.weight", "fc1.bias"].map(|name| format!("blocks.0.{name}"));
-    let [gain, shift, matrix, bias] = names.each_ref().map(|name| weights.values::<f32>(name).map(<[f32]>::to_vec));
-    let (mut gain, mut shift, mut matrix, mut bias) = (gain?, shift?, matrix?, bias?);
-    gain[CHANNEL] /= 2.0;
-    shift[CHANNEL] = (shift[CHANNEL] - MEAN) / 2.0;
-    for (row, bias) in matrix.chunks_mut(WIDTH).zip(&mut bias) {
-        *bias += row[CHANNEL] * MEAN;
-        row[CHANNEL] *= 2.0;
-    }
-    weights.insert(&names[0], &[WIDTH], &gain)?;
-    weights.insert(&names[1], &[WIDTH], &shift)?;
-    weights.insert(&names[2], &[bias.len(), WIDTH], &matrix)?;
-    weights.insert(&names[3], &[bias.len()], &bias)
-}
-
-/// Replaces each block's weights with 8-bit ones and a `scale` for each output.
-pub fn quantised(mut weights: Weights) -> Result<Weights> {
-    tame_outlier(&mut weights)?;
-    let layers: Vec<_> = (0..BLOCKS).flat_map(|block| LAYERS.map(|layer| (block, layer))).collect();
-    let quantised = parallel::map(&layers, threads::available(), |&(block, (layer, outputs, inputs))| {
-        let (name, mut rounded) = (format!("blocks.{block}.{layer}.weight"), Weights::default());
-        let (values, steps) = quantise::weights(Level::chosen(), weights.values(&name)?, inputs);
-        rounded.insert(&name, &[outputs, inputs], &values)?;
-        rounded.insert(&format!("blocks.{block}.{layer}.scale"), &[outputs], &steps).map(|()| rounded)
-    });
-    for layer in quantised {
-        weights.append(layer?);
-    }
-    Ok(weights)
-}
-
 /// From `patches`, one row of normalised pixels for each token (zeros for the class token), to
 /// `[1, TOKENS, WIDTH]` after the final layer norm.
-pub fn graph(precision: Precision) -> GraphBuilder {
+pub fn graph(weights: &Weights, precision: Precision) -> GraphBuilder {
     let norm = |graph: &mut GraphBuilder, name: &str| {
         vec![
             ("norm_weight", graph.weight(&format!("{name}.weight"), &[WIDTH])),
             ("norm_bias", graph.weight(&format!("{name}.bias"), &[WIDTH])),
         ]
     };
-    let layer = |graph: &mut GraphBuilder, block: usize, (name, outputs, inputs): (&str, usize, usize)| {
+    let layer = |graph: &mut GraphBuilder, block: usize, (name, outputs, inputs): (&str, usize, usize), precision| {
         let mut part =
             |role: &'static str, shape: &[usize]| (role, graph.weight(&format!("blocks.{block}.{name}.{role}"), shape));
         let mut parts = vec![part("weight", &[outputs, inputs]), part("bias", &[outputs])];
@@ -183,7 +147,7 @@ pub fn graph(precision: Precision) -> GraphBuilder {
     let embedding = [("weight", g.weight("patches.weight", &[WIDTH, PATCH_VALUES])), ("residual", positions)];
     let mut tokens = g.dense(&patches, &embedding, EPSILON);
     for block in 0..BLOCKS {
-        let [qkv, attended, fc1, fc2] = LAYERS.map(|shape| layer(g, block, shape));
+        let [qkv, attended, fc1, fc2] = LAYERS.map(|shape| layer(g, block, shape, precision));
         let [norm1, norm2] = ["norm1", "norm2"].map(|name| norm(g, &format!("blocks.{block}.{name}")));
         let qkv = g.dense(&tokens, &[norm1, qkv].concat(), EPSILON);
         let scale = Attribute::Float(((WIDTH / HEADS) as f32).sqrt().recip());
@@ -191,7 +155,12 @@ pub fn graph(precision: Precision) -> GraphBuilder {
         let mixed =
             g.node("PriqaAttention", &[&qkv], &[("heads", Attribute::Int(HEADS as i64)), ("scale", scale), quantised]);
         tokens = g.dense(&mixed, &[attended, residual(&tokens)].concat(), EPSILON);
-        tokens = g.dense(&tokens, &[norm2, fc1, fc2, residual(&tokens)].concat(), EPSILON);
+        let mut sum = tokens.clone();
+        if weights.values::<f32>(&format!("blocks.{block}.{}.bias", EXACT_LAYERS[0].0)).is_ok() {
+            let [fc1, fc2] = EXACT_LAYERS.map(|shape| layer(g, block, shape, Precision::F32));
+            sum = g.dense(&tokens, &[norm2.clone(), fc1, fc2, residual(&sum)].concat(), EPSILON);
+        }
+        tokens = g.dense(&tokens, &[norm2, fc1, fc2, residual(&sum)].concat(), EPSILON);
     }
     let norm = norm(g, "norm");
     let features =

@@ -5,6 +5,7 @@ pub(crate) mod dinov2;
 #[cfg(feature = "fetch")]
 mod download;
 mod hub;
+mod int8;
 mod packed;
 mod precision;
 mod published;
@@ -143,7 +144,7 @@ impl Model {
 
     pub(crate) fn backbone_weights(&self, precision: Precision) -> Result<Weights> {
         match self.packed_as {
-            None if precision == Precision::Int8 => dinov2::quantised(self.weights.clone()),
+            None if precision == Precision::Int8 => int8::quantised(self.weights.clone()),
             Some(packed) if packed != precision => {
                 let (packed, precision) = (packed.name(), precision.name());
                 let error = Error::new(ErrorKind::Model, format_args!("it is packed as {packed}, not {precision}"));
