@@ -4,9 +4,10 @@ from common.arguments import parse
 from common.pairs import fitted_splits
 from common.workers import use_one_thread
 
+from .batches import Example
 from .evaluation import report
 from .export import export
-from .fitting import Example, fit
+from .fitting import fit
 from .inputs import upper_row
 from .samples import CHECKED_KINDS, samples
 
@@ -25,7 +26,7 @@ def split(examples: list[Example], splits: list[str]) -> tuple[list[Example], li
 
 
 def main() -> None:
-    arguments = parse("fidelity", __doc__, "refinement.onnx", steps=8000)
+    arguments = parse("fidelity", __doc__, "refinement.onnx", steps=5000)
     use_one_thread()
     made = samples(arguments.data, arguments.cache)
     examples = [Example(sample, upper_row(sample.recipe.pair, arguments.cache)) for sample in made]

@@ -8,8 +8,8 @@ from scipy.stats import rankdata
 
 from common.figures import Judged, agreement, print_table
 
-from .fitting import Example
-from .network import Refinement, fidelity
+from .batches import Example
+from .network import Refinement
 from .samples import CHECKED_KINDS, Sample, is_large
 from .ssim import shrink
 
@@ -21,7 +21,7 @@ def predict(network: Refinement, example: Example) -> np.ndarray:
     inputs = (sample.pixel_cues, np.dstack([sample.pooled_cues, example.upper]))
     fine, pooled = (torch.from_numpy(values).float()[None].permute(0, 3, 1, 2) for values in inputs)
     cells = torch.arange(0, 128, 128 // fine.shape[2])
-    return fidelity(network(fine, pooled, cells, cells))[0, 0].numpy()
+    return network(fine, pooled, (cells, cells))[0, 0].numpy()
 
 
 def auroc(faulty: np.ndarray, sound: np.ndarray) -> float:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from common.graphs import write_graph
 
 from .inputs import CUE_SIDE, POOLED_SIDE
-from .network import Refinement, fidelity
+from .network import Refinement
 
 
 class Deployed(nn.Module):
@@ -17,11 +17,11 @@ class Deployed(nn.Module):
         self.network = network
 
     def forward(self, fine: Tensor, *pooled: Tensor) -> Tensor:
-        return fidelity(self.network(fine, torch.cat(pooled, 1)))
+        return self.network(fine, torch.cat(pooled, 1))
 
 
 def export(network: Refinement, path: Path) -> None:
-    cues, plane = network.cell.in_channels, (1, 1, POOLED_SIDE, POOLED_SIDE)
+    cues, plane = network.detector.cell.in_channels, (1, 1, POOLED_SIDE, POOLED_SIDE)
     inputs = {
         "pixel_cues": (1, cues, CUE_SIDE, CUE_SIDE),
         "pooled_cues": (1, cues, POOLED_SIDE, POOLED_SIDE),

@@ -1,156 +1,109 @@
-"""The batches and the losses."""
-
-import collections
-from typing import NamedTuple
+"""The losses of the two branches, and their fitting."""
 
 import numpy as np
 import torch
-from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
+from common.figures import LEAST_GAP
 from common.optimiser import minimise
 
-from .inputs import CUE_SIDE
-from .network import Refinement, fidelity
-from .samples import Sample
+from .batches import COUPLES, Batch, Batches, Example
+from .network import Refinement
 
-# A batch holds this many couples of samples. The two of a couple share their true photo, where there are two.
-COUPLES = 8
-# The share of couples that start from a render, by group, or from a photo. Dense renders are few, and matter most.
-SHARES = {"dense": 0.15, "splatted": 0.04, "sparse": 0.17, "generative": 0.14, "clean": 0.5}
-LEARNING_RATE, WEIGHT_DECAY = 5e-3, 0.05
-WEIGHTS = {"cells": 1.0, "mean": 0.4, "correlation": 0.15, "difference": 0.4, "worsened": 1.0, "planted": 0.04}
+LEARNING_RATE = 5e-3
 
+DETECTOR_SHARES = {"dense": 0.05, "sparse": 0.04, "generative": 0.03, "clean": 0.88}
+DETECTOR_WEIGHTS = {"cells": 1.0, "planted": 0.1, "excess": 0.5}
+DETECTOR_DECAY = 0.05
+# A cell within a planted fault counts this many times more, since such cells are few.
+FAULT_WEIGHT = 4
 
-class Example(NamedTuple):
-    """A sample, with its quality map and best match as [side, side, 2]."""
-
-    sample: Sample
-    upper: np.ndarray
-
-
-class Batch(NamedTuple):
-    fine: Tensor
-    pooled: Tensor
-    rows: Tensor
-    columns: Tensor
-    target: Tensor
-    planted: Tensor
-    is_render: Tensor
-    # For each couple: whether they share their true photo, and whether the second is the first, blurred or hazed.
-    related: Tensor
-    worsened: Tensor
+# With photos among them, it learns to take any sharp image for a photo, and orders renders worse.
+ESTIMATOR_SHARES = {"dense": 0.3, "splatted": 0.08, "sparse": 0.34, "generative": 0.28}
+ESTIMATOR_WEIGHTS = {"cells": 1.0, "mean": 1.0, "correlation": 1.0, "difference": 0.6, "order": 0.3}
+ESTIMATOR_DECAY, ESTIMATOR_STEPS = 1.0, 1300
+# Each couple's cues are shifted by this many standard deviations, so that the estimator cannot know a scene by them.
+SHIFT = 0.15
 
 
-def jittered(rng: Generator, upper: np.ndarray) -> np.ndarray:
-    """Another network's quality map, as it might be: the network must not hang on the present one's habits."""
-    quality, best = upper[..., 0], upper[..., 1]
-    loss = 1 - quality + rng.uniform(0, 0.5) * (quality - best)
-    return np.dstack([1 - loss * np.exp(rng.normal(0, 0.2)) + rng.normal(0, 0.01), best])
+def root(fidelity: Tensor) -> Tensor:
+    """The root of the loss of SSIM, on which a faint fault in a sound photo counts too."""
+    return (1.004 - fidelity).sqrt()
 
 
-class Batches:
-    def __init__(self, examples: list[Example], rng: Generator) -> None:
-        self.rng = rng
-        self.by_group, self.by_view = collections.defaultdict(list), collections.defaultdict(list)
-        for example in examples:
-            pair, kind, _ = example.sample.recipe
-            if pair.group == "clean" or kind == "plain":
-                self.by_group[pair.group].append(example)
-            if pair.group != "clean" or kind == "plain":
-                self.by_view[pair.truth].append(example)
-
-    def any_of(self, examples: list[Example]) -> Example:
-        return examples[self.rng.integers(len(examples))]
-
-    def couple(self) -> tuple[Example, Example]:
-        group = str(self.rng.choice(list(SHARES), p=list(SHARES.values())))
-        first = self.any_of(self.by_group[group])
-        siblings = [other for other in self.by_view[first.sample.recipe.pair.truth] if other is not first]
-        return first, self.any_of(siblings if siblings and group != "clean" else self.by_group[group])
-
-    def next(self) -> Batch:
-        rng, couples = self.rng, [self.couple() for _ in range(COUPLES)]
-        # One of each two stored rows and columns. The batch is mirrored and transposed as a whole.
-        rows, columns = (np.arange(0, CUE_SIDE // 2, 2) + rng.integers(2, size=CUE_SIDE // 4) for _ in range(2))
-        examples = [example for couple in couples for example in couple]
-
-        def cells(values: np.ndarray) -> np.ndarray:
-            step = 2 * len(values) // CUE_SIDE
-            return values[step * rows[:, None], step * columns]
-
-        fine, target, planted = (
-            torch.from_numpy(np.stack([cells(getattr(example.sample, name)) for example in examples])).float()
-            for name in ("pixel_cues", "target", "planted")
-        )
-        pooled = torch.from_numpy(np.stack([example.sample.pooled_cues for example in examples])).float()
-        upper = torch.from_numpy(np.stack([jittered(rng, example.upper) for example in examples])).float()
-        pooled, places = torch.cat([pooled, upper], 3), [2 * rows, 2 * columns]
-        for axis in (0, 1):
-            if rng.random() < 0.5:
-                pooled, places[axis] = pooled.flip(axis + 1), CUE_SIDE - 1 - places[axis]
-        if rng.random() < 0.5:
-            fine, pooled, target, planted = (x.transpose(1, 2).contiguous() for x in (fine, pooled, target, planted))
-            places.reverse()
-
-        recipes = [(first.sample.recipe, second.sample.recipe) for first, second in couples]
-        return Batch(
-            fine,
-            pooled,
-            torch.from_numpy(places[0]),
-            torch.from_numpy(places[1]),
-            target.flatten(1),
-            planted.flatten(1),
-            torch.tensor([example.sample.recipe.pair.group != "clean" for example in examples]),
-            torch.tensor([a.pair.truth == b.pair.truth for a, b in recipes]),
-            torch.tensor([a.pair == b.pair and b.kind in ("blurred", "hazy") for a, b in recipes]),
-        )
+def detector_losses(logits: Tensor, batch: Batch) -> dict[str, Tensor]:
+    """`logits` is [samples, cells]. In a render, the detector may claim half of a loss at most."""
+    predicted, target, is_render = torch.sigmoid(logits), batch.target, batch.is_render[:, None]
+    errors = functional.smooth_l1_loss(root(predicted), root(target), beta=0.3, reduction="none")
+    # A cell within a planted fault should lie below a sound cell of the same image.
+    faulty, sound = (batch.planted > 0.4) & (target < 0.998), (batch.planted == 0) & (target > 0.99)
+    inner, outer = (logits.gather(1, torch.multinomial(kind + 1e-9, 256, True)) for kind in (faulty, sound))
+    return {
+        "cells": (errors * (1 + FAULT_WEIGHT * batch.planted) * ~is_render).mean(),
+        "planted": (functional.softplus(2 * (inner - outer) + 1).mean(1) * (faulty.any(1) & sound.any(1))).mean(),
+        "excess": (functional.relu(0.5 + target / 2 - predicted) * is_render).mean(),
+    }
 
 
-def losses(logits: Tensor, batch: Batch) -> dict[str, Tensor]:
-    """`logits` is [samples, cells]."""
-    predicted, target = fidelity(logits), batch.target
-
-    def root(values: Tensor) -> Tensor:
-        """The root of the loss of SSIM, on which a faint fault in a sound photo counts too."""
-        return (1.004 - values).sqrt()
-
+def estimator_losses(predicted: Tensor, batch: Batch) -> dict[str, Tensor]:
+    """`predicted` is the fidelity, as [samples, cells]."""
+    target = batch.target
     means, true_means = predicted.mean(1), target.mean(1)
     centred, true_centred = predicted - means[:, None], target - true_means[:, None]
     spreads = (centred.square().mean(1) + 1e-5) * (true_centred.square().mean(1) + 1e-5)
     correlation = (centred * true_centred).mean(1) / spreads.sqrt()
     gap, true_gap = means[::2] - means[1::2], true_means[::2] - true_means[1::2]
-
-    # A cell within a planted fault should lie below a sound cell of the same image.
-    faulty, sound = (batch.planted > 0.4) & (target < 0.995), (batch.planted == 0) & (target > 0.99)
-    inner, outer = (logits.gather(1, torch.multinomial(kind + 1e-9, 256, True)) for kind in (faulty, sound))
-    ranked = faulty.any(1) & sound.any(1)
+    side = (true_gap / LEAST_GAP).clamp(-1, 1) * batch.related
     return {
         "cells": functional.smooth_l1_loss(root(predicted), root(target), beta=0.15),
         "mean": functional.smooth_l1_loss(means, true_means, beta=0.05),
         "correlation": ((1 - correlation) * batch.is_render).mean(),
         "difference": (functional.smooth_l1_loss(gap, true_gap, beta=0.02, reduction="none") * batch.related).mean(),
-        "worsened": (functional.relu(0.02 - gap) * batch.worsened).mean(),
-        "planted": (functional.softplus(2 * (outer - inner) + 1).mean(1) * ranked).mean(),
+        "order": (side.abs() * functional.softplus(-gap * side.sign(), beta=40)).mean(),
     }
 
 
-def fit(examples: list[Example], steps: int, seed: int) -> Refinement:
-    torch.manual_seed(seed)
-    batches = Batches(examples, np.random.default_rng(seed))
-    cues = torch.cat([batches.next().pooled.flatten(0, 2) for _ in range(20)])
-    mean, deviation = cues.mean(0), cues.std(0)
-    network = Refinement(examples[0].sample.pixel_cues.shape[-1]).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+class Fitting:
+    def __init__(self, examples: list[Example], seed: int) -> None:
+        torch.manual_seed(seed)
+        self.examples, self.rng = examples, np.random.default_rng(seed)
+        batches = Batches(examples, ESTIMATOR_SHARES, self.rng)
+        cues = torch.cat([batches.next().pooled.flatten(0, 2) for _ in range(20)])
+        self.mean, self.deviation = cues.mean(0), cues.std(0)
+        self.network = Refinement(examples[0].sample.pixel_cues.shape[-1])
+        self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def step() -> dict[str, Tensor]:
-        batch = batches.next()
-        fine, pooled = (
-            x.sub_(mean[: x.shape[3]]).div_(deviation[: x.shape[3]]).permute(0, 3, 1, 2)
-            for x in (batch.fine, batch.pooled)
-        )
-        return losses(network(fine, pooled, batch.rows, batch.columns).flatten(1), batch)
+    def standardised(self, batch: Batch, shift: float) -> list[Tensor]:
+        offsets = shift * torch.randn(COUPLES, 1, 1, len(self.mean)).repeat_interleave(2, 0)
+        centre, scale = self.mean + offsets * self.deviation, 1 / self.deviation
+        both = (batch.fine, batch.pooled)
+        return [((x - centre[..., : x.shape[3]]) * scale[: x.shape[3]]).permute(0, 3, 1, 2) for x in both]
 
-    minimise(network, step, WEIGHTS, steps, LEARNING_RATE, WEIGHT_DECAY)
-    network.fold_standardisation(mean, deviation)
-    return network
+    def fit_detector(self, steps: int) -> None:
+        batches, detector = Batches(self.examples, DETECTOR_SHARES, self.rng), self.network.detector
+
+        def step() -> dict[str, Tensor]:
+            batch = batches.next()
+            return detector_losses(detector(*self.standardised(batch, 0), batch.cells).flatten(1), batch)
+
+        minimise(detector, step, DETECTOR_WEIGHTS, steps, LEARNING_RATE, DETECTOR_DECAY)
+        detector.fold_standardisation(self.mean, self.deviation)
+
+    def fit_estimator(self) -> None:
+        batches, estimator = Batches(self.examples, ESTIMATOR_SHARES, self.rng), self.network.estimator
+
+        def step() -> dict[str, Tensor]:
+            batch = batches.next()
+            logits = estimator(*self.standardised(batch, SHIFT), batch.cells)
+            return estimator_losses(torch.sigmoid(logits).flatten(1), batch)
+
+        minimise(estimator, step, ESTIMATOR_WEIGHTS, ESTIMATOR_STEPS, LEARNING_RATE, ESTIMATOR_DECAY)
+        estimator.fold_standardisation(self.mean, self.deviation)
+
+
+def fit(examples: list[Example], detector_steps: int, seed: int) -> Refinement:
+    fitting = Fitting(examples, seed)
+    fitting.fit_detector(detector_steps)
+    fitting.fit_estimator()
+    return fitting.network

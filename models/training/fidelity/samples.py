@@ -26,8 +26,8 @@ from .inputs import CUE_SIDE, named_inputs
 from .ssim import shrink, ssim
 
 LARGE = 1008
-# Planted samples for training, from the truths of large renders, from the scenes, and from the other truths.
-PLANTED = (260, 900, 240)
+# Planted samples of each round, from the truths of large renders, from the scenes, and from the other truths.
+PLANTED, ROUNDS = (260, 900, 240), 3
 PLANTED_KINDS = {"local": 0.56, "whole": 0.22, "both": 0.08, "none": 0.14}
 COPIES, WORSENED_SHARE = 90, 0.5
 CHECKED_KINDS = ("blurred_patch", "floaters", "hazy_patch")
@@ -60,6 +60,16 @@ def is_large(pair: Pair) -> bool:
     return pair.truth.name.startswith("large_")
 
 
+def draw_planted(rng: Generator, sources: tuple[list[Pair], ...]) -> list[tuple[Pair, str]]:
+    drawn = []
+    for source, count in zip(sources, PLANTED, strict=True):
+        allowed = [pair for pair in source if pair.split != "check"]
+        drawn += [allowed[index % len(allowed)] for index in rng.permutation(max(count, len(allowed)))[:count]]
+    drawn += [drawn[index]._replace(reference=drawn[index].query) for index in rng.permutation(len(drawn))[:COPIES]]
+    kinds = rng.choice(list(PLANTED_KINDS), len(drawn), p=list(PLANTED_KINDS.values()))
+    return list(zip(drawn, map(str, kinds), strict=True))
+
+
 def recipes(data: Path, cache: Path) -> list[Recipe]:
     rng = np.random.default_rng(0)
     renders = pairs.renders(data / "real") + fits.renders(data, cache)
@@ -70,13 +80,8 @@ def recipes(data: Path, cache: Path) -> list[Recipe]:
     large = [pair for pair in truths if is_large(pair)]
     large += [pair._replace(query=pair.reference, truth=pair.reference, reference=pair.truth) for pair in large]
     sources = (large, neighbours, [pair for pair in truths if not is_large(pair)])
-    drawn = []
-    for source, count in zip(sources, PLANTED, strict=True):
-        allowed = [pair for pair in source if pair.split != "check"]
-        drawn += [allowed[index % len(allowed)] for index in rng.permutation(max(count, len(allowed)))[:count]]
-    drawn += [drawn[index]._replace(reference=drawn[index].query) for index in rng.permutation(len(drawn))[:COPIES]]
-    kinds = rng.choice(list(PLANTED_KINDS), len(drawn), p=list(PLANTED_KINDS.values()))
-    found += [Recipe(pair, str(kind), serial) for serial, (pair, kind) in enumerate(zip(drawn, kinds, strict=True))]
+    planted = [entry for _ in range(ROUNDS) for entry in draw_planted(rng, sources)]
+    found += [Recipe(pair, kind, serial) for serial, (pair, kind) in enumerate(planted)]
 
     unseen = [pair for pair in large if pair.split != "train" and not pair.scene.startswith("replica")]
     unseen += [pair for pair in neighbours if pair.split != "train"][::8]

@@ -17,7 +17,7 @@ from priqa._training import Embedded
 # Each query is also paired with the references of this many other scenes.
 STRANGERS = 3
 # The bias lets through this share of the fitted pairs from different scenes.
-ACCEPTED = 0.035
+ACCEPTED = 0.055
 # This share of references gets another exposure, so that colours cannot decide alone.
 EXPOSED = 0.3
 # The rule without training: the mean of the 16 best matches reaches this.

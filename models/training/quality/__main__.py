@@ -12,7 +12,7 @@ from .sets import labelled_sets
 
 
 def main() -> None:
-    arguments = parse("quality", __doc__, "completion.onnx", steps=8000)
+    arguments = parse("quality", __doc__, "completion.onnx", steps=5000)
     use_one_thread()
     corpus = load_corpus(labelled_sets(arguments.data, arguments.cache))
     network = fit(corpus, fitted_splits(arguments.hold_out), arguments.steps, arguments.seed)

@@ -16,12 +16,12 @@ from .network import LOOKS, Completion
 # A batch holds this many couples of rivals, and then the f32 twins of some of them.
 COUPLES, TWINS = 8, 4
 LEARNING_RATE, WEIGHT_DECAY, DROPOUT = 4e-3, 0.05, 0.25
-WEIGHTS = {"cells": 1.0, "scores": 1.0, "gaps": 1.0, "correlation": 0.05, "order": 0.15, "twins": 10.0}
+WEIGHTS = {"cells": 1.0, "scores": 1.0, "gaps": 1.0, "correlation": 0.1, "order": 0.15, "twins": 20.0}
 # How often a couple starts from each family.
-SHARES = {"real_dense": 12, "real_sparse": 16, "real_generative": 18, "real_splatted": 4, "real_clean": 6, "clean": 4}
-SHARES |= {"dense": 3, "extrapolated": 3, "sparse": 4, "generative": 3, "reimagined": 4, "redrawn": 5}
-SHARES |= {"on_black": 6, "redrawn_object": 5}
-SHARES |= {"misplaced": 3, "shuffled": 1, "patched": 5, "mirrored": 3, "recorded": 1, "ruined": 3}
+SHARES = {"real_dense": 11, "real_sparse": 11, "real_generative": 16, "real_splatted": 3, "real_clean": 3, "clean": 5}
+SHARES |= {"dense": 6, "extrapolated": 5, "sparse": 5, "generative": 4, "reimagined": 4, "redrawn": 4}
+SHARES |= {"on_black": 11, "redrawn_object": 5}
+SHARES |= {"misplaced": 3, "shuffled": 1, "patched": 5, "mirrored": 2, "recorded": 1, "ruined": 2}
 
 
 def correlations(first: Tensor, second: Tensor) -> Tensor:

@@ -13,6 +13,12 @@ CUES = sum(PLANES.values()) + 4 + 4 + 2
 WIDTH, BLOCKS = 32, 2
 QUERY_CHANNELS, DIFFERENCE_CHANNELS = 16, 32
 LOOKS = QUERY_CHANNELS + DIFFERENCE_CHANNELS
+# The first stage errs more, but less often by much on scenes of a new kind.
+SECOND_SHARE = 0.7
+# Cues that follow the alignment count not at all at the first mean confidence, and fully at the second.
+# An alignment that failed may come out anyhow, and changes with every rounding.
+TRUSTED = (0.1, 0.35)
+ALIGNED = ("partial_map", "partial_mask", "match_cues", "detail_cues", "motion_cues")
 
 # The cosine maps of query and truth at 224 (coarse) and at 448 (fine), both 32x32.
 Maps = tuple[Tensor, Tensor]
@@ -57,13 +63,17 @@ class Completion(nn.Module):
         self.second = Stage(WIDTH + LOOKS)
         self.detail = nn.Conv2d(4, 1, 1, bias=False)
         nn.init.zeros_(self.detail.weight)
+        follows = [name in ALIGNED for name, channels in PLANES.items() for _ in range(channels)]
+        self.follows_alignment = torch.tensor(follows + [False] * (CUES - len(follows))).float()[:, None, None]
         off_centre = torch.linspace(-1, 1, SIDE) ** 2
         self.position = torch.stack(torch.meshgrid(off_centre, off_centre, indexing="ij"))[None]
 
     def cues(self, inputs: Inputs) -> Tensor:
         texture = functional.avg_pool2d(inputs.query_texture, 2)
         position = self.position.expand(texture.shape[0], -1, -1, -1)
-        return torch.cat([inputs.planes, texture, texture - inputs.matched_texture, position], 1)
+        others, slopes, confidence = inputs.planes.split([sum(PLANES.values()) - 4, 3, 1], 1)
+        motion = [(slopes - 1) * confidence, confidence]
+        return torch.cat([others, *motion, texture, texture - inputs.matched_texture, position], 1)
 
     def standardise_like(self, inputs: Inputs) -> None:
         deviation, mean = torch.std_mean(self.cues(inputs), (0, 2, 3))
@@ -72,7 +82,9 @@ class Completion(nn.Module):
     def forward(self, inputs: Inputs, dropout: Tensor | None = None) -> tuple[Maps, Maps]:
         """`dropout` is [B, LOOKS, 1, 1]. The caller draws it, so that twins can share theirs."""
         query, matched, planes, query_texture, _ = inputs
-        cells, first = self.first((self.cues(inputs) - self.cue_mean) * self.cue_scale)
+        doubt = ((TRUSTED[1] - planes[:, -1:].mean((2, 3), keepdim=True)) / (TRUSTED[1] - TRUSTED[0])).clamp(0, 1)
+        scale = self.cue_scale * (1 - doubt * self.follows_alignment)
+        cells, first = self.first((self.cues(inputs) - self.cue_mean) * scale)
 
         # The factors bring projections of unit vectors, and of their differences, near unit variance.
         content = 10 * self.query(query).permute(0, 3, 1, 2)
@@ -92,5 +104,5 @@ class Completion(nn.Module):
 
     def quality(self, inputs: Inputs) -> Tensor:
         """The map that users see."""
-        (a, b), (c, d) = self(inputs)
-        return (a + b + c + d) / 4
+        first, second = ((coarse + fine) / 2 for coarse, fine in self(inputs))
+        return first + SECOND_SHARE * (second - first)

@@ -7,8 +7,8 @@ use super::cells::{CELLS, Plane, SIDE};
 
 pub const SCENE_CUES: usize = 4;
 /// A logistic regression on [`scene_cues`], from `python -m overlap`.
-const WEIGHTS: [f32; SCENE_CUES] = [0.0, 0.0, 0.0, 0.0];
-const BIAS: f32 = 1.0;
+const WEIGHTS: [f32; SCENE_CUES] = [18.9, 0.38, 9.0, -3.4];
+const BIAS: f32 = -13.4;
 
 /// Bins along each of red, green and blue.
 const BINS: usize = 16;

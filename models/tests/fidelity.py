@@ -1,0 +1,105 @@
+"""Plants blur, floaters and haze in photos of about 1000 pixels, and judges them against a neighbouring view.
+
+fidelity.py PRIQA DATA SCRATCH
+
+The photos are from scenes that no weight was fitted to: the fox, and Tanks and Temples.
+"""
+
+import collections
+import csv
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy.stats import mannwhitneyu
+
+PRIQA, DATA, SCRATCH = (Path(argument).absolute() for argument in sys.argv[1:])
+SIDE = 1008
+# The model card's figures, less what rounding on another CPU may cost.
+FLOORS = {"blur: AUROC": 0.9, "floaters: AUROC": 0.9, "haze: AUROC": 0.9}
+
+
+def load(path: Path) -> np.ndarray:
+    image = cv2.imread(str(path))
+    scale = SIDE / max(image.shape)
+    return cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+
+
+def views() -> list[list[Path]]:
+    """Each photo, a view beside it, and one from further away if there is one."""
+    fox = sorted((DATA / "geometry/fox").rglob("*.jpg"))
+    with open(DATA / "real/triples.csv", newline="") as file:
+        rows = [row for row in csv.DictReader(file) if row["scene"].startswith("tnt") and "large" in row["truth"]]
+    others = sorted({(DATA / "real" / row["truth"], DATA / "real" / row["reference"]) for row in rows})
+    return [[fox[at], fox[at + 1], fox[at - 2]] for at in range(2, len(fox) - 1, 2)] + list(map(list, others))
+
+
+def plant(photo: np.ndarray, kind: str, rng: np.random.Generator) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The photo with faults of one kind, and the opacity of each."""
+    height, width = photo.shape[:2]
+    y, x = np.ogrid[:height, :width]
+    query, opacities = photo.astype(np.float32), []
+    for _ in range(5 if kind == "floaters" else 1):
+        across, down = x - rng.uniform(0.2, 0.8) * width, y - rng.uniform(0.2, 0.8) * height
+        if kind == "blur":
+            opacity, fault = np.maximum(abs(across), abs(down)) < 90, cv2.GaussianBlur(query, (0, 0), 2.5)
+        elif kind == "haze":
+            opacity, fault = np.exp(-((np.hypot(across, down) / 120) ** 4)), 0.6 * query + 0.4 * 220
+        else:
+            opacity = np.exp(-((np.hypot(across, down) / rng.uniform(10, 25)) ** 4))
+            fault = 0.2 * query + 0.8 * rng.uniform(30, 230, 3)
+        query = query + opacity[..., None] * (fault - query)
+        opacities.append(opacity)
+    return (query + 0.5).astype(np.uint8), opacities
+
+
+def is_boxed(opacity: np.ndarray, regions: list[dict]) -> bool:
+    y, x = (where.mean() for where in np.nonzero(opacity > 0.5))
+    small = (box for box in regions if box["width"] * box["height"] < opacity.size / 8)
+    return any(0 <= x - box["x"] < box["width"] and 0 <= y - box["y"] < box["height"] for box in small)
+
+
+def main() -> None:
+    rng, cases = np.random.default_rng(0), []
+    for number, files in enumerate(views()):
+        photo, reference, *further = map(load, files)
+        cv2.imwrite(str(SCRATCH / f"{number}.bmp"), reference)
+        queries = {kind: plant(photo, kind, rng) for kind in ("blur", "floaters", "haze")}
+        queries |= {"sound": (photo, []), "soft": (cv2.GaussianBlur(photo, (0, 0), 1.2), [])}
+        for kind, (query, opacities) in (queries | {"further": (image, []) for image in further}).items():
+            cv2.imwrite(str(SCRATCH / f"{number}_{kind}.bmp"), query)
+            cases.append((number, kind, opacities))
+    lines = ["query,reference", *(f"{number}_{kind}.bmp,{number}.bmp" for number, kind, _ in cases)]
+    (SCRATCH / "pairs.csv").write_text("\n".join(lines))
+    job = [PRIQA, "score", "--pairs", SCRATCH / "pairs.csv", "-o", SCRATCH / "out", "--format", "jsonl", "--quiet"]
+    rows = map(json.loads, subprocess.check_output(job).splitlines())
+
+    values, fidelities = collections.defaultdict(list), {}
+    for (number, kind, opacities), row in zip(cases, rows, strict=True):
+        fidelities[number, kind] = row["fidelity"]
+        if opacities:
+            opacity = np.max(opacities, 0)
+            for name, folder in [("AUROC", "fidelity_map"), ("the quality map's AUROC", "quality_map")]:
+                found = cv2.imread(str(SCRATCH / f"out/{folder}/{number}_{kind}.png"), cv2.IMREAD_GRAYSCALE)
+                sound, faulty = found[opacity < 0.05][::31], found[opacity > 0.5][::7]
+                values[f"{kind}: {name}"].append(mannwhitneyu(sound, faulty).statistic / sound.size / faulty.size)
+            values[f"{kind}: in a small region"] += [is_boxed(each, row["regions"]) for each in opacities]
+        elif kind == "sound":
+            values["sound: without a region"].append(not row["regions"])
+            values["sound: fidelity"].append(row["fidelity"])
+        elif kind == "soft":
+            values["sound beats soft"].append(fidelities[number, "sound"] > row["fidelity"])
+        else:
+            values["further beats soft"].append(row["fidelity"] > fidelities[number, "soft"])
+    for name in sorted(values):
+        print(f"{name}: {np.mean(values[name]):.3f} of {len(values[name])}")
+    faults = [f"{name} is under {floor}" for name, floor in FLOORS.items() if not np.mean(values[name]) >= floor]
+    if faults:
+        sys.exit("; ".join(faults))
+
+
+if __name__ == "__main__":
+    main()
