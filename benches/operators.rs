@@ -86,7 +86,7 @@ fn convolution(bencher: Bencher, path: &str) {
         "im2col lazy" => (&[1, 32, 128, 64], &[32, 32, 3, 3], 1),
         _ => (&[1, 32, 128, 64], &[32, 1, 3, 3], 1),
     };
-    let (bytes, inputs) = (graphs::convolution(weight, 32 / weight[1], pad, 1), [("x", &random(input))]);
+    let (bytes, inputs) = (priqa_test_graphs::convolution(weight, 32 / weight[1], pad, 1), [("x", &random(input))]);
     let nodes = Graph::from_bytes(&bytes).unwrap().profile(&inputs).unwrap().operators;
     assert!(nodes.iter().any(|node| node.kernel == Some(format!("tract {path}"))), "{nodes:?}");
     time(bencher, bytes, &inputs);

@@ -85,4 +85,22 @@ mod tests {
         let mean = ours.chunks(WIDTH).zip(theirs.chunks(WIDTH)).map(cosine).sum::<f32>() / (ours.len() / WIDTH) as f32;
         assert!(mean > 0.996, "the mean cosine is {mean}");
     }
+
+    #[test]
+    fn int8_holds_on_a_black_background() {
+        let image = Image::open(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/reference.png")).unwrap();
+        let mut pixels = Resizer::new(Level::chosen(), INPUT_SIDE, INPUT_SIDE, 1).resize(image.frame()).to_vec();
+        for (index, pixel) in pixels.iter_mut().enumerate() {
+            if [index % INPUT_SIDE, index / INPUT_SIDE].iter().any(|along| !(60..160).contains(along)) {
+                *pixel = [0; 4];
+            }
+        }
+        let model = Model::fetch(|_, _| {}).unwrap();
+        let [exact, rounded] = [Precision::F32, Precision::Int8].map(|precision| {
+            let backbone = Backbone::new(&model.backbone_weights(precision).unwrap(), precision).unwrap();
+            backbone.features(patches(&pixels, &normalised_bytes()).unwrap(), &mut Observer::default()).unwrap()
+        });
+        let mean = plain_dot(&exact, &rounded) / (GRID * GRID) as f32;
+        assert!(mean > 0.98, "the mean cosine is {mean}");
+    }
 }

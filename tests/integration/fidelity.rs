@@ -8,7 +8,7 @@ use crate::support::*;
 
 /// The centres of small floaters, and their radius.
 const FLOATERS: [[u32; 2]; 3] = [[70, 50], [200, 200], [310, 90]];
-const RADIUS: u32 = 6;
+const RADIUS: u32 = 11;
 
 fn frame(image: &RgbImage) -> Frame<'_> {
     Frame::new(image, image.width() as usize, image.height() as usize, PixelFormat::Rgb).unwrap()
@@ -77,7 +77,7 @@ fn small_floaters_show_in_the_regions_the_heat_map_and_the_mask() {
         let holds =
             |region: &&Region| x.wrapping_sub(region.x) < region.width && y.wrapping_sub(region.y) < region.height;
         let smallest = assessment.regions().iter().filter(holds).map(|region| region.width * region.height).min();
-        assert!(smallest.is_some_and(|area| area < 2000), "{x},{y}: {:?}", assessment.regions());
+        assert!(smallest.is_some_and(|area| area < 3000), "{x},{y}: {:?}", assessment.regions());
         let at = y * image.width() + x;
         assert!(!is_grey(&heat.as_chunks().0[at]) && mask[at] == 0, "{x},{y}");
     }
@@ -121,7 +121,7 @@ fn fast_keeps_the_score_and_leaves_out_the_rest() {
     assert!(shape == "128, 128" && (mean - whole["fidelity"].as_f64().unwrap()).abs() < 1e-5, "{shape}");
     assert_eq!(image::image_dimensions(sandbox.path("out/fidelity_map/query.png")).unwrap(), open(QUERY).dimensions());
 
-    sandbox.run(&[&job[..], &["--fast", "--resume"]].concat()).expect(2, &["--fast"]);
+    sandbox.run(&[&job[..], &["--fast", "--resume"]].concat()).expect(3, &["--fast"]);
     let fast = sandbox.run(&[&job[..], &["--fast"]].concat()).expect(0, &[]).rows().remove(0);
     assert_eq!([&fast["score"], &fast["model"]], [&whole["score"], &whole["model"]]);
     assert!(fast.get("fidelity").unwrap().is_null() && !sandbox.path("out/fidelity_map/query.png").exists());

@@ -1,4 +1,4 @@
-//! Results that no restructuring may change, under a version-1 model: each named input, and one whole run.
+//! Results that no restructuring may change, under models with made-up weights: each named input, and one whole run.
 //! After a deliberate change, a failing test names the file that replaces the one in `tests/data/pinned`.
 
 use std::fs;
@@ -6,7 +6,7 @@ use std::path::Path;
 
 use priqa::io::Image;
 use priqa::onnx::Tensor;
-use priqa::{Engine, Model};
+use priqa::{Assessment, Engine, Model};
 use serde_json::{Map, Value, json};
 
 use crate::graphs::{Builder, FLOAT};
@@ -46,6 +46,26 @@ fn assert_pinned(name: &str, entries: Map<String, Value>) {
     }
 }
 
+/// A graph whose map is the input itself, in 16 rows.
+fn showing(name: &str, shape: &str) -> Vec<u8> {
+    let graph =
+        Builder::default().input(name, FLOAT, shape).constant("rows", &Tensor::new(&[2], &[16i64, -1]).unwrap());
+    graph.node("Reshape", &[name, "rows"], "map", &[]).bytes(17)
+}
+
+fn assess(packed: &[u8]) -> Assessment {
+    let [query, reference] = [QUERY, REFERENCE].map(|path| Image::open(path).unwrap());
+    let mut scorer = Engine::builder().threads(1).build(&Model::from_bytes(packed).unwrap()).unwrap().scorer();
+    let references = scorer.prepare([reference.frame()]).unwrap();
+    scorer.assess(query.frame(), &references).unwrap()
+}
+
+fn sampled(map: &priqa::Map) -> Value {
+    let (values, rounded) = (map.values(), |value: f32| (f64::from(value) * 1e5).round() / 1e5);
+    let samples: Vec<_> = (0..SAMPLES).map(|at| rounded(values[at * values.len() / SAMPLES])).collect();
+    json!({"len": values.len(), "mean": rounded(map.mean()), "samples": samples})
+}
+
 #[test]
 fn named_inputs_keep_their_values() {
     let inputs = [
@@ -60,22 +80,28 @@ fn named_inputs_keep_their_values() {
         ("feature_cues", "1 8 16 16"),
         ("detail_cues", "1 12 16 16"),
     ];
-    let [query, reference] = [QUERY, REFERENCE].map(|path| Image::open(path).unwrap());
     let pin = |(name, shape): (&str, &str)| {
-        // The graph's map is the input itself, in 16 rows.
-        let graph =
-            Builder::default().input(name, FLOAT, shape).constant("rows", &Tensor::new(&[2], &[16i64, -1]).unwrap());
-        let graph = graph.node("Reshape", &[name, "rows"], "map", &[]).bytes(17);
-        let model = Model::from_bytes(&version1::packed_model(&graph)).unwrap();
-        let mut scorer = Engine::builder().threads(1).build(&model).unwrap().scorer();
-        let references = scorer.prepare([reference.frame()]).unwrap();
-        let assessment = scorer.assess(query.frame(), &references).unwrap();
-        let values = assessment.map().values();
-        let rounded = |value: f32| (f64::from(value) * 1e5).round() / 1e5;
-        let samples: Vec<_> = (0..SAMPLES).map(|at| rounded(values[at * values.len() / SAMPLES])).collect();
-        (name.to_string(), json!({"len": values.len(), "mean": rounded(assessment.map().mean()), "samples": samples}))
+        (name.to_string(), sampled(assess(&version1::packed_model(&showing(name, shape))).map()))
     };
     assert_pinned("inputs.json", inputs.into_iter().map(pin).collect());
+}
+
+#[test]
+fn the_inputs_of_version_2_keep_their_values() {
+    let completion = showing("motion_cues", "1 4 16 16");
+    let inputs = [
+        ("pixel_cues", "1 36 128 128"),
+        ("pooled_cues", "1 36 32 32"),
+        ("quality_map", "1 1 32 32"),
+        ("best_match", "1 1 32 32"),
+    ];
+    let mut entries = Map::new();
+    for (name, shape) in inputs {
+        let assessment = assess(&version1::packed_model_2(&completion, &showing(name, shape)));
+        entries.insert(name.into(), sampled(assessment.fidelity_map().unwrap()));
+        entries.insert("motion_cues".into(), sampled(assessment.map()));
+    }
+    assert_pinned("inputs_2.json", entries);
 }
 
 /// JSON as it is, with paths relative to `root`; an image by its pixels; and any other file by its bytes.

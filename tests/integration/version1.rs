@@ -66,9 +66,25 @@ fn made_up_backbone() -> Vec<(String, Tensor)> {
 
 /// A packed model with that backbone and the completion network `graph`.
 pub fn packed_model(graph: &[u8]) -> Vec<u8> {
+    packed(HEADER, made_up_backbone(), &[("completion.onnx", graph)])
+}
+
+/// The same in version 2, which adds a refinement network, and hidden units in `f32` to the backbone.
+pub fn packed_model_2(completion: &[u8], refinement: &[u8]) -> Vec<u8> {
     let mut tensors = made_up_backbone();
-    tensors.push(("completion.onnx".into(), Tensor(Dtype::U8, vec![graph.len()], graph.into())));
-    let body = [HEADER, &safetensors::serialize(tensors, None).unwrap()].concat();
+    for (name, shape) in [("1.weight", &[64, 384][..]), ("1.bias", &[64]), ("2.weight", &[384, 64]), ("2.bias", &[384])]
+    {
+        let values =
+            (0..shape.iter().product()).flat_map(|at: usize| (0.01 * (at * at % 23) as f32 - 0.08).to_le_bytes());
+        tensors.push((format!("blocks.0.exact_fc{name}"), Tensor(Dtype::F32, shape.into(), values.collect())));
+    }
+    packed(b"PRIQAMDL\x02\0\0\0", tensors, &[("completion.onnx", completion), ("refinement.onnx", refinement)])
+}
+
+fn packed(header: &[u8], mut tensors: Vec<(String, Tensor)>, graphs: &[(&str, &[u8])]) -> Vec<u8> {
+    tensors
+        .extend(graphs.iter().map(|&(name, graph)| (name.into(), Tensor(Dtype::U8, vec![graph.len()], graph.into()))));
+    let body = [header, &safetensors::serialize(tensors, None).unwrap()].concat();
     [&body[..], &crc32fast::hash(&body).to_le_bytes()].concat()
 }
 

@@ -40,6 +40,8 @@ pub struct JobFields {
 
 /// The report's file and the data set's folder.
 type ProductFields = (Option<PathBuf>, Option<PathBuf>);
+/// A row's `rank` and `best`.
+type Standing = (Option<usize>, Option<bool>);
 
 fn bad(name: &str, cause: impl std::fmt::Display) -> Failure {
     Failure::usage(format!("{name}: {cause}"))
@@ -122,9 +124,9 @@ pub fn merge(
     listen(listener, None, |runner, on_event| Ok(runner.merge(&merge, on_event)?))
 }
 
-/// The rank of each row, and whether it is the best. Fields that a row lacks count as unset.
+/// Ranks rows. Fields that a row lacks count as unset.
 #[pyfunction]
-pub fn rank(rows: Vec<String>) -> Result<Vec<(Option<usize>, Option<bool>)>, Failure> {
+pub fn rank(rows: Vec<String>) -> Result<Vec<Standing>, Failure> {
     let parse = |text: &String| -> serde_json::Result<Row> {
         let mut row: serde_json::Map<_, _> = serde_json::from_str(&Row::default().json_line())?;
         row.append(&mut serde_json::from_str(text)?);

@@ -9,7 +9,9 @@ use crate::calls::detached;
 use crate::engine::Engine;
 use crate::picture::Picture;
 
-fn array_of<'py>(py: Python<'py>, tensor: &Tensor) -> PyResult<Bound<'py, PyArrayDyn<f32>>> {
+type Array<'py> = Bound<'py, PyArrayDyn<f32>>;
+
+fn array_of<'py>(py: Python<'py>, tensor: &Tensor) -> PyResult<Array<'py>> {
     PyArray1::from_slice(py, tensor.values().unwrap_or_default()).reshape(tensor.shape())
 }
 
@@ -20,7 +22,7 @@ pub fn pixel_inputs<'py>(
     query: &Picture,
     reference: &Picture,
     alignment_grid: Vec<f32>,
-) -> PyResult<Vec<(&'static str, Bound<'py, PyArrayDyn<f32>>)>> {
+) -> PyResult<Vec<(&'static str, Array<'py>)>> {
     let (query, reference) = (query.borrow(py)?, reference.borrow(py)?);
     let (query, reference) = (query.frame()?, reference.frame()?);
     let inputs = detached(py, || Ok(training::pixel_inputs(query, reference, &alignment_grid)?))?;
@@ -47,16 +49,11 @@ impl Embedded {
         detached(py, || Ok(Embedded(training::Embedded::from_features(frame, features.iter().copied().collect())?)))
     }
 
-    fn features<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDyn<f32>>> {
+    fn features<'py>(&self, py: Python<'py>) -> PyResult<Array<'py>> {
         array_of(py, &detached(py, || Ok(self.0.features()?))?)
     }
 
-    fn inputs<'py>(
-        &self,
-        py: Python<'py>,
-        reference: &Embedded,
-        names: Vec<String>,
-    ) -> PyResult<Vec<Bound<'py, PyArrayDyn<f32>>>> {
+    fn inputs<'py>(&self, py: Python<'py>, reference: &Embedded, names: Vec<String>) -> PyResult<Vec<Array<'py>>> {
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
         detached(py, || Ok(self.0.inputs(&reference.0, &names)?))?.iter().map(|tensor| array_of(py, tensor)).collect()
     }

@@ -312,7 +312,7 @@ mod tests {
         cases(10, |rng, level| {
             let lattice = Lattice::new(rng.usize(10..90), rng.usize(10..90));
             let padded = Lattice::new(lattice.width + 2 * MARGIN, lattice.height + 2 * MARGIN);
-            let plain = Cpu { level: Level::available().into_iter().next().unwrap(), threads: 1 };
+            let plain = Cpu { level: Level::available().next().unwrap(), threads: 1 };
             let other = Raster::new(padded, random_values(rng, padded.count(), 1.0)).smoothed(plain);
             let (shift, margin) = ([rng.isize(-3..=3), rng.isize(-3..=3)], MARGIN as isize);
             let image =

@@ -246,7 +246,7 @@ impl BoxTaps {
 
 /// Each of `rows` is at least as long as `out`.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "one range over slices of one length is what vectorises")]
+#[allow(clippy::needless_range_loop, reason = "one range over slices of one length is what vectorises")]
 pub(super) fn combine_rows<const N: usize>(mut rows: [&[f32]; N], out: &mut [f32], formula: impl Fn([f32; N]) -> f32) {
     for row in &mut rows {
         *row = &row[..out.len()];

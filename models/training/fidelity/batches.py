@@ -97,5 +97,3 @@ class Batches:
             torch.tensor([example.sample.recipe.pair.group != "clean" for example in examples]),
             torch.tensor([a.pair.truth == b.pair.truth for a, b in recipes]),
         )
-
-

@@ -14,10 +14,8 @@ from .network import Refinement
 LEARNING_RATE = 5e-3
 
 DETECTOR_SHARES = {"dense": 0.05, "sparse": 0.04, "generative": 0.03, "clean": 0.88}
-DETECTOR_WEIGHTS = {"cells": 1.0, "planted": 0.1, "excess": 0.5}
+DETECTOR_WEIGHTS = {"cells": 1.0, "faults": 0.2, "planted": 0.1, "excess": 0.5}
 DETECTOR_DECAY = 0.05
-# A cell within a planted fault counts this many times more, since such cells are few.
-FAULT_WEIGHT = 4
 
 # With photos among them, it learns to take any sharp image for a photo, and orders renders worse.
 ESTIMATOR_SHARES = {"dense": 0.3, "splatted": 0.08, "sparse": 0.34, "generative": 0.28}
@@ -40,7 +38,9 @@ def detector_losses(logits: Tensor, batch: Batch) -> dict[str, Tensor]:
     faulty, sound = (batch.planted > 0.4) & (target < 0.998), (batch.planted == 0) & (target > 0.99)
     inner, outer = (logits.gather(1, torch.multinomial(kind + 1e-9, 256, True)) for kind in (faulty, sound))
     return {
-        "cells": (errors * (1 + FAULT_WEIGHT * batch.planted) * ~is_render).mean(),
+        "cells": (errors * ~is_render).mean(),
+        # An image's faults count alike, however small. By their area, floaters would hardly count.
+        "faults": ((errors * batch.planted).sum(1) / (batch.planted.sum(1) + 1)).mean(),
         "planted": (functional.softplus(2 * (inner - outer) + 1).mean(1) * (faulty.any(1) & sound.any(1))).mean(),
         "excess": (functional.relu(0.5 + target / 2 - predicted) * is_render).mean(),
     }

@@ -15,6 +15,9 @@ from .inputs import CUE_SIDE, POOLED_SIDE
 WIDTH, HEAD_WIDTH = 32, 16
 # The quality map and the best match.
 UPPER_CUES = 2
+# As the mean estimate rises between these, the detector's logits fall by up to this much. A faint fault in a sound
+# image would otherwise drown in the estimator's texture.
+SOUND, EMPHASIS = (0.9, 0.95), 1.2
 
 # Some of the fine grid's rows and columns.
 Cells = tuple[Tensor, Tensor]
@@ -64,7 +67,9 @@ class Refinement(nn.Module):
 
     def forward(self, fine: Tensor, pooled: Tensor, cells: Cells | None = None) -> Tensor:
         """The fidelity map."""
-        return torch.sigmoid(self.detector(fine, pooled, cells)) * torch.sigmoid(self.estimator(fine, pooled, cells))
+        estimate = torch.sigmoid(self.estimator(fine, pooled, cells))
+        soundness = ((estimate.mean((2, 3), keepdim=True) - SOUND[0]) / (SOUND[1] - SOUND[0])).clamp(0, 1)
+        return estimate * torch.sigmoid(self.detector(fine, pooled, cells) - EMPHASIS * soundness)
 
 
 def enlarge(maps: Tensor, down: Tensor, across: Tensor) -> Tensor:

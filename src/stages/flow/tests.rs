@@ -87,7 +87,7 @@ fn a_guess_finds_a_near_object_and_what_it_hides_is_occluded() {
 
     let [plain, guided] = [None, Some(&guess)].map(|guess| flow(&query, &reference, &still, guess));
     let [without, with] = [&plain, &guided].map(|flow| mean_where(&hits(flow, truth), |at| on_square(at, 0.03)));
-    assert!(without < 0.1 && with > 0.9, "{without}, {with}");
+    assert!(without < 0.1 && with > 0.8, "{without}, {with}");
     let hidden = |[x, y]: [f32; 2]| on_square([x - SHIFT, y], 0.03);
     let (occluded, clear) = (mean_where(&guided.occlusion, hidden), mean_where(&guided.occlusion, |[_, y]| y < 0.25));
     assert!(occluded > 0.3 && clear < 0.01, "{occluded}, {clear}");

@@ -1,10 +1,10 @@
 //! Boxes around what is wrong in a query, from both of its maps, and the score of any box.
 
 mod edges;
-mod fidelity;
 mod fill;
-mod quality;
+mod hollows;
 mod query_map;
+mod spots;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +13,9 @@ pub use self::query_map::QueryMap;
 use crate::pixels::ignore::IgnoreMask;
 use crate::pixels::map::Map;
 
+/// A hollow that is above both of these is more likely what the reference does not show than a fault.
+const DOUBTFUL_SCORE: f32 = 0.6;
+const DOUBTFUL_FIDELITY: f32 = 0.88;
 /// No more spots than this are worth joining into regions.
 const MOST_SPOTS: usize = 32;
 /// Boxes are joined only while the result covers less than one part in this many of the query.
@@ -72,10 +75,12 @@ impl<'a> QueryMaps<'a> {
 
     /// The faulty parts, from the lowest score up.
     pub fn regions(&self) -> Vec<Region> {
-        let mut boxes = quality::faults(&self.quality);
+        let mut boxes = hollows::faults(&self.quality);
         if let Some(fidelity) = &self.fidelity {
+            let is_doubtful = |own: &Region| own.score > DOUBTFUL_SCORE && own.fidelity > Some(DOUBTFUL_FIDELITY);
+            boxes.retain(|&edges| !is_doubtful(&self.scored(&[edges])[0]));
             let largest = self.quality.size.iter().product::<usize>() / PARTS;
-            for spot in fidelity::faults(fidelity).into_iter().take(MOST_SPOTS) {
+            for spot in spots::faults(&self.quality, fidelity).into_iter().take(MOST_SPOTS) {
                 add_spot(&mut boxes, spot, largest);
             }
             while boxes.len() > MOST_REGIONS && join_nearest(&mut boxes, largest) {}

@@ -43,8 +43,8 @@ fn a_mild_fault_counts_only_in_a_map_that_is_otherwise_perfect() {
 #[test]
 fn nine_small_spots_all_lie_in_small_boxes() {
     let spot = |index: usize| [index % 3, index / 3, index % 3, index / 3].map(|place| 10 + 20 * place);
-    let spots: Vec<_> = (0..9).map(spot).map(|[left, top, ..]| ([left, top, left + 2, top + 2], 0.5)).collect();
-    let found = regions(&painted(0.95, &[]), Some(&painted(0.96, &spots)), [640; 2]);
+    let spots: Vec<_> = (0..9).map(spot).map(|[left, top, ..]| ([left, top, left + 3, top + 3], 0.4)).collect();
+    let found = regions(&painted(0.97, &[]), Some(&painted(0.96, &spots)), [640; 2]);
     assert_eq!(found.len(), MOST_REGIONS);
     assert!(found.iter().all(|region| area(edges_of(region)) < 640 * 640 / PARTS && region.fidelity < Some(0.95)));
     for (spot, _) in spots {
@@ -56,7 +56,15 @@ fn nine_small_spots_all_lie_in_small_boxes() {
 #[test]
 fn a_fault_that_both_maps_show_gets_one_box() {
     let (quality, fidelity) = (painted(0.95, &[([8, 8, 24, 24], 0.6)]), painted(0.96, &[([10, 10, 22, 22], 0.4)]));
-    assert_eq!(summary(regions(&quality, Some(&fidelity), [64; 2])), [[8, 8, 16, 16, 60]]);
+    let [region] = regions(&quality, Some(&fidelity), [640; 2])[..] else { panic!("not one box") };
+    assert_eq!(intersection(edges_of(&region), [80, 80, 240, 240]), [80, 80, 240, 240]);
+    assert!(area(edges_of(&region)) < 200 * 200 && region.fidelity < Some(0.8), "{region:?}");
+}
+
+#[test]
+fn a_shallow_hollow_counts_only_where_the_pixels_are_wrong_too() {
+    let quality = painted(0.9, &[([8, 8, 40, 40], 0.74)]);
+    assert_eq!([0.95, 0.7].map(|fidelity| regions(&quality, Some(&painted(fidelity, &[])), [640; 2]).len()), [0, 1]);
 }
 
 #[test]

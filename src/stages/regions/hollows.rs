@@ -1,4 +1,4 @@
-//! Boxes around the worst parts of a quality map.
+//! Boxes around the hollows of a quality map.
 
 use priqa_kernels::nms::Suppression;
 use priqa_kernels::simd::Level;

@@ -1,0 +1,56 @@
+//! Boxes around spots that are much worse than the rest of the query, however small they are.
+
+use priqa_kernels::raster::{Cpu, Lattice, Raster};
+use priqa_kernels::simd::Level;
+
+use super::edges::Edges;
+use super::fill::{bounds, fill};
+use super::query_map::QueryMap;
+
+/// Spots are sought on a grid with this many cells a side.
+const SIDE: usize = 128;
+/// A cell's loss is `1 - fidelity`, plus this much of how far its quality lies under the median.
+const QUALITY_SHARE: f32 = 0.7;
+/// A cell is faulty if its loss is over `FACTOR * the ninth decile of the losses + MARGIN`.
+const FACTOR: f32 = 1.5;
+const MARGIN: f32 = 0.05;
+/// A spot of faulty cells is a fault if its mass, the sum of `(loss - bound)^2`, reaches this.
+const LEAST_MASS: f32 = 1.5;
+/// Sound images get more false spots from a distant reference, which shows as a lower median quality. So the mass must
+/// grow with `(1 - median) / NEAR_LOSS`, up to `MOST_DOUBT`.
+const NEAR_LOSS: f32 = 0.03;
+const MOST_DOUBT: f32 = 3.0;
+/// In an image with fewer pixels than this squared, a cell holds too few to be sure of, so the mass grows too.
+const FULL_SIDE: f32 = 768.0;
+
+/// The quantile of the cells that count, if any does.
+fn quantile(values: &[f32], left_out: &[bool], share: f32) -> Option<f32> {
+    let mut counted: Vec<f32> =
+        values.iter().zip(left_out).filter(|(_, out)| !**out).map(|(&value, _)| value).collect();
+    let place = (counted.len().checked_sub(1)? as f32 * share) as usize;
+    Some(*counted.select_nth_unstable_by(place, f32::total_cmp).1)
+}
+
+/// The spots, the heaviest first.
+pub fn faults(quality: &QueryMap, fidelity: &QueryMap) -> Vec<Edges> {
+    let mut taken = fidelity.left_out(SIDE);
+    let [qualities, fidelities] = [quality, fidelity].map(|own| own.map.resized(SIDE, SIDE));
+    let Some(median) = quantile(qualities.values(), &taken, 0.5) else { return vec![] };
+    let cells = qualities.values().iter().zip(fidelities.values());
+    let losses = cells.map(|(quality, fidelity)| 1.0 - fidelity + QUALITY_SHARE * (median - quality).max(0.0));
+    let losses = Raster::new(Lattice::new(SIDE, SIDE), losses).smoothed(Cpu { level: Level::chosen(), threads: 1 });
+    let losses = losses.values();
+    let bound = FACTOR * quantile(losses, &taken, 0.9).unwrap_or(1.0) + MARGIN;
+    let smallness = FULL_SIDE / (fidelity.size[0] as f32 * fidelity.size[1] as f32).sqrt();
+    let least_mass = LEAST_MASS * ((1.0 - median) / NEAR_LOSS).clamp(1.0, MOST_DOUBT) * smallness.max(1.0);
+
+    let is_faulty = |cell: usize| losses[cell] > bound;
+    let spot = |seed: usize| {
+        let cells = fill(seed, SIDE, &mut taken, is_faulty);
+        let mass: f32 = cells.iter().map(|&cell| (losses[cell] - bound).powi(2)).sum();
+        (mass >= least_mass).then(|| (mass, fidelity.pixels_of(bounds(&cells, SIDE), SIDE)))
+    };
+    let mut spots: Vec<_> = (0..SIDE * SIDE).filter(|&cell| is_faulty(cell)).filter_map(spot).collect();
+    spots.sort_by(|a, b| b.0.total_cmp(&a.0));
+    spots.into_iter().map(|(_, edges)| edges).collect()
+}
