@@ -14,7 +14,7 @@
 #ifndef PRIQA_H
 #define PRIQA_H
 
-/* Generated from bindings/c/src. To update it, run `cbindgen -o include/priqa.h src/lib.rs` in bindings/c. */
+/* Generated from bindings/c/src. To update it, run `cbindgen --config cbindgen.toml -o include/priqa.h src/lib.rs` in bindings/c. */
 
 #include <stddef.h>
 #include <stdint.h>
