@@ -7,7 +7,7 @@ use priqa::{Assessment, Engine, Frame, PixelFormat, Region};
 use crate::support::*;
 
 /// The centres of small floaters, and their radius.
-const FLOATERS: [[u32; 2]; 3] = [[70, 50], [200, 200], [310, 90]];
+const FLOATERS: [[u32; 2]; 3] = [[70, 50], [200, 200], [315, 175]];
 const RADIUS: u32 = 11;
 
 fn frame(image: &RgbImage) -> Frame<'_> {

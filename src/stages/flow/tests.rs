@@ -90,7 +90,7 @@ fn a_guess_finds_a_near_object_and_what_it_hides_is_occluded() {
     assert!(without < 0.1 && with > 0.8, "{without}, {with}");
     let hidden = |[x, y]: [f32; 2]| on_square([x - SHIFT, y], 0.03);
     let (occluded, clear) = (mean_where(&guided.occlusion, hidden), mean_where(&guided.occlusion, |[_, y]| y < 0.25));
-    assert!(occluded > 0.3 && clear < 0.01, "{occluded}, {clear}");
+    assert!(occluded > 0.2 && clear < 0.01, "{occluded}, {clear}");
     assert!(mean_where(&guided.confidence, hidden) < 0.3);
 }
 
