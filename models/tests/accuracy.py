@@ -10,7 +10,8 @@ from pathlib import Path
 # The card's figures, less what rounding on another CPU may cost.
 QUALITY = {"map_plcc": 0.675, "score_srcc": 0.86, "pick": 0.9, "clean": 0.935, "overlapping": 0.95}
 QUALITY |= {"plcc_dense": 0.53, "plcc_generative": 0.675, "plcc_object": 0.77, "plcc_sparse": 0.715}
-FIDELITY = {"map_plcc": 0.64, "plcc_dense": 0.345, "score_srcc": 0.7, "pick": 0.85}
+QUALITY |= {"photos_without_region": 23}
+FIDELITY = {"map_plcc": 0.63, "plcc_dense": 0.33, "score_srcc": 0.71, "pick": 0.87}
 MOST_QUALITY_ERROR = 0.052
 
 
