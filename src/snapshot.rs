@@ -14,6 +14,7 @@ use crate::pixels::ignore::IgnoreMask;
 use crate::pixels::map::Map;
 use crate::stages::backbone::INPUT_SIDE;
 use crate::stages::partial::Partial;
+use crate::stages::pose::PoseVerdict;
 use crate::stages::regions::Region;
 
 #[derive(Message)]
@@ -48,6 +49,14 @@ struct StoredAssessment {
     matches: Vec<f32>,
     #[prost(message, optional, tag = "15")]
     fidelity_map: Option<StoredMap>,
+    #[prost(float, optional, tag = "16")]
+    uncertainty: Option<f32>,
+    #[prost(float, optional, tag = "17")]
+    pose_error: Option<f32>,
+    #[prost(bool, tag = "18")]
+    wrong_pose: bool,
+    #[prost(bool, tag = "19")]
+    triangulated: bool,
 }
 
 #[derive(Message)]
@@ -120,7 +129,8 @@ impl StoredThumbnail {
 
 impl StoredAssessment {
     /// It names every field, so that a new one cannot be forgotten.
-    fn new(Assessment { overlap, map, fidelity_map, partial, findings }: &Assessment) -> StoredAssessment {
+    fn new(assessment: &Assessment) -> StoredAssessment {
+        let Assessment { overlap, map, fidelity_map, pose, uncertainty, partial, findings } = assessment;
         let &Overlap { reference, share, geometry_disagrees } = overlap;
         let Findings { size, ignore, regions, sharpness, color_shift, thumbnails } = findings;
         let thumbnails = thumbnails.as_ref();
@@ -131,6 +141,10 @@ impl StoredAssessment {
             geometry_disagrees,
             map: Some(StoredMap::new(map)),
             fidelity_map: fidelity_map.as_ref().map(StoredMap::new),
+            uncertainty: *uncertainty,
+            pose_error: pose.map(|pose| pose.error),
+            wrong_pose: pose.is_some_and(|pose| pose.wrong),
+            triangulated: pose.is_some_and(|pose| pose.triangulated),
             partial_map: Some(StoredMap::new(&partial.map)),
             partial_mask: Some(StoredMap::new(&partial.mask)),
             kept_by_ignore_mask: ignore.as_ref().map_or(vec![], |mask| mask.shares().into()),
@@ -158,6 +172,12 @@ impl StoredAssessment {
             overlap: Overlap { reference, share: self.overlap, geometry_disagrees },
             map: self.map?.restore()?,
             fidelity_map: self.fidelity_map.map_or(Some(None), |map| map.restore().map(Some))?,
+            pose: self.pose_error.map(|error| PoseVerdict {
+                error,
+                wrong: self.wrong_pose,
+                triangulated: self.triangulated,
+            }),
+            uncertainty: self.uncertainty,
             partial: Partial { map: self.partial_map?.restore()?, mask: self.partial_mask?.restore()? },
             findings: Findings {
                 size: widened(&self.size)?,

@@ -13,7 +13,7 @@ use crate::error::Result;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Job {
-    /// Images to score: files, or folders that are searched recursively.
+    /// Images to score: files, folders that are searched recursively, or videos, which need ffmpeg.
     pub queries: Vec<PathBuf>,
     /// A CSV file with the columns `query`, `reference` and optionally `viewpoint`. Its paths are relative to it.
     pub pairs: Option<PathBuf>,
@@ -69,6 +69,9 @@ pub enum Grouping {
     Folders,
     /// Every image is a view of its own.
     None,
+    /// Each of the job's queries is the folder of one method, and the images with the same path in each are one view.
+    /// The summary then [compares the methods](super::Summary::methods).
+    Methods,
 }
 
 impl Job {
@@ -87,6 +90,10 @@ impl Job {
         require(
             self.shard.is_none() || (!exports && products.report.is_none()),
             "leave `report` and `export` to the merge of the shards",
+        )?;
+        require(
+            self.viewpoints != Grouping::Methods || (self.queries.len() > 1 && self.shard.is_none()),
+            "a comparison takes two or more folders, and no `shard`",
         )?;
         self.shard.map(Shard::checked).transpose()?;
         settings.check()?;

@@ -32,12 +32,14 @@
 //! |---|---|
 //! | Stop, and go on later | [`ControlFlow::Break`](std::ops::ControlFlow::Break) from the callback, and [`Job::resume`] |
 //! | Split a job between processes | [`Job::shard`], and then [`Runner::merge`] |
+//! | Compare methods, view by view | [`Grouping::Methods`], and then [`Summary::methods`] |
 //! | Score without an output folder, as a cluster's workers do | [`RowScorer`], and then [`rank`] |
 //!
 //! A query that cannot be scored gets a [`Row`] with its error, and the run goes on. An [`Error`](crate::Error) means
 //! that the run itself could not go on.
 
 // What a job is, and what it yields.
+mod comparison;
 mod events;
 mod job;
 mod names;
@@ -67,11 +69,12 @@ mod merge;
 mod run;
 mod runner;
 
+pub use self::comparison::Method;
 pub use self::events::{Event, Phase, Progress};
 pub use self::job::{Grouping, Job, Merge, Products};
 pub use self::plan::Plan;
 pub use self::ranking::rank;
-pub use self::row::{Row, RowStatus, ScoredBox};
+pub use self::row::{Row, RowStatus, ScoredBox, json_line};
 pub use self::runner::Runner;
 pub use self::scoring::row_scorer::RowScorer;
 pub use self::settings::{MaskPreset, Settings};

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use super::comparison;
 use super::input::files::{InputFiles, names_digest};
 use super::input::listing;
 use super::input::viewpoints::view_of;
-use super::job::Job;
+use super::job::{Grouping, Job};
 use super::store::{disk, outputs};
 use super::task::Task;
 use crate::error::Result;
@@ -40,6 +41,9 @@ impl Plan {
         if let (Some(cameras), Some(_)) = (&inputs.cameras, &job.products.export) {
             require_a_camera(cameras, &tasks)?;
         }
+        if job.viewpoints == Grouping::Methods {
+            comparison::pair_up(job.queries.len(), tasks.iter())?;
+        }
         let (all_queries, names) = (tasks.len(), names_digest(&tasks));
         tasks.retain(|task| job.shard.is_none_or(|shard| shard.holds(task.index)));
         Ok(Plan { job, inputs, tasks, all_queries, names })
@@ -63,7 +67,7 @@ fn in_output_dir(job: &Job, names: &[&str]) -> Vec<PathBuf> {
 
 /// The canonical paths of the folders that hold this job's earlier output, which a search for images must skip.
 fn own_folders(job: &Job) -> Vec<PathBuf> {
-    let always = in_output_dir(job, &outputs::MAP_FOLDERS).into_iter().chain(in_output_dir(job, &["masks"]));
+    let always = in_output_dir(job, &outputs::OWN_FOLDERS).into_iter().chain(in_output_dir(job, &["masks"]));
     let if_claimed = in_output_dir(job, &["images"]).into_iter().chain(job.products.export.clone());
     let folders = always.chain(if_claimed.filter(|folder| disk::is_claimed(folder)));
     folders.filter_map(|folder| folder.canonicalize().ok()).collect()

@@ -1,8 +1,8 @@
 //! Runs tasks on several threads, and hands over their results in order.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use super::events::{Event, Halt, Listener, Phase, Progress};
@@ -21,22 +21,24 @@ pub enum Update<T> {
 
 /// Runs `work` on each task, with a new thread for each of `workers`. `receive` runs on the calling thread.
 /// The first error from either ends the run, once each worker has finished its current task.
-pub fn in_order<W: Send, I: Sync, T: Send>(
+/// Workers draw from `tasks` one at a time, so the iterator may do what has to be done in order.
+pub fn in_order<W: Send, I, T: Send>(
     workers: &mut [W],
-    tasks: &[I],
-    work: impl Fn(&mut W, &I) -> Result<T> + Sync,
+    tasks: impl ExactSizeIterator<Item = I> + Send,
+    work: impl Fn(&mut W, I) -> Result<T> + Sync,
     mut receive: impl FnMut(Update<T>) -> Result<(), Halt>,
 ) -> Result<(), Halt> {
-    let (taken, work) = (&AtomicUsize::new(0), &work);
+    let (count, tasks, work) = (tasks.len(), &Mutex::new(tasks.enumerate()), &work);
     std::thread::scope(|scope| {
         // Leaving this closure drops the receiver, which ends the workers.
         let (sender, results) = sync_channel(workers.len());
-        for (number, worker) in workers.iter_mut().take(tasks.len()).enumerate() {
+        for (number, worker) in workers.iter_mut().take(count).enumerate() {
             let sender = sender.clone();
             let serve = move || {
                 loop {
-                    let index = taken.fetch_add(1, Ordering::Relaxed);
-                    let Some(task) = tasks.get(index) else { return };
+                    let Some((index, task)) = tasks.lock().unwrap_or_else(PoisonError::into_inner).next() else {
+                        return;
+                    };
                     let result = work(worker, task);
                     let failed = result.is_err();
                     if sender.send((index, result)).is_err() || failed {
@@ -76,7 +78,7 @@ pub fn map<W: Send, I: Sync, T: Send>(
     work: impl Fn(&mut W, &I) -> Result<T> + Sync,
 ) -> Result<Vec<T>, Halt> {
     let mut results = Vec::with_capacity(tasks.len());
-    in_order(workers, tasks, work, |update| match update {
+    in_order(workers, tasks.iter(), work, |update| match update {
         Update::Done(done) => listener.emit(Event::Progress(Progress::new(phase, done, tasks.len()))),
         Update::Next(result) => {
             results.push(result);
@@ -111,7 +113,7 @@ mod tests {
             *done += 1;
             if fine { Ok(()) } else { Err(Error::new(ErrorKind::Input, "not fine")) }
         };
-        let result = in_order(&mut done, &[true, false, true], work, |_| Ok(()));
+        let result = in_order(&mut done, [true, false, true].iter(), work, |_| Ok(()));
         assert!(matches!(result, Err(Halt::Failed(_))) && done == [2]);
     }
 
@@ -127,7 +129,7 @@ mod tests {
             release.send(()).unwrap();
             Err(Halt::Stopped)
         };
-        let result = in_order(&mut [released], &[()], |released, ()| Ok(released.recv()), receive);
+        let result = in_order(&mut [released], [()].into_iter(), |released, ()| Ok(released.recv()), receive);
         assert!(matches!(result, Err(Halt::Stopped)));
     }
 }

@@ -4,7 +4,12 @@ use std::collections::{HashMap, VecDeque};
 
 use super::row::{Row, RowStatus};
 
-/// Sets `rank` and `best` in the rows that have a `viewpoint`, as a run does. The order of the rows stays.
+/// Candidates whose merits differ by less than this are in the right order little more often than by chance.
+const TIE: f64 = 0.02;
+/// A merit is divided by `max(pose_error, 1)^POSE_WEIGHT`, since a drift within the tolerance still blurs a trained scene.
+const POSE_WEIGHT: f64 = 0.1;
+
+/// Sets `rank`, `best` and `tie` in the rows that have a `viewpoint`, as a run does. The order of the rows stays.
 pub fn rank(rows: &mut [Row]) {
     let mut ranker = Ranker::new(rows.iter().filter_map(|row| row.viewpoint.as_ref()));
     let ranked: Vec<_> = rows.iter_mut().flat_map(|row| ranker.push(std::mem::take(row))).collect();
@@ -31,7 +36,7 @@ impl Ranker {
     /// Takes the next row, and returns those that are now final.
     pub fn push(&mut self, row: Row) -> Vec<Row> {
         let (place, name) = (self.released + self.held.len(), row.viewpoint.clone());
-        self.held.push_back(Row { rank: None, best: None, ..row });
+        self.held.push_back(Row { rank: None, best: None, tie: None, ..row });
         if let Some(name) = name
             && let Some((to_come, places)) = self.open.get_mut(&name)
         {
@@ -48,16 +53,25 @@ impl Ranker {
         self.held.drain(..done).collect()
     }
 
-    fn rank(&mut self, mut places: Vec<usize>) {
-        let merit = |row: &Row| (row.is_usable(), row.status == RowStatus::Ok, row.merit());
+    fn rank(&mut self, places: Vec<usize>) {
+        // A pose that could not be checked must not beat those that could.
+        let usable = places.iter().map(|&place| &self.held[place]).filter(|row| row.is_usable());
+        let worst_pose = usable.filter_map(|row| row.pose_error).fold(0.0, f64::max);
+        let standing = |place: usize| {
+            let row = &self.held[place];
+            let pose = row.pose_error.unwrap_or(worst_pose).max(1.0).powf(-POSE_WEIGHT);
+            ((row.is_usable(), row.status == RowStatus::Ok, row.merit().map(|merit| merit * pose)), place)
+        };
+        let mut standings: Vec<_> = places.iter().copied().map(standing).collect();
         // The sort is stable, so the first of equals wins.
-        places.sort_by(|&a, &b| {
-            merit(&self.held[b]).partial_cmp(&merit(&self.held[a])).unwrap_or(std::cmp::Ordering::Equal)
-        });
-        for (rank, place) in (1..).zip(places) {
+        standings.sort_by(|(a, _), (b, _)| b.partial_cmp(a).unwrap_or(std::cmp::Ordering::Equal));
+        let merits: Vec<_> = standings.iter().filter_map(|&((usable, _, merit), _)| merit.filter(|_| usable)).collect();
+        let close = merits.iter().take_while(|&merit| merits[0] - merit < TIE).count();
+        for (rank, (_, place)) in (1..).zip(standings) {
             let row = &mut self.held[place];
             row.rank = (row.status != RowStatus::Error).then_some(rank);
             row.best = Some(rank == 1 && row.is_usable());
+            row.tie = Some(close > 1 && rank <= close);
         }
     }
 }
@@ -78,6 +92,37 @@ mod tests {
         let mut rows = [(0.9, 0.5), (0.85, 0.8), (0.6, 0.85)].map(row);
         rank(&mut rows);
         assert_eq!(rows.map(|row| row.rank), [3, 1, 2].map(Some));
+    }
+
+    #[test]
+    fn close_candidates_tie_with_the_winner_unless_their_pose_is_wrong() {
+        let row = |(viewpoint, score, wrong): (&str, f64, bool)| Row {
+            viewpoint: Some(viewpoint.into()),
+            status: RowStatus::Ok,
+            score: Some(score),
+            wrong_pose: Some(wrong),
+            ..Row::default()
+        };
+        let a = [("a", 0.899, false), ("a", 0.8, false), ("a", 0.9, false), ("a", 0.901, true)];
+        let mut rows =
+            [&a[..], &[("b", 0.9, false), ("b", 0.899, true)]].concat().into_iter().map(row).collect::<Vec<_>>();
+        rank(&mut rows);
+        let marks: Vec<_> = rows.iter().map(|row| [row.best, row.tie].map(|mark| u8::from(mark.unwrap()))).collect();
+        assert_eq!(marks, [[0, 1], [0, 0], [1, 1], [0, 0], [1, 0], [0, 0]]);
+    }
+
+    #[test]
+    fn a_drift_within_the_tolerance_costs_and_an_unknown_one_as_much() {
+        let row = |(score, pose_error)| Row {
+            viewpoint: Some("a".into()),
+            status: RowStatus::Ok,
+            score: Some(score),
+            pose_error,
+            ..Row::default()
+        };
+        let mut rows = [(0.92, Some(4.0)), (0.91, None), (0.9, Some(0.8)), (0.89, Some(0.2))].map(row);
+        rank(&mut rows);
+        assert_eq!(rows.map(|row| row.rank), [3, 4, 1, 2].map(Some));
     }
 
     #[test]

@@ -35,14 +35,18 @@ impl RowStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Row {
-    /// The query's file.
+    /// The query's file. For a frame of a video, the frame's number follows as if it were a file in a folder.
     pub query: String,
+    /// The frame's number in its video, from 0.
+    pub frame: Option<usize>,
     /// The reference's file; of several, the one that overlaps most.
     pub reference: Option<String>,
     /// Whether the score can be used.
     pub status: RowStatus,
     /// The mean of the quality map, from 0 to 1.
     pub score: Option<f64>,
+    /// See [`Assessment::uncertainty`](crate::Assessment::uncertainty).
+    pub uncertainty: Option<f64>,
     /// The mean of the fidelity map, from 0 to 1: see [`Assessment::fidelity`](crate::Assessment::fidelity).
     pub fidelity: Option<f64>,
     /// The share of the query that was found in the reference.
@@ -63,7 +67,15 @@ pub struct Row {
     pub rois: Vec<ScoredBox>,
     /// Why the score may be wrong.
     pub warning: Option<String>,
-    /// Whether the query is nearly a copy of a reference. Such a candidate never wins.
+    /// The PSNR against the [true photo](super::Settings::truth), in decibels, up to 100.
+    pub psnr: Option<f64>,
+    /// The SSIM against that photo.
+    pub ssim: Option<f64>,
+    /// See [`Assessment::pose_error`](crate::Assessment::pose_error).
+    pub pose_error: Option<f64>,
+    /// Whether the query is not the view of its camera. Such a candidate never wins.
+    pub wrong_pose: Option<bool>,
+    /// Whether the query is nearly a copy of a reference, without a camera that explains it. Such a candidate never wins.
     pub near_copy: Option<bool>,
     /// The viewpoint that it is a candidate for.
     pub viewpoint: Option<String>,
@@ -71,6 +83,8 @@ pub struct Row {
     pub rank: Option<usize>,
     /// Whether it is that viewpoint's winner.
     pub best: Option<bool>,
+    /// Whether it cannot be told from the winner, or is the winner of such a tie.
+    pub tie: Option<bool>,
     /// What its maps are called, without an extension.
     pub output: String,
     /// Its loss mask, below the output folder.
@@ -84,7 +98,7 @@ pub struct Row {
 impl Row {
     /// Whether it may win its viewpoint and be exported.
     pub(super) fn is_usable(&self) -> bool {
-        self.status == RowStatus::Ok && self.near_copy != Some(true)
+        self.status == RowStatus::Ok && self.near_copy != Some(true) && self.wrong_pose != Some(true)
     }
 
     /// What candidates are ranked by: `score * fidelity`, or the square of the score without a fidelity.
@@ -95,16 +109,22 @@ impl Row {
 
     /// The row as a line of `results.jsonl`, with its line end. All control characters are escaped, for terminals.
     pub fn json_line(&self) -> String {
-        let mut line = String::new();
-        for character in serde_json::to_string(self).expect("a row is plain data").chars() {
-            if character.is_control() {
-                line += &format!("\\u{:04x}", character as u32);
-            } else {
-                line.push(character);
-            }
-        }
-        line + "\n"
+        json_line(self)
     }
+}
+
+/// Plain data as a line of JSON, with all control characters escaped.
+#[doc(hidden)]
+pub fn json_line(item: &impl Serialize) -> String {
+    let mut line = String::new();
+    for character in serde_json::to_string(item).expect("it is plain data").chars() {
+        if character.is_control() {
+            line += &format!("\\u{:04x}", character as u32);
+        } else {
+            line.push(character);
+        }
+    }
+    line + "\n"
 }
 
 /// A [`Region`] as rows hold it.
@@ -132,6 +152,6 @@ impl From<&Region> for ScoredBox {
     }
 }
 
-pub fn rounded(value: f32, decimals: i32) -> f64 {
-    (value as f64 * 10f64.powi(decimals)).round() / 10f64.powi(decimals)
+pub fn rounded(value: impl Into<f64>, decimals: i32) -> f64 {
+    (value.into() * 10f64.powi(decimals)).round() / 10f64.powi(decimals)
 }

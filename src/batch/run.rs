@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use super::events::{Event, Halt, Listener, Phase, Progress};
-use super::finish;
 use super::finished::Finished;
+use super::input::frames::FrameReader;
+use super::job::Grouping;
 use super::plan::Plan;
 use super::pool::{self, Update};
 use super::ranking::Ranker;
@@ -18,6 +19,7 @@ use super::store::journal::Journal;
 use super::store::outputs::{self, Outputs};
 use super::store::results::{self, Record};
 use super::task::Task;
+use super::{comparison, finish};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -48,6 +50,11 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
     let context = Context { settings: &job.settings, inputs, references: &references, outputs: outputs.as_ref() };
     let rows = score_all(plan, &mut workers, &context, journal.as_ref(), listener)?;
     journal.iter().try_for_each(Journal::complete)?;
+    if job.viewpoints == Grouping::Methods {
+        let (methods, warning) = comparison::compare(&job.queries, &plan.tasks, &rows)?;
+        listener.summary.methods = methods;
+        warning.into_iter().try_for_each(|warning| listener.warn(warning))?;
+    }
     listener.scored()?;
 
     let folders: Vec<_> = outputs.iter().map(|outputs| outputs.folder.clone()).collect();
@@ -77,7 +84,7 @@ fn prepare_references(plan: &Plan, workers: &mut [Worker], listener: &mut Listen
     Ok(ReferenceCache::new(shared)?)
 }
 
-/// Emits the row of each task. Returns the rows too, if files are to be made from them.
+/// Emits the row of each task. Returns the rows too, if anything is to be made from them.
 fn score_all(
     Plan { job, tasks, .. }: &Plan,
     workers: &mut [Worker],
@@ -92,14 +99,14 @@ fn score_all(
         worker.scorer.on_progress(move |share| partial.store(share.to_bits(), Ordering::Relaxed));
     }
     let reused = AtomicUsize::new(0);
-    let score = |worker: &mut Worker, task: &Task| {
+    let score = |worker: &mut Worker, (task, frame): (&Task, _)| {
         let digest = context.inputs.digest(task);
         let earlier = journal.and_then(|journal| journal.finished(task, &digest));
         if let Some(row) = earlier.filter(|row| context.outputs.is_none_or(|outputs| outputs.has_all(task, row))) {
             reused.fetch_add(1, Ordering::Relaxed);
             return Ok(row);
         }
-        let row = worker.score(task, digest, context);
+        let row = worker.score(task, frame, digest, context);
         journal.iter().try_for_each(|journal| journal.append(&row))?;
         partial.store(0, Ordering::Relaxed);
         Ok(row)
@@ -108,8 +115,10 @@ fn score_all(
     // A shard sees only some of a viewpoint's candidates, so the merge ranks them.
     let candidates = tasks.iter().filter_map(|task| task.viewpoint.as_ref());
     let mut ranker = if job.shard.is_none() { Ranker::new(candidates) } else { Ranker::default() };
-    let (mut kept, keeps_rows) = (vec![], job.products.paths().next().is_some() || job.writes_transforms());
-    pool::in_order(workers, tasks, score, |update| match update {
+    let keeps_rows =
+        job.products.paths().next().is_some() || job.writes_transforms() || job.viewpoints == Grouping::Methods;
+    let (mut kept, mut frames) = (vec![], FrameReader::default());
+    pool::in_order(workers, tasks.iter().map(|task| (task, frames.read(task))), score, |update| match update {
         Update::Done(done) => {
             // A worker counts a reused row before this thread has received it.
             let reused = reused.load(Ordering::Relaxed).min(done);

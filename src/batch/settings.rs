@@ -18,7 +18,7 @@ pub const DEFAULT_KEEP: f64 = 50.0;
 /// Everything that a row or its files depend on, apart from the engine and the contents of the input files.
 /// Results are resumed or merged only under equal settings. Start from [`Settings::default`].
 ///
-/// `depth`, `ignore`, `partial_map` and `partial_mask` each take one file for all queries, or a folder whose files are
+/// `depth`, `ignore`, `truth`, `partial_map` and `partial_mask` each take one file for all queries, or a folder whose files are
 /// named as the queries are.
 // Every field that is serialised is stored and compared. A new one must default to `None`, `false` or an empty list,
 // which are not stored, so that earlier results still resume.
@@ -28,7 +28,7 @@ pub struct Settings {
     /// Real photos of the scene, or folders of them, which all queries share.
     #[serde(rename = "reference", serialize_with = "paths_as_text")]
     pub references: Vec<PathBuf>,
-    /// The cameras of the images: a `transforms.json`, or a COLMAP model.
+    /// The cameras of the images, against which poses are checked: a `transforms.json`, or a COLMAP model.
     #[serde(serialize_with = "path_as_text")]
     pub cameras: Option<PathBuf>,
     /// Align by the queries' depth along the optical axis. It needs `cameras`.
@@ -46,6 +46,11 @@ pub struct Settings {
     /// Leave out what is white in this image.
     #[serde(serialize_with = "path_as_text")]
     pub ignore: Option<PathBuf>,
+    /// The true photos, against which rows get `psnr` and `ssim`.
+    #[serde(serialize_with = "path_as_text")]
+    pub truth: Option<PathBuf>,
+    /// No image is its own reference, so a capture can be scored against itself.
+    pub leave_one_out: bool,
     /// Boxes to score as well, each as `[x, y, width, height]` in pixels from the top left corner.
     #[serde(rename = "roi")]
     pub rois: Vec<[usize; 4]>,
@@ -208,6 +213,8 @@ mod tests {
             partial_map: Some("map.png".into()),
             partial_mask: Some("mask.png".into()),
             ignore: Some("sky.png".into()),
+            truth: Some("truth".into()),
+            leave_one_out: true,
             rois: vec![[1, 2, 3, 4], [0, 0, 10, 20]],
             npy: true,
             masks: Some(MaskPreset::Grut),
@@ -217,6 +224,7 @@ mod tests {
         let expected = json!({
             "--reference": "photos .", "--cameras": "sparse/0", "--depth": "depth", "--depth-scale": "0.001",
             "--partial-map": "map.png", "--partial-mask": "mask.png", "--ignore": "sky.png",
+            "--truth": "truth", "--leave-one-out": "on",
             "--roi": "1,2,3,4 0,0,10,20", "--npy": "on", "--masks": "3dgrut", "--keep": "50", "--keep-above": "0.0000001",
         });
         assert_eq!(stored(&settings), expected);

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
+use super::comparison::Method;
 use super::row::{Row, RowStatus};
 
 /// The counts of a run. It displays as one line for a person, with the mean and the lowest score.
@@ -19,6 +20,10 @@ pub struct Summary {
     pub errors: usize,
     /// The rows that are near copies of a reference.
     pub near_copies: usize,
+    /// The rows whose pose is wrong.
+    pub wrong_poses: usize,
+    /// With [`Grouping::Methods`](super::Grouping::Methods), how each folder did, in the order of the job's queries.
+    pub methods: Vec<Method>,
     /// With [`Products::fail_below`](super::Products::fail_below), the rows that score less or have no overlap.
     pub below_gate: usize,
     /// The rows that an earlier run had finished.
@@ -32,6 +37,7 @@ pub struct Summary {
     gate: Option<f64>,
     sum: f64,
     worst: Option<(f64, String)>,
+    least_faithful: Option<(f64, String)>,
     viewpoints: HashSet<String>,
     winners: usize,
 }
@@ -56,12 +62,15 @@ impl Summary {
         let fails = |gate: f64| row.status != RowStatus::Error && score.is_none_or(|score| score < gate);
         self.below_gate += usize::from(self.gate.is_some_and(fails));
         self.near_copies += usize::from(row.near_copy == Some(true));
+        self.wrong_poses += usize::from(row.wrong_pose == Some(true));
         self.winners += usize::from(row.best == Some(true));
         self.viewpoints.extend(row.best.and(row.viewpoint.clone()));
         if let Some(score) = score {
             self.sum += score;
-            if self.worst.as_ref().is_none_or(|(worst, _)| score < *worst) {
-                self.worst = Some((score, row.query.clone()));
+            for (lowest, own) in [(&mut self.worst, Some(score)), (&mut self.least_faithful, row.fidelity)] {
+                if let Some(own) = own.filter(|own| lowest.as_ref().is_none_or(|(known, _)| own < known)) {
+                    *lowest = Some((own, row.query.clone()));
+                }
             }
         }
     }
@@ -74,6 +83,7 @@ impl fmt::Display for Summary {
             (self.no_overlap, "without overlap", "without overlap"),
             (self.errors, "failed", "failed"),
             (self.near_copies, "near copy of a reference", "near copies of a reference"),
+            (self.wrong_poses, "with a wrong pose", "with a wrong pose"),
             (self.below_gate, "did not pass the gate", "did not pass the gate"),
         ] {
             if count > 0 {
@@ -82,6 +92,9 @@ impl fmt::Display for Summary {
         }
         if let Some((score, query)) = &self.worst {
             write!(f, "; mean score {:.3}, lowest {score:.3} ({query})", self.sum / self.ok as f64)?;
+        }
+        if let Some((fidelity, query)) = &self.least_faithful {
+            write!(f, "; lowest fidelity {fidelity:.3} ({query})")?;
         }
         if !self.viewpoints.is_empty() {
             let viewpoints = counted(self.viewpoints.len(), "viewpoint", "viewpoints");

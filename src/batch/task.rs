@@ -1,14 +1,26 @@
 //! One query of a job, with the names of its files.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::error::Error;
 
-#[derive(Default)]
+#[derive(Clone)]
+pub struct VideoFrame {
+    pub video: Arc<Path>,
+    /// From 0.
+    pub number: usize,
+}
+
+#[derive(Clone, Default)]
 pub struct Task {
     /// Its position in the whole job, over all shards.
     pub index: usize,
     pub query: PathBuf,
+    /// Set if the query is no file, but a frame of a video.
+    pub frame: Option<VideoFrame>,
+    /// The position, among the job's queries, of the file or folder that it came from.
+    pub source: usize,
     /// A pairs file's own reference for this query.
     pub reference: Option<PathBuf>,
     /// The query's path below the folder or pairs file that it came from.

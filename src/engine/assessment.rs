@@ -7,6 +7,7 @@ use super::search::Overlap;
 use crate::error::{Result, fail};
 use crate::pixels::map::Map;
 use crate::stages::partial::Partial;
+use crate::stages::pose::PoseVerdict;
 use crate::stages::regions::{Maps, QueryMap, QueryMaps, Region};
 
 /// The qualities at which a loss weight is 0 and 1. Maps of real renders span little more.
@@ -43,13 +44,15 @@ pub struct Assessment {
     pub(crate) overlap: Overlap,
     pub(crate) map: Map,
     pub(crate) fidelity_map: Option<Map>,
+    pub(crate) pose: Option<PoseVerdict>,
+    pub(crate) uncertainty: Option<f32>,
     pub(crate) partial: Partial,
     pub(crate) findings: Findings,
 }
 
 impl Assessment {
     pub(crate) fn new(overlap: Overlap, map: Map, partial: Partial, findings: Findings) -> Assessment {
-        Assessment { overlap, map, fidelity_map: None, partial, findings }
+        Assessment { overlap, map, fidelity_map: None, pose: None, uncertainty: None, partial, findings }
     }
 
     fn over_query<'a>(&self, map: &'a Map) -> QueryMap<'a> {
@@ -62,13 +65,32 @@ impl Assessment {
         self.over_query(&self.map).mean().clamp(0.0, 1.0)
     }
 
+    /// How far the [score](Self::score) may be from the true one: it lies within this distance four times in five.
+    /// It is known for priqa's own networks only, so not for a packed model of version 1, a checkpoint or a query that
+    /// brings its own partial map.
+    pub fn uncertainty(&self) -> Option<f32> {
+        self.uncertainty
+    }
+
+    /// How far the query's content lies from where its [camera](crate::Query::camera) allows: the median, in its pixels.
+    /// It needs the pixel stage, references with cameras, and enough matches with them.
+    pub fn pose_error(&self) -> Option<f32> {
+        self.pose.map(|pose| pose.error)
+    }
+
+    /// Whether the [pose error](Self::pose_error) is more than the cameras' own inexactness explains.
+    pub fn wrong_pose(&self) -> Option<bool> {
+        self.pose.map(|pose| pose.wrong)
+    }
+
     /// The mean of the [fidelity map](Self::fidelity_map): an estimate of the query's SSIM against the photo that would
     /// have been taken from its pose. Ignored pixels are left out.
     pub fn fidelity(&self) -> Option<f32> {
         self.fidelity_map.as_ref().map(|map| self.over_query(map).mean().clamp(0.0, 1.0))
     }
 
-    /// An estimate of SSIM against that photo for each part of the query, from 0 to 1. It shows blur, floaters and haze.
+    /// An estimate of SSIM against that photo for each part of the query, from 0 to 1. It shows blur, floaters and haze,
+    /// and with cameras, parts that are in the wrong place.
     /// There is none from a [fast](crate::EngineBuilder::fast) engine, a packed model of version 1 or a checkpoint,
     /// nor for a query that brings its own partial map.
     pub fn fidelity_map(&self) -> Option<&Map> {
@@ -88,7 +110,7 @@ impl Assessment {
         if self.overlap.share.is_some() { Status::Ok } else { Status::NoOverlap }
     }
 
-    /// The share of the query that was found in any reference; 0 under [`Status::NoOverlap`].
+    /// The share of the query that was clearly matched in any reference, or with depth, that is in view of one; 0 under [`Status::NoOverlap`].
     pub fn overlap(&self) -> f32 {
         self.overlap.share.unwrap_or(0.0)
     }

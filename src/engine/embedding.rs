@@ -23,6 +23,7 @@ pub struct Thumbnail {
 }
 
 /// What alignment and completion need of a query or a reference.
+#[derive(Clone)]
 pub struct Embedding {
     /// `[cell][channel]`, of unit length.
     pub features: Vec<f32>,

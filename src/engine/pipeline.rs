@@ -1,5 +1,6 @@
 //! The ways from a query to its assessment. Each reads from top to bottom.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use priqa_kernels::pixels::Pixel;
@@ -7,7 +8,7 @@ use priqa_kernels::simd::Level;
 
 use super::assessment::Assessment;
 use super::completer::Completer;
-use super::embedding::Embedder;
+use super::embedding::{Embedder, Embedding};
 use super::findings::Findings;
 use super::inputs::Evidence;
 use super::merge::Merged;
@@ -83,8 +84,11 @@ impl Pipeline {
         let Workspace { resizers, observer } = workspace;
         let run = Run { query, references, geometry, resizers, observer };
         match self {
-            Pipeline::Model { embedder, completer, .. } if query.partial.is_none() => {
-                run.per_reference(embedder, completer, self.refiner())
+            Pipeline::Model { embedder, completer, refiner } if query.partial.is_none() => {
+                let assessment = run.per_reference(embedder, completer, self.refiner())?;
+                // The networks of version 1 err in other ways, and a stretched map has no true score.
+                let is_calibrated = !matches!(refiner, PixelStage::Absent) && !completer.minmax;
+                Ok(Assessment { uncertainty: is_calibrated.then(|| assessment.partial.uncertainty()), ..assessment })
             }
             Pipeline::Model { embedder, completer, .. } | Pipeline::Checkpoint { embedder, completer } => {
                 run.once(embedder, completer)
@@ -112,30 +116,32 @@ impl Run<'_> {
         refiner: Option<&Refiner>,
     ) -> Result<Assessment> {
         let Run { query, references, geometry, resizers, observer } = self;
-        let embedding = embedder.embed(query.frame, &mut resizers.backbone, observer)?;
-        let found = observer.stage("align", |_| search(&embedding, geometry.as_ref(), references));
+        let embedding =
+            embedding_of(query, references, || embedder.embed(query.frame, &mut resizers.backbone, observer))?;
+        let found = observer.stage("align", |_| search(&embedding, geometry.as_ref(), references, query.own_places));
         let merged = observer.stage("partial", |_| Merged::new(&embedding, &found));
         let pixels = resizers.published_pixels(query.frame);
         let map = observer.stage("completion", |observer| {
             merged.complete(|pair| completer.run(&Evidence::of_pair(pair, pixels.as_deref()), observer))
         })?;
         let refine = |refiner: &Refiner| {
-            observer.stage("detail", |observer| refiner.run(query.frame, &found, geometry.as_ref(), &map, observer))
+            observer.stage("detail", |observer| refiner.run(query, &found, geometry.as_ref(), &map, observer))
         };
-        let fidelity_map = refiner.map(refine).transpose()?;
+        let (fidelity_map, pose) = refiner.map(refine).transpose()?.map(|found| (found.fidelity, found.pose)).unzip();
         let (map, partial) = (completer.finish(map), merged.partial());
         let maps = Maps { quality: &map, fidelity: fidelity_map.as_ref() };
         let findings = observer.stage("findings", |_| Findings::aligned(query, &embedding, &found[0], maps));
-        let overlap = Overlap::of_alignment(&found[0], &partial);
-        Ok(Assessment { fidelity_map, ..Assessment::new(overlap, map, partial, findings) })
+        let overlap = Overlap::of_alignments(&found, &partial, geometry.is_some());
+        Ok(Assessment { fidelity_map, pose: pose.flatten(), ..Assessment::new(overlap, map, partial, findings) })
     }
 
     /// Completes one partial map: the query's own, or that of all useful references merged. A checkpoint takes
     /// too long to run for each reference.
     fn once(self, embedder: &Embedder, completer: &Completer) -> Result<Assessment> {
         let Run { query, references, geometry, resizers, observer } = self;
-        let embedding = embedder.embed(query.frame, &mut resizers.backbone, observer)?;
-        let found = observer.stage("align", |_| search(&embedding, geometry.as_ref(), references));
+        let embedding =
+            embedding_of(query, references, || embedder.embed(query.frame, &mut resizers.backbone, observer))?;
+        let found = observer.stage("align", |_| search(&embedding, geometry.as_ref(), references, query.own_places));
         let merged = observer.stage("partial", |_| Merged::new(&embedding, &found));
         let partial = query.partial.map_or_else(|| merged.partial(), |frames| resizers.partial(frames));
         let pixels = resizers.published_pixels(query.frame);
@@ -143,7 +149,7 @@ impl Run<'_> {
         let map = completer.finish(observer.stage("completion", |observer| completer.run(&evidence, observer))?);
         let findings =
             observer.stage("findings", |_| Findings::aligned(query, &embedding, &found[0], Maps::of_quality(&map)));
-        let mut overlap = Overlap::of_alignment(&found[0], &partial);
+        let mut overlap = Overlap::of_alignments(&found, &partial, geometry.is_some());
         if query.partial.is_some() {
             overlap.share = Overlap::of_own_partial(&partial).share;
         }
@@ -169,6 +175,16 @@ impl Run<'_> {
         let findings = observer.stage("findings", |_| Findings::unaligned(query, reference, Maps::of_quality(&map)));
         Ok(Assessment::new(Overlap::of_own_partial(&partial), map, partial, findings))
     }
+}
+
+/// A query that is among the references has been embedded already.
+fn embedding_of<'a>(
+    query: &Query,
+    references: &'a [Arc<Reference>],
+    embed: impl FnOnce() -> Result<Embedding>,
+) -> Result<Cow<'a, Embedding>> {
+    let known = query.own_places.first().and_then(|&place| references[place].embedding.as_ref());
+    known.map_or_else(|| embed().map(Cow::Owned), |known| Ok(Cow::Borrowed(known)))
 }
 
 /// What a scorer keeps between queries.

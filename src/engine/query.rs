@@ -12,12 +12,13 @@ pub struct Query<'a> {
     pub(super) camera: Option<Camera>,
     pub(super) depth: Option<&'a Depth>,
     pub(super) ignore: Option<&'a IgnoreMask>,
+    pub(super) own_places: &'a [usize],
 }
 
 impl<'a> Query<'a> {
     /// A query of which only the pixels are known.
     pub fn new(frame: Frame<'a>) -> Self {
-        Query { frame, partial: None, camera: None, depth: None, ignore: None }
+        Query { frame, partial: None, camera: None, depth: None, ignore: None, own_places: &[] }
     }
 
     /// Leaves the pixels of `mask` out of the score, the regions, the sharpness and the colour shift.
@@ -25,7 +26,12 @@ impl<'a> Query<'a> {
         Query { ignore: Some(mask), ..self }
     }
 
-    /// The query's camera, which its [depth](Self::depth) needs.
+    /// Says that the references at these positions are the query itself, and are to be left out. Another must remain.
+    pub(crate) fn leave_out(self, own_places: &'a [usize]) -> Self {
+        Query { own_places, ..self }
+    }
+
+    /// The query's camera. With references that have cameras too, its [pose is checked](crate::Assessment::wrong_pose).
     pub fn camera(self, camera: Camera) -> Self {
         Query { camera: Some(camera), ..self }
     }

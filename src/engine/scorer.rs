@@ -41,8 +41,8 @@ impl Scorer {
         self.prepare_all(photos.into_iter().map(|photo| (photo, None)))
     }
 
-    /// Prepares references for queries with or without [depth](Query::depth). It is an error if a photo is not
-    /// of its camera's shape.
+    /// Prepares references for queries with a [camera](Query::camera). It is an error if a photo is not of its
+    /// camera's shape.
     pub fn prepare_with_cameras<'a>(
         &mut self,
         photos: impl IntoIterator<Item = (Frame<'a>, Camera)>,

@@ -44,8 +44,12 @@ pub struct Overlap {
 }
 
 impl Overlap {
-    pub(super) fn of_alignment(best: &Found, partial: &Partial) -> Overlap {
-        let share = best.same_scene.then(|| partial.mask.mean());
+    /// `by_depth` tells that the geometry made the mask. The features' mask also covers what they only extrapolate.
+    pub(super) fn of_alignments(found: &[Found], partial: &Partial, by_depth: bool) -> Overlap {
+        let in_any = |cell| found.iter().map(|found| found.alignment.found(cell)).fold(0.0, f32::max);
+        let best = &found[0];
+        let share =
+            best.same_scene.then(|| if by_depth { partial.mask.mean() } else { mean(&std::array::from_fn(in_any)) });
         Overlap { reference: best.index, share, geometry_disagrees: best.geometry_disagrees }
     }
 
@@ -61,18 +65,21 @@ fn mean(plane: &Plane) -> f32 {
 }
 
 /// The reference that overlaps most, and after it the others that are worth merging with it.
-/// There is at least one reference, and each has an embedding.
+/// There is at least one reference that is not `left_out`, and each has an embedding.
 pub(super) fn search<'a>(
     query: &Embedding,
     geometry: Option<&Reprojection>,
     references: &'a [Arc<Reference>],
+    left_out: &[usize],
 ) -> Vec<Found<'a>> {
     let threads = threads::available();
     let embeddings: Vec<_> = references.iter().filter_map(|reference| reference.embedding.as_ref()).collect();
-    let summaries: Vec<_> = embeddings.iter().map(|embedding| &embedding.summary[..]).collect();
-    let hidden = |reference, cell| geometry.is_some_and(|geometry| geometry.is_hidden(reference, cell));
+    let allowed: Vec<_> = (0..references.len()).filter(|index| !left_out.contains(index)).collect();
+    let summaries: Vec<_> = allowed.iter().map(|&index| &embeddings[index].summary[..]).collect();
+    let hidden = |place: usize, cell| geometry.is_some_and(|geometry| geometry.is_hidden(allowed[place], cell));
     let chosen = shortlist(&query.summary, &summaries, hidden, threads);
-    rank(parallel::map(&chosen, threads, |&index| {
+    rank(parallel::map(&chosen, threads, |&place| {
+        let index = allowed[place];
         let (reference, embedding) = (&*references[index], embeddings[index]);
         let matches = Matches::new(&query.features, &embedding.features, threads.div_ceil(chosen.len()));
         let mut alignment = matches.align();

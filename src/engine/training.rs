@@ -62,7 +62,7 @@ impl Embedded {
     /// are `alignment_grid`, `alignment_mask`, `alignment_confidence`, `similarity` and `scene_cues`.
     pub fn inputs(&self, reference: &Embedded, names: &[&str]) -> Result<Vec<Tensor>> {
         let query = self.embedding()?;
-        let found = &search(query, None, std::slice::from_ref(&reference.0))[0];
+        let found = &search(query, None, std::slice::from_ref(&reference.0), &[])[0];
         let pair = Pair::new(query, found);
         let input = |name: &&str| match *name {
             "alignment_grid" => Tensor::new(&[SIDE, SIDE, 2], found.alignment.grid.as_flattened()),

@@ -4,14 +4,14 @@ use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::path::Path;
 
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits};
+use image::{DynamicImage, GrayImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits};
 
 use super::jpeg;
 use crate::error::{Error, ErrorKind, OrKind, Result, catch_panic, fail};
 use crate::files;
 use crate::pixels::frame::{Frame, MAX_SIDE, PixelFormat};
 
-const MAX_PIXELS: u64 = 150_000_000;
+pub(super) const MAX_PIXELS: u64 = 150_000_000;
 /// The largest image with four `f32` channels, and room for metadata.
 const MAX_DECODER_BYTES: u64 = 17 * MAX_PIXELS;
 const MAX_FILE_BYTES: u64 = 4 << 30;
@@ -95,6 +95,14 @@ impl Image {
     /// The width and height as the file stores them, before any turn by its EXIF orientation.
     pub fn stored_size(&self) -> (usize, usize) {
         if self.orientation() > 4 { (self.height, self.width) } else { (self.width, self.height) }
+    }
+
+    /// Grey pixels that are stored as this image's are, turned as they were.
+    pub(super) fn upright_like(&self, stored: GrayImage) -> Image {
+        let mut image = DynamicImage::from(stored);
+        image.apply_orientation(self.orientation);
+        let (width, height, orientation) = (image.width() as usize, image.height() as usize, self.orientation);
+        Image { pixels: image.into_bytes(), width, height, format: PixelFormat::Gray, opaque: vec![], orientation }
     }
 
     pub(super) fn back_to_stored(&self) -> Orientation {

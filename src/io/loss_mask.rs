@@ -137,3 +137,12 @@ fn write_stored(path: &Path, mut upright: DynamicImage, source: &Image) -> Resul
     let colour = if upright.has_alpha() { png::ColorType::Rgba } else { png::ColorType::Grayscale };
     write_png(path, upright.as_bytes(), upright.width() as usize, upright.height() as usize, colour)
 }
+
+/// A mask that was written for `source`, as a file of its own or as alpha: grey, and upright as `source` is.
+pub fn read_loss_mask(path: &Path, is_alpha: bool, source: &Image) -> Result<Image> {
+    let stored = Image::open(path)?;
+    let is_kept = |at: usize| if is_alpha { stored.is_opaque(at) } else { stored.colour(at)[0] > 0 };
+    let kept = (0..stored.width() * stored.height()).map(|at| if is_kept(at) { 255 } else { 0 }).collect();
+    let kept = GrayImage::from_raw(stored.width() as u32, stored.height() as u32, kept);
+    Ok(source.upright_like(kept.expect("there is a value for each pixel")))
+}

@@ -7,6 +7,8 @@ pub mod completion;
 pub mod flow;
 pub mod partial;
 pub mod pixel_cues;
+pub mod pose;
 pub mod preprocess;
 pub mod refinement;
 pub mod regions;
+pub mod truth;

@@ -8,6 +8,9 @@ use priqa_kernels::simd::Level;
 use crate::pixels::map::Map;
 use crate::runtime::model::dinov2::{GRID, WIDTH};
 
+const UNCERTAINTY: f32 = 0.3;
+const LEAST_UNCERTAINTY: f32 = 0.01;
+
 /// The cosine, clamped to [0, 1] and zero outside the mask, and that mask.
 #[derive(Clone, Debug)]
 pub struct Partial {
@@ -25,5 +28,11 @@ impl Partial {
         let cosines = query.axis_iter(Axis(0)).zip(warped.axis_iter(Axis(0))).map(|(query, warped)| query.dot(&warped));
         let map = cosines.zip(mask).map(|(cosine, mask)| cosine.clamp(0.0, 1.0) * mask).collect();
         Partial { map: Map::new(GRID, map), mask: Map::new(GRID, mask.to_vec()) }
+    }
+
+    /// The error that the default network's score stays within four times in five. It grows with what the reference
+    /// does not confirm, since there a fault and a change of viewpoint look alike.
+    pub fn uncertainty(&self) -> f32 {
+        (UNCERTAINTY * (1.0 - self.map.mean())).max(LEAST_UNCERTAINTY)
     }
 }

@@ -66,7 +66,8 @@ fn output_fields_keep_their_names() {
     let sandbox = Sandbox::new();
     let score = |format| sandbox.run(&["score", QUERY, "-r", REFERENCE, "--roi", "0,0,9,9", "--format", format]);
     let columns = "query reference status score overlap model precision error sharpness color_shift regions rois \
-                   warning near_copy viewpoint rank best output mask fidelity";
+                   warning near_copy viewpoint rank best output mask fidelity uncertainty tie pose_error \
+                   wrong_pose psnr ssim frame";
     assert!(score("csv").stdout.starts_with(&columns.replace(' ', ",")));
     let row = &score("jsonl").rows()[0];
     assert_has_fields(row, &format!("{columns} index inputs"));

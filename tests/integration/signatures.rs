@@ -74,7 +74,8 @@ pin! {
     fn(&Assessment) -> (usize, usize) = Assessment::size;
     fn(&Assessment) -> Map = Assessment::weights;
     fn(Region) -> ([usize; 4], f32) = |own| ([own.x, own.y, own.width, own.height], own.score);
-    fn(&Assessment) -> Option<f32> = Assessment::fidelity;
+    fn(&Assessment) -> Option<f32> = Assessment::fidelity, Assessment::uncertainty, Assessment::pose_error;
+    fn(&Assessment) -> Option<bool> = Assessment::wrong_pose;
     fn(&Assessment) -> Option<&Map> = Assessment::fidelity_map;
     fn(Region) -> Option<f32> = |own| own.fidelity;
     fn(&Map) -> usize = Map::width, Map::height;

@@ -46,6 +46,11 @@ impl Sandbox {
         self.write(name, std::fs::read(from).unwrap());
     }
 
+    pub fn save(&self, name: &str, image: &image::RgbImage) {
+        self.write(name, []);
+        image.save(self.path(name)).unwrap();
+    }
+
     /// The binary with the packed model, an empty cache and no network.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_priqa"));

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use priqa::batch::{self, Event, Job, Merge, Plan, Products, Row, Runner, Settings, Summary};
+use priqa::batch::{self, Event, Job, Merge, Plan, Products, Row, Runner, Settings, Summary, json_line};
 use pyo3::prelude::*;
 
 use crate::calls::{Failure, detached, with_callbacks};
@@ -19,6 +19,8 @@ pub struct SettingsFields {
     partial_map: Option<PathBuf>,
     partial_mask: Option<PathBuf>,
     ignore: Option<PathBuf>,
+    truth: Option<PathBuf>,
+    leave_one_out: bool,
     rois: Vec<[usize; 4]>,
     npy: bool,
     masks: Option<String>,
@@ -40,8 +42,8 @@ pub struct JobFields {
 
 /// The report's file and the data set's folder.
 type ProductFields = (Option<PathBuf>, Option<PathBuf>);
-/// A row's `rank` and `best`.
-type Standing = (Option<usize>, Option<bool>);
+/// A row's `rank`, `best` and `tie`.
+type Standing = (Option<usize>, Option<bool>, Option<bool>);
 
 fn bad(name: &str, cause: impl std::fmt::Display) -> Failure {
     Failure::usage(format!("{name}: {cause}"))
@@ -53,6 +55,7 @@ fn settings(fields: SettingsFields) -> Result<Settings, Failure> {
     (settings.references, settings.cameras, settings.ignore) = (fields.references, fields.cameras, fields.ignore);
     (settings.depth, settings.depth_scale) = (fields.depth, fields.depth_scale);
     (settings.partial_map, settings.partial_mask) = (fields.partial_map, fields.partial_mask);
+    (settings.truth, settings.leave_one_out) = (fields.truth, fields.leave_one_out);
     (settings.rois, settings.npy) = (fields.rois, fields.npy);
     (settings.keep, settings.keep_above) = (fields.keep, fields.keep_above);
     settings.masks = masks.transpose().map_err(|cause| bad("masks", cause))?;
@@ -89,6 +92,10 @@ fn listen(
         Event::Warning(error) | Event::LeftOut(error) => {
             listener.call_method1(py, "warn", (error.to_string(),)).map(drop)
         }
+        Event::Scored(summary) => summary
+            .methods
+            .iter()
+            .try_for_each(|method| listener.call_method1(py, "method", (json_line(method),)).map(drop)),
         _ => Ok(()),
     };
     let outcome = with_callbacks(py, || {
@@ -134,7 +141,7 @@ pub fn rank(rows: Vec<String>) -> Result<Vec<Standing>, Failure> {
     };
     let mut rows = rows.iter().map(parse).collect::<Result<Vec<_>, _>>().map_err(|cause| bad("rows", cause))?;
     batch::rank(&mut rows);
-    Ok(rows.iter().map(|row| (row.rank, row.best)).collect())
+    Ok(rows.iter().map(|row| (row.rank, row.best, row.tie)).collect())
 }
 
 /// Makes the rows of single queries.

@@ -82,6 +82,21 @@ impl Assessment {
     }
 
     #[getter]
+    fn uncertainty(&self) -> Option<f32> {
+        self.0.uncertainty()
+    }
+
+    #[getter]
+    fn pose_error(&self) -> Option<f32> {
+        self.0.pose_error()
+    }
+
+    #[getter]
+    fn wrong_pose(&self) -> Option<bool> {
+        self.0.wrong_pose()
+    }
+
+    #[getter]
     fn status(&self) -> &'static str {
         self.0.status().name()
     }

@@ -1,9 +1,11 @@
 """Data sets on disk, and the command in the wheel."""
 
+import json
+import shutil
 import subprocess
 
 import pytest
-from support import QUERY, REFERENCE, WHEEL_COMMAND, command_rows, run_python
+from support import CLEAN, QUERY, REFERENCE, WHEEL_COMMAND, command_rows, run_python
 
 import priqa
 
@@ -100,3 +102,23 @@ def test_the_wheel_installs_the_command(result):
         [WHEEL_COMMAND, "score", QUERY, "-r", REFERENCE, "--fail-below", "1"], check=False, capture_output=True
     )
     assert run.returncode == 1 and f"{result.score:.3f}".encode() in run.stdout
+
+
+def test_methods_compare_as_in_the_command(engine, tmp_path):
+    for method, image in [("clean", CLEAN), ("smeared", QUERY)]:
+        (tmp_path / method).mkdir()
+        for view in "ab":
+            shutil.copy(image, tmp_path / method / f"{view}.png")
+    folders = [tmp_path / "clean", tmp_path / "smeared"]
+    (folders[0] / "c.png").write_text("text")
+    with pytest.warns(UserWarning, match="c.png"):
+        methods = priqa.compare(engine, folders, REFERENCE, truth=CLEAN)
+    command = [WHEEL_COMMAND, "compare", *folders, "-r", REFERENCE, "--truth", CLEAN, "--format", "jsonl"]
+    lines = subprocess.run(command, check=False, capture_output=True).stdout.splitlines()
+    assert methods == list(map(json.loads, lines))
+    assert methods[0]["ssim"] == 1 and methods[1]["interval"][1] < 0
+
+
+def test_a_capture_is_scored_against_itself(engine):
+    rows = priqa.score_files(engine, [CLEAN, REFERENCE], [CLEAN, REFERENCE], leave_one_out=True)
+    assert [row["reference"] for row in rows] == [str(REFERENCE), str(CLEAN)]

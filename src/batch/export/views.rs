@@ -30,8 +30,7 @@ pub struct Entry<'a> {
 /// The real views and then the winning candidates, and why any were left out.
 pub fn choose<'a>(run: &Finished<'a>) -> (Vec<ChosenView<'a>>, Vec<Error>) {
     let mut faults = vec![];
-    let mut source = |file: &str, name: PathBuf, mask, viewpoint: Option<&str>| {
-        let file = path_of(file);
+    let mut source = |file: PathBuf, name: PathBuf, mask, viewpoint: Option<&str>| {
         let view = run.cameras.map(|cameras| view_of(cameras, &file, viewpoint)).transpose();
         view.map(|view| ChosenView { file, name, mask, view }).map_err(|fault| faults.push(fault)).ok()
     };
@@ -41,19 +40,19 @@ pub fn choose<'a>(run: &Finished<'a>) -> (Vec<ChosenView<'a>>, Vec<Error>) {
     let paired = run.rows.iter().filter_map(|row| row.reference.as_ref().filter(|file| path_of(file).is_file()));
     let photos = run.record.references.iter().chain(paired).filter(|file| is_new(file));
     let stem = |file: &str| Path::new(file).file_stem().unwrap_or_default().into();
-    let mut sources: Vec<_> = photos.filter_map(|file| source(file, stem(file), None, None)).collect();
+    let mut sources: Vec<_> = photos.filter_map(|file| source(path_of(file), stem(file), None, None)).collect();
 
     // A query that a pairs file scores against several references goes in once, with its best mask.
     let wins = |row: &&Row| row.is_usable() && row.best != Some(false);
     let mut best = HashMap::<&str, &Row>::new();
     for row in run.rows.iter().filter(wins) {
         let known = best.entry(&row.query).or_insert(row);
-        *known = if row.score > known.score { row } else { known };
+        *known = if row.merit() > known.merit() { row } else { known };
     }
     let winners = run.rows.iter().filter(|row| best.get(&*row.query).is_some_and(|best| best.index == row.index));
     sources.extend(winners.filter(|row| is_new(&row.query)).filter_map(|row| {
         let mask = run.folder_of(row).join(path_of(row.mask.as_ref()?));
-        source(&row.query, row.output.clone().into(), Some(mask), row.viewpoint.as_deref())
+        source(run.image_of(row), row.output.clone().into(), Some(mask), row.viewpoint.as_deref())
     }));
     (sources, faults)
 }

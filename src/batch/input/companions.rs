@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::folders;
+use crate::batch::spelling::path_of;
 use crate::batch::task::Task;
 use crate::error::{Error, ErrorKind, OrKind, Result};
 
@@ -32,8 +33,15 @@ impl Companions {
         Ok(Companions { path: path.into(), usual_extension, by_name: Some(by_name) })
     }
 
+    /// For a file that belongs to a view, such as its depth: a candidate with none of its own takes its viewpoint's.
+    pub fn of_view(&self, task: &Task) -> Result<&Path> {
+        let viewpoint = task.viewpoint.as_deref().map(path_of);
+        let names = viewpoint.iter().flat_map(|path| [Some(path.as_os_str()), path.file_name(), path.file_stem()]);
+        self.of(task).or_else(|error| names.flatten().find_map(|name| self.named(name.as_ref())).ok_or(error))
+    }
+
     /// The one file of a folder that has this name, without its extension.
-    pub fn named(&self, name: &Path) -> Option<&Path> {
+    fn named(&self, name: &Path) -> Option<&Path> {
         self.by_name.as_ref()?.get(name).filter(|files| files.len() == 1).map(|files| files[0].as_path())
     }
 

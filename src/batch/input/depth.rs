@@ -5,7 +5,6 @@ use std::path::Path;
 use super::companions::Companions;
 use super::viewpoints::view_of;
 use crate::batch::settings::Settings;
-use crate::batch::spelling::path_of;
 use crate::batch::task::Task;
 use crate::engine::assessment::Assessment;
 use crate::error::{Error, ErrorKind, Result};
@@ -20,9 +19,8 @@ pub struct Depths {
     scale: Option<f32>,
 }
 
-/// The camera and the depth of one query.
-pub struct PosedDepth<'a> {
-    pub camera: Camera,
+/// The depth of one query.
+pub struct QueryDepth<'a> {
     pub depth: Depth,
     pub depth_file: &'a Path,
 }
@@ -33,17 +31,11 @@ impl Depths {
         Ok(files.map(|files| Depths { files, scale: settings.depth_scale }))
     }
 
-    /// A candidate with no depth of its own takes its viewpoint's.
     pub fn file_of(&self, task: &Task) -> Result<&Path> {
-        let viewpoint = task.viewpoint.as_deref().map(path_of);
-        let names = viewpoint.iter().flat_map(|path| [Some(path.as_os_str()), path.file_name(), path.file_stem()]);
-        self.files
-            .of(task)
-            .or_else(|error| names.flatten().find_map(|name| self.files.named(name.as_ref())).ok_or(error))
+        self.files.of_view(task)
     }
 
-    pub fn read(&self, cameras: &Cameras, task: &Task, image: &Image) -> Result<PosedDepth<'_>> {
-        let camera = camera_of(cameras, &task.query, task.viewpoint.as_deref(), image)?;
+    pub fn read(&self, task: &Task, camera: &Camera) -> Result<QueryDepth<'_>> {
         let depth_file = self.file_of(task)?;
         let depth = read_depth(depth_file, self.scale)?;
         if camera.resized(depth.width(), depth.height()).is_err() {
@@ -51,7 +43,7 @@ impl Depths {
             let cause = format!("it is {}x{}, which is not its image's {width}x{height} resized", size.0, size.1);
             return Err(Error::at(ErrorKind::Input, depth_file, cause));
         }
-        Ok(PosedDepth { camera, depth, depth_file })
+        Ok(QueryDepth { depth, depth_file })
     }
 }
 
@@ -62,7 +54,7 @@ pub fn camera_of(cameras: &Cameras, file: &Path, viewpoint: Option<&str>, image:
     stored.or_else(|_| view.camera(image.width(), image.height())).map_err(|error| error.within(file))
 }
 
-impl PosedDepth<'_> {
+impl QueryDepth<'_> {
     pub fn warning(&self, task: &Task, assessment: &Assessment) -> Option<String> {
         let (query, file) = (task.query.display(), self.depth_file.display());
         if assessment.geometry_disagrees() {

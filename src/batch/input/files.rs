@@ -1,8 +1,10 @@
 //! The files that go with the queries, and a digest that changes when a row's inputs do.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use sha2::{Digest, Sha256};
 
@@ -12,7 +14,7 @@ use super::folders;
 use super::ignore::IgnoreMasks;
 use crate::batch::settings::Settings;
 use crate::batch::spelling::spelled;
-use crate::batch::task::Task;
+use crate::batch::task::{Task, VideoFrame};
 use crate::error::Result;
 use crate::io::Cameras;
 
@@ -27,6 +29,11 @@ pub struct InputFiles {
     pub cameras: Option<Cameras>,
     pub ignore: Option<IgnoreMasks>,
     pub depths: Option<Depths>,
+    pub truths: Option<Companions>,
+    /// The size of the scene, as far as the cameras tell.
+    pub camera_spread: f64,
+    /// Each video is read once for all its frames.
+    videos: Mutex<HashMap<Arc<Path>, String>>,
     /// The files that every row depends on, and their digest.
     shared: Vec<PathBuf>,
     shared_digest: Sha256,
@@ -48,7 +55,20 @@ impl InputFiles {
         let mut shared_digest = Sha256::new();
         shared.iter().for_each(|file| add_file(&mut shared_digest, file));
         let (ignore, depths) = (settings.ignore.as_deref().map(IgnoreMasks::new).transpose()?, Depths::new(settings)?);
-        Ok(InputFiles { references, partials, cameras, ignore, depths, shared, shared_digest })
+        let truths = settings.truth.as_deref().map(Companions::new).transpose()?;
+        let (camera_spread, videos) = (cameras.as_ref().map_or(0.0, Cameras::spread), Mutex::default());
+        Ok(InputFiles {
+            references,
+            partials,
+            cameras,
+            ignore,
+            depths,
+            truths,
+            camera_spread,
+            videos,
+            shared,
+            shared_digest,
+        })
     }
 
     /// The files that only this task depends on.
@@ -58,16 +78,22 @@ impl InputFiles {
         files.extend(self.partials.iter().flatten().filter_map(|companions| companions.of(task).ok()));
         files.extend(self.ignore.as_ref().and_then(|masks| masks.file_of(task).ok()));
         files.extend(self.depths.as_ref().and_then(|depths| depths.file_of(task).ok()));
+        files.extend(self.truths.as_ref().and_then(|truths| truths.of_view(task).ok()));
         files
     }
 
     pub fn all_files<'a>(&'a self, tasks: &'a [Task]) -> impl Iterator<Item = &'a Path> {
-        self.shared.iter().map(PathBuf::as_path).chain(tasks.iter().flat_map(|task| self.files_of(task)))
+        let videos = tasks.iter().filter_map(|task| Some(&*task.frame.as_ref()?.video));
+        self.shared.iter().map(PathBuf::as_path).chain(tasks.iter().flat_map(|task| self.files_of(task))).chain(videos)
     }
 
     pub fn digest(&self, task: &Task) -> String {
         let mut digest = self.shared_digest.clone();
         self.files_of(task).into_iter().for_each(|file| add_file(&mut digest, file));
+        if let Some(VideoFrame { video, .. }) = &task.frame {
+            let mut videos = self.videos.lock().unwrap_or_else(PoisonError::into_inner);
+            digest.update(videos.entry(video.clone()).or_insert_with(|| description(video).unwrap_or_default()));
+        }
         short(digest)
     }
 }
@@ -84,20 +110,20 @@ fn short(digest: Sha256) -> String {
 }
 
 /// Contents count and times do not, so a copied or touched file is not scored again.
+fn description(file: &Path) -> io::Result<String> {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() || metadata.len() > MAX_HASHED_BYTES {
+        return Ok(format!("{} {:?}", metadata.len(), metadata.modified()?));
+    }
+    let (mut reader, mut checksum) = (BufReader::with_capacity(1 << 16, File::open(file)?), crc32fast::Hasher::new());
+    while !reader.fill_buf()?.is_empty() {
+        checksum.update(reader.buffer());
+        reader.consume(reader.buffer().len());
+    }
+    Ok(format!("{} {}", metadata.len(), checksum.finalize()))
+}
+
 fn add_file(digest: &mut Sha256, file: &Path) {
-    let describe = || -> io::Result<String> {
-        let metadata = file.metadata()?;
-        if !metadata.is_file() || metadata.len() > MAX_HASHED_BYTES {
-            return Ok(format!("{} {:?}", metadata.len(), metadata.modified()?));
-        }
-        let (mut reader, mut checksum) =
-            (BufReader::with_capacity(1 << 16, File::open(file)?), crc32fast::Hasher::new());
-        while !reader.fill_buf()?.is_empty() {
-            checksum.update(reader.buffer());
-            reader.consume(reader.buffer().len());
-        }
-        Ok(format!("{} {}", metadata.len(), checksum.finalize()))
-    };
     digest.update(file.as_os_str().as_encoded_bytes());
-    digest.update(format!("\0{}\0", describe().unwrap_or_default()));
+    digest.update(format!("\0{}\0", description(file).unwrap_or_default()));
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{folders, pairs, viewpoints};
+use super::{folders, frames, pairs, viewpoints};
 use crate::batch::job::Job;
 use crate::batch::names::{Namer, confined};
 use crate::batch::task::Task;
@@ -11,10 +11,11 @@ use crate::io::Cameras;
 
 /// The tasks of all shards. `skipped` are the folders that this run writes to.
 pub fn list(job: &Job, cameras: Option<&Cameras>, skipped: &[PathBuf]) -> Result<Vec<Task>> {
-    let mut tasks = match &job.pairs {
+    let listed = match &job.pairs {
         Some(file) => from_pairs(file)?,
         None => from_paths(&job.queries, skipped)?,
     };
+    let mut tasks: Vec<_> = listed.into_iter().flat_map(|task| frames::expanded(task, job.viewpoints)).collect();
     let (mut maps, mut masks) = (Namer::default(), Namer::default());
     for (index, task) in tasks.iter_mut().enumerate() {
         task.index = index;
@@ -29,8 +30,8 @@ pub fn list(job: &Job, cameras: Option<&Cameras>, skipped: &[PathBuf]) -> Result
 
 fn from_paths(paths: &[PathBuf], skipped: &[PathBuf]) -> Result<Vec<Task>> {
     let (mut tasks, mut first_error) = (vec![], None);
-    for path in paths {
-        let alone = Task::of_file(path);
+    for (source, path) in paths.iter().enumerate() {
+        let alone = Task { source, ..Task::of_file(path) };
         if !path.is_dir() {
             tasks.push(alone);
             continue;
@@ -38,7 +39,7 @@ fn from_paths(paths: &[PathBuf], skipped: &[PathBuf]) -> Result<Vec<Task>> {
         match folders::some_images(path, skipped) {
             Ok(images) => tasks.extend(images.into_iter().map(|query| {
                 let relative = query.strip_prefix(path).unwrap_or(&query).into();
-                Task { query, relative, searched: true, ..Task::default() }
+                Task { query, source, relative, searched: true, ..Task::default() }
             })),
             Err(error) => {
                 tasks.push(Task { fault: Some(error.clone().into()), ..alone });

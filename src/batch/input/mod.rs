@@ -4,6 +4,7 @@ mod companions;
 pub mod depth;
 pub mod files;
 mod folders;
+pub mod frames;
 mod ignore;
 pub mod listing;
 mod pairs;

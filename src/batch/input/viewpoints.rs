@@ -44,6 +44,7 @@ pub fn assign(tasks: &mut [Task], grouping: Grouping, several_roots: bool, camer
     for task in tasks {
         task.viewpoint = match grouping {
             Grouping::None => None,
+            Grouping::Methods => Some(spelled(task.relative.with_extension(""))).filter(|_| task.fault.is_none()),
             Grouping::Folders => folder_name(task),
             Grouping::Auto => task.viewpoint.take().or_else(|| automatic(task)),
         };

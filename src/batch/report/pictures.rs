@@ -11,39 +11,52 @@ use serde_json::{Value, json};
 
 use crate::batch::events::{Halt, Listener, Phase};
 use crate::batch::pool;
-use crate::engine::assessment::combined;
-use crate::error::{Error, ErrorKind};
-use crate::io::Image;
+use crate::batch::row::rounded;
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::{Image, read_loss_mask};
 
-const PHOTO_SIDES: [u32; 13] = [512, 384, 288, 216, 160, 120, 88, 64, 48, 40, 32, 24, 16];
-const MAX_MAP_SIDE: u32 = 48;
-const QUALITY: u8 = 60;
-/// What a picture costs beside its own bytes.
-const ENTRY_BYTES: usize = 10;
+const PHOTO_SIDES: [u32; 16] = [1440, 1024, 720, 512, 384, 288, 216, 160, 120, 88, 64, 48, 40, 32, 24, 16];
+const MAX_MAP_SIDE: u32 = 128;
+const QUALITY: u8 = 70;
+/// What a request costs beside the bytes of its pictures.
+const ENTRY_BYTES: usize = 40;
+/// Each layer gets one part in this many of a request's bytes, and the photo the rest.
+const PARTS: usize = 7;
 
-pub enum Subject {
-    Photo,
-    /// A quality map, to be combined with the fidelity map in this file.
-    Quality {
-        fidelity: Option<PathBuf>,
-    },
+/// The files that are drawn over a query.
+pub struct Layers {
+    pub quality: PathBuf,
+    pub fidelity: Option<PathBuf>,
+    pub mask: Option<PathBuf>,
+    pub mask_is_alpha: bool,
 }
 
 pub struct PictureRequest {
-    pub file: PathBuf,
-    pub subject: Subject,
+    pub photo: PathBuf,
+    pub layers: Option<Layers>,
     /// Its share of the bytes.
     pub weight: usize,
 }
 
 /// A JPEG file's 600 bytes of tables would outweigh a small picture, so pictures share them.
-/// A map has no header: it is a square of bytes.
-struct Picture {
+struct Jpeg {
     header: Vec<u8>,
     body: Vec<u8>,
 }
 
-fn photo(image: &Image, bytes: usize) -> Option<Picture> {
+/// What could be made for a request. Each layer is a square of bytes, or empty.
+#[derive(Default)]
+struct Pictures {
+    photo: Option<Jpeg>,
+    size: [usize; 2],
+    /// The quality, the fidelity and the mask.
+    layers: [Vec<u8>; 3],
+    /// The share of pixels that the mask keeps.
+    kept: Option<f64>,
+    faults: Vec<Error>,
+}
+
+fn photo(image: &Image, bytes: usize) -> Option<Jpeg> {
     let size = [image.width(), image.height()].map(|side| side as u32);
     let (whole, longest) =
         (ImageBuffer::<Rgb<u8>, _>::from_raw(size[0], size[1], image.pixels())?, size[0].max(size[1]));
@@ -59,28 +72,41 @@ fn photo(image: &Image, bytes: usize) -> Option<Picture> {
             .encode_image(&imageops::thumbnail(&largest, width, height))
             .ok()?;
         let body = header.split_off(header.windows(2).rposition(|marker| marker == b"\xff\xda")?);
-        (body.len() <= bytes).then_some(Picture { header, body })
+        (body.len() <= bytes).then_some(Jpeg { header, body })
     })
 }
 
-fn small_map(image: &Image, bytes: usize) -> Option<Vec<u8>> {
+fn small_square(image: &Image, bytes: usize) -> Vec<u8> {
     let (width, height) = (image.width() as u32, image.height() as u32);
-    let side = Some((bytes.isqrt() as u32).min(MAX_MAP_SIDE).min(width).min(height)).filter(|&side| side > 0)?;
-    let whole = ImageBuffer::<Luma<u8>, _>::from_raw(width, height, image.pixels())?;
-    Some(imageops::thumbnail(&whole, side, side).into_raw())
+    let side = (bytes.isqrt() as u32).min(MAX_MAP_SIDE).min(width).min(height);
+    let whole = ImageBuffer::<Luma<u8>, _>::from_raw(width, height, image.pixels()).filter(|_| side > 0);
+    whole.map_or(vec![], |whole| imageops::thumbnail(&whole, side, side).into_raw())
 }
 
-fn map(quality: &Path, fidelity: Option<&Path>, bytes: usize) -> Result<Option<Picture>, Error> {
-    let mut levels = small_map(&Image::open_gray(quality)?, bytes);
-    if let (Some(levels), Some(file)) = (&mut levels, fidelity) {
-        for (level, other) in levels.iter_mut().zip(small_map(&Image::open_gray(file)?, bytes).unwrap_or_default()) {
-            *level = combined((*level).into(), other.into()).round() as u8;
+impl Pictures {
+    fn new(request: &PictureRequest, bytes: usize) -> Pictures {
+        let mut made = Pictures::default();
+        let Some(image) = made.keep_fault(Image::open(&request.photo)) else { return made };
+        if let Some(Layers { quality, fidelity, mask, mask_is_alpha }) = &request.layers {
+            let mut open = |file: Option<&Path>| made.keep_fault(Image::open_gray(file?));
+            let (quality, fidelity) = (open(Some(quality)), open(fidelity.as_deref()));
+            let mask = mask.as_ref().and_then(|file| made.keep_fault(read_loss_mask(file, *mask_is_alpha, &image)));
+            made.kept = mask.as_ref().map(Image::pixels).map(|pixels| {
+                rounded(pixels.iter().filter(|&&value| value > 0).count() as f64 / pixels.len() as f64, 3)
+            });
+            made.layers = [quality, fidelity, mask]
+                .map(|layer| layer.map_or(vec![], |layer| small_square(&layer, bytes / PARTS)));
         }
+        let photo = photo(&image, bytes - made.layers.iter().map(Vec::len).sum::<usize>());
+        Pictures { photo, size: [image.width(), image.height()], ..made }
     }
-    Ok(levels.map(|body| Picture { header: vec![], body }))
+
+    fn keep_fault<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|fault| self.faults.push(fault)).ok()
+    }
 }
 
-/// The pictures within `budget` bytes of JSON: for each, the index of its header and its body, or null.
+/// The JPEG headers, and the pictures of each request as `pictures.js` unpacks them, within `budget` bytes of JSON.
 pub fn make(
     requests: &[PictureRequest],
     budget: usize,
@@ -90,25 +116,19 @@ pub fn make(
     let weights: u64 = requests.iter().map(|request| request.weight as u64).sum();
     let make_one = |_: &mut (), request: &PictureRequest| {
         let text = (budget as u64 * request.weight as u64 / weights) as usize;
-        let bytes = text.saturating_sub(ENTRY_BYTES) * 3 / 4;
-        Ok(match &request.subject {
-            Subject::Photo => Image::open(&request.file).map(|image| photo(&image, bytes)),
-            Subject::Quality { fidelity } => map(&request.file, fidelity.as_deref(), bytes),
-        })
+        Ok(Pictures::new(request, text.saturating_sub(ENTRY_BYTES) * 3 / 4))
     };
     let (mut headers, mut places, mut pictures, mut failures) = (vec![], HashMap::new(), vec![], vec![]);
-    for picture in pool::map(&mut vec![(); threads], requests, Phase::Report, listener, make_one)? {
-        let picture = picture.unwrap_or_else(|error| {
-            failures.push(error);
-            None
-        });
-        pictures.push(picture.map_or(Value::Null, |Picture { header, body }| {
+    for made in pool::map(&mut vec![(); threads], requests, Phase::Report, listener, make_one)? {
+        let photo = made.photo.map(|Jpeg { header, body }| {
             let place = places.entry(header).or_insert_with_key(|header| {
                 headers.push(BASE64_STANDARD.encode(header));
                 headers.len() - 1
             });
             json!([place, BASE64_STANDARD.encode(body)])
-        }));
+        });
+        pictures.push(json!([photo, made.size, made.layers.map(|layer| BASE64_STANDARD.encode(layer)), made.kept]));
+        failures.extend(made.faults);
     }
     if let Some(first) = failures.first() {
         let cause = format!("the report lacks {} of its pictures; the first: {first}", failures.len());

@@ -2,6 +2,7 @@
 
 use crate::error::Result;
 use crate::pixels::frame::Frame;
+use crate::pixels::geometry::Camera;
 use crate::stages::preprocess::{Layout, Preprocessor};
 
 /// Coarse enough to forgive blur, noise, compression and a shift of a few pixels.
@@ -9,7 +10,18 @@ const SIDE: usize = 32;
 /// The correlation of edges from which two images count as copies.
 const NEAR_COPY: f32 = 0.85;
 
+/// Cameras are neighbours up to this angle, in degrees, and this share of the spread of all cameras.
+const NEIGHBOUR_ANGLE: f64 = 3.0;
+const NEIGHBOUR_DISTANCE: f64 = 0.1;
+
+/// Whether a right view from one camera may look like a copy of the other's photo.
+pub fn are_neighbours(a: &Camera, b: &Camera, spread: f64) -> bool {
+    let distance = a.centre().iter().zip(b.centre()).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt();
+    a.turn_to(b).to_degrees() <= NEIGHBOUR_ANGLE && distance <= NEIGHBOUR_DISTANCE * spread
+}
+
 /// A thumbnail's gradients, at unit length so that exposure does not count. A flat image has zeros.
+#[derive(PartialEq)]
 pub struct Edges(Vec<f32>);
 
 pub struct EdgeFinder(Preprocessor);

@@ -8,22 +8,32 @@ use super::near_copy::Edges;
 use crate::batch::task::Task;
 use crate::engine::references::References;
 use crate::error::{Error, ErrorKind, Result};
+use crate::pixels::geometry::Camera;
 
 /// How many references of single queries stay prepared, at about 2 MB each.
 const CACHED: usize = 32;
 
-/// The references of one query, with the file and the edges of each.
+/// The references of one query, and what a run knows about each.
 pub struct Photos {
     pub references: References,
     pub files: Vec<PathBuf>,
-    pub edges: Vec<Edges>,
+    pub prints: Vec<Fingerprint>,
+    pub cameras: Vec<Option<Camera>>,
+}
+
+/// Equal only for images with the same pixels.
+#[derive(PartialEq)]
+pub struct Fingerprint {
+    pub checksum: u32,
+    pub edges: Edges,
 }
 
 impl Photos {
     fn append(mut self, other: Photos) -> Result<Photos> {
         self.references.append(&other.references)?;
         self.files.extend(other.files);
-        self.edges.extend(other.edges);
+        self.prints.extend(other.prints);
+        self.cameras.extend(other.cameras);
         Ok(self)
     }
 }

@@ -41,7 +41,7 @@ impl RowScorer {
         let RowScorer { worker, settings, inputs, references } = self;
         let mut task = Task { reference: reference.map(Into::into), ..Task::of_file(query) };
         task.output = Namer::default().stem(&confined(&task.relative), &[""]);
-        worker.score(&task, inputs.digest(&task), &Context { settings, inputs, references, outputs: None })
+        worker.score(&task, None, inputs.digest(&task), &Context { settings, inputs, references, outputs: None })
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::near_copy::EdgeFinder;
-use super::references::{Photos, ReferenceCache};
+use super::near_copy::{EdgeFinder, are_neighbours};
+use super::references::{Fingerprint, Photos, ReferenceCache};
 use crate::batch::input::depth::camera_of;
 use crate::batch::input::files::InputFiles;
 use crate::batch::row::{Row, RowStatus, ScoredBox, rounded};
@@ -12,11 +12,13 @@ use crate::batch::spelling::spelled;
 use crate::batch::store::outputs::Outputs;
 use crate::batch::task::Task;
 use crate::engine::Engine;
-use crate::engine::assessment::Status;
+use crate::engine::assessment::{Assessment, Status};
 use crate::engine::query::Query;
 use crate::engine::scorer::Scorer;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::io::Image;
+use crate::pixels::geometry::Camera;
+use crate::stages::truth::{Agreement, agreement};
 
 /// What all workers of a run share.
 pub struct Context<'a> {
@@ -38,22 +40,32 @@ impl Worker {
         Ok(Worker { engine: engine.clone(), scorer: engine.scorer(), edge_finder: EdgeFinder::new()? })
     }
 
-    pub fn prepare(&mut self, file: &Path, inputs: &InputFiles) -> Result<Photos> {
-        let image = Image::open(file)?;
-        let references = match inputs.cameras.as_ref().filter(|_| inputs.depths.is_some()) {
-            Some(cameras) => {
-                self.scorer.prepare_with_cameras([(image.frame(), camera_of(cameras, file, None, &image)?)])?
-            }
-            None => self.scorer.prepare([image.frame()])?,
-        };
-        Ok(Photos { references, files: vec![file.into()], edges: vec![self.edge_finder.edges(image.frame())?] })
+    fn fingerprint(&mut self, image: &Image) -> Result<Fingerprint> {
+        Ok(Fingerprint { checksum: crc32fast::hash(image.pixels()), edges: self.edge_finder.edges(image.frame())? })
     }
 
-    /// The task's row, which is an error row if anything fails. `digest` is that of its input files.
-    pub fn score(&mut self, task: &Task, digest: String, context: &Context) -> Row {
-        let row = self.measure(task, context).unwrap_or_else(|error| failure(task, &error, context));
+    pub fn prepare(&mut self, file: &Path, inputs: &InputFiles) -> Result<Photos> {
+        let image = Image::open(file)?;
+        let camera = camera_if_any(inputs, file, None, &image)?;
+        let references = match camera {
+            Some(camera) => self.scorer.prepare_with_cameras([(image.frame(), camera)])?,
+            None => self.scorer.prepare([image.frame()])?,
+        };
+        Ok(Photos {
+            references,
+            files: vec![file.into()],
+            prints: vec![self.fingerprint(&image)?],
+            cameras: vec![camera],
+        })
+    }
+
+    /// The task's row, which is an error row if anything fails. `digest` is that of its input files, and `frame` its
+    /// image if that comes from a video.
+    pub fn score(&mut self, task: &Task, frame: Option<Result<Image>>, digest: String, context: &Context) -> Row {
+        let row = self.measure(task, frame, context).unwrap_or_else(|error| failure(task, &error, context));
         Row {
             query: spelled(&task.query),
+            frame: task.frame.as_ref().map(|frame| frame.number),
             model: self.engine.model_name().into(),
             precision: self.engine.precision().map(|precision| precision.name().into()),
             viewpoint: task.viewpoint.clone(),
@@ -65,48 +77,90 @@ impl Worker {
     }
 
     /// The fields of the task's row that come from its pixels.
-    fn measure(&mut self, task: &Task, &Context { settings, inputs, references, outputs }: &Context) -> Result<Row> {
+    fn measure(&mut self, task: &Task, frame: Option<Result<Image>>, context: &Context) -> Result<Row> {
+        let &Context { settings, inputs, references, outputs } = context;
         if let Some(fault) = &task.fault {
             return Err(Error::clone(fault));
         }
         let photos = references.of(task, |file| self.prepare(file, inputs))?;
-        let image = Image::open(&task.query)?;
+        let image = frame.unwrap_or_else(|| Image::open(&task.query)).map_err(|error| error.in_file(&task.query))?;
+        let print = self.fingerprint(&image)?;
+        let (own, others): (Vec<_>, Vec<_>) =
+            (0..photos.files.len()).partition(|&at| settings.leave_one_out && photos.prints[at] == print);
+        if others.is_empty() {
+            return Err(Error::at(ErrorKind::Input, &task.query, "it is its own only reference, and is left out"));
+        }
         let partial = inputs.partials.iter().flatten().map(|files| Image::open_gray(files.of(task)?));
         let partial = partial.collect::<Result<Vec<_>>>()?;
         let ignored = inputs.ignore.as_ref().map(|masks| masks.read(task)).transpose()?;
-        let geometry = inputs.depths.as_ref().zip(inputs.cameras.as_ref());
-        let posed = geometry.map(|(depths, cameras)| depths.read(cameras, task, &image)).transpose()?;
+        let camera = camera_if_any(inputs, &task.query, task.viewpoint.as_deref(), &image)?;
+        let depth =
+            inputs.depths.as_ref().zip(camera).map(|(depths, camera)| depths.read(task, &camera)).transpose()?;
+        let truth = inputs.truths.as_ref().map(|truths| against_truth(&image, truths.of_view(task)?)).transpose()?;
 
-        let mut query = ignored.iter().fold(Query::new(image.frame()), Query::ignore);
+        let mut query = Query::new(image.frame()).leave_out(&own);
+        query = ignored.iter().fold(camera.into_iter().fold(query, Query::camera), Query::ignore);
+        query = depth.iter().map(|read| &read.depth).fold(query, Query::depth);
         if let [map, mask] = &partial[..] {
             query = query.partial(map.frame(), mask.frame());
-        }
-        if let Some(posed) = &posed {
-            query = query.camera(posed.camera).depth(&posed.depth);
         }
         let in_query = |error: Error| error.within(&task.query);
         let assessment = self.scorer.assess(query, &photos.references).map_err(in_query)?;
         let rois = settings.rois.iter().map(|&[x, y, width, height]| assessment.roi(x, y, width, height));
         let rois = rois.collect::<Result<Vec<_>>>().map_err(in_query)?;
-        let edges = self.edge_finder.edges(image.frame())?;
         if let Some(outputs) = outputs {
             outputs.write(task, &image, &assessment)?;
         }
+
+        // The pose check tells best whether a view is rightly like a reference, and else the cameras alone do.
+        let is_rightly_alike = |at: usize| match assessment.pose {
+            Some(pose) if pose.wrong || pose.triangulated => !pose.wrong,
+            _ => camera.zip(photos.cameras[at]).is_some_and(|(a, b)| are_neighbours(&a, &b, inputs.camera_spread)),
+        };
+        let is_copied = |&at: &usize| print.edges.is_near_copy_of(&photos.prints[at].edges) && !is_rightly_alike(at);
         Ok(Row {
             reference: Some(spelled(&photos.files[assessment.reference()])),
-            status: if assessment.status() == Status::Ok { RowStatus::Ok } else { RowStatus::NoOverlap },
-            score: Some(rounded(assessment.score(), 6)),
-            fidelity: assessment.fidelity().map(|fidelity| rounded(fidelity, 6)),
-            overlap: Some(rounded(assessment.overlap(), 6)),
-            sharpness: Some(rounded(assessment.sharpness(), 3)),
-            color_shift: Some(rounded(assessment.color_shift(), 2)),
-            regions: assessment.regions().iter().map(ScoredBox::from).collect(),
             rois: rois.iter().map(ScoredBox::from).collect(),
-            warning: posed.and_then(|posed| posed.warning(task, &assessment)),
-            near_copy: Some(photos.edges.iter().any(|reference| edges.is_near_copy_of(reference))),
+            warning: depth.and_then(|depth| depth.warning(task, &assessment)).or(pose_warning(task, &assessment)),
+            psnr: truth.as_ref().map(|truth| rounded(truth.psnr, 6)),
+            ssim: truth.and_then(|truth| truth.ssim).map(|ssim| rounded(ssim, 6)),
+            near_copy: Some(others.iter().any(is_copied)),
             mask: task.mask.as_ref().map(spelled),
-            ..Row::default()
+            ..measures(&assessment)
         })
+    }
+}
+
+/// Only depth needs every image to have a camera. Without one, an image just has no pose check.
+fn camera_if_any(inputs: &InputFiles, file: &Path, viewpoint: Option<&str>, image: &Image) -> Result<Option<Camera>> {
+    let camera = inputs.cameras.as_ref().map(|cameras| camera_of(cameras, file, viewpoint, image));
+    camera.filter(|camera| camera.is_ok() || inputs.depths.is_some()).transpose()
+}
+
+fn against_truth(image: &Image, file: &Path) -> Result<Agreement> {
+    agreement(image.frame(), Image::open(file)?.frame()).map_err(|error| error.in_file(file))
+}
+
+fn pose_warning(task: &Task, assessment: &Assessment) -> Option<String> {
+    let (query, error) = (task.query.display(), assessment.pose.filter(|pose| pose.wrong)?.error);
+    Some(format!(
+        "{query}: wrong pose: it lies {error:.1} pixels from its camera's view, so it cannot win or be exported"
+    ))
+}
+
+fn measures(assessment: &Assessment) -> Row {
+    Row {
+        status: if assessment.status() == Status::Ok { RowStatus::Ok } else { RowStatus::NoOverlap },
+        score: Some(rounded(assessment.score(), 6)),
+        uncertainty: assessment.uncertainty().map(|uncertainty| rounded(uncertainty, 3)),
+        fidelity: assessment.fidelity().map(|fidelity| rounded(fidelity, 6)),
+        overlap: Some(rounded(assessment.overlap(), 6)),
+        sharpness: Some(rounded(assessment.sharpness(), 3)),
+        color_shift: Some(rounded(assessment.color_shift(), 2)),
+        regions: assessment.regions().iter().map(ScoredBox::from).collect(),
+        pose_error: assessment.pose_error().map(|error| rounded(error, 2)),
+        wrong_pose: assessment.wrong_pose(),
+        ..Row::default()
     }
 }
 

@@ -21,8 +21,15 @@ pub fn files(folder: &Path, settings: &Settings, task: &Task) -> Vec<PathBuf> {
     [mask].into_iter().chain(copy).collect()
 }
 
-/// Writes the task's [`files`].
-pub fn write(folder: &Path, settings: &Settings, task: &Task, image: &Image, assessment: &Assessment) -> Result<()> {
+/// Writes the task's [`files`]. `source` is the file that holds `image`.
+pub fn write(
+    folder: &Path,
+    settings: &Settings,
+    task: &Task,
+    source: &Path,
+    image: &Image,
+    assessment: &Assessment,
+) -> Result<()> {
     let files = files(folder, settings, task);
     let Some((file, copies)) = files.split_first() else { return Ok(()) };
     let mask = match settings.keep_above {
@@ -30,5 +37,5 @@ pub fn write(folder: &Path, settings: &Settings, task: &Task, image: &Image, ass
         None => LossMask::best_share(image, assessment, settings.keep.unwrap_or(DEFAULT_KEEP) / 100.0),
     };
     if settings.masks == Some(MaskPreset::Alpha) { mask.write_as_alpha(file) } else { mask.write(file) }?;
-    copies.iter().try_for_each(|copy| disk::copy(&task.query, copy))
+    copies.iter().try_for_each(|copy| disk::copy(source, copy))
 }

@@ -12,16 +12,18 @@ use crate::batch::settings::Settings;
 use crate::batch::task::Task;
 use crate::engine::assessment::Assessment;
 use crate::error::{ErrorKind, OrKind, Result};
-use crate::io::{Image, write_heatmap, write_map_npy, write_map_png};
+use crate::io::{Image, write_frame_png, write_heatmap, write_map_npy, write_map_png};
 
 pub const QUALITY: &str = "quality_map";
 pub const FIDELITY: &str = "fidelity_map";
 const PARTIAL_MAP: &str = "partial_map";
 const PARTIAL_MASK: &str = "partial_mask";
 const HEAT: &str = "heatmap";
-pub const MAP_FOLDERS: [&str; 5] = [QUALITY, FIDELITY, PARTIAL_MAP, PARTIAL_MASK, HEAT];
+/// The frames of a video, which the report and the export read as they read other queries.
+pub const FRAME: &str = "video_frame";
+pub const OWN_FOLDERS: [&str; 6] = [QUALITY, FIDELITY, PARTIAL_MAP, PARTIAL_MASK, HEAT, FRAME];
 /// The side of a map that only the report will read.
-const SMALL_SIDE: usize = 64;
+const SMALL_SIDE: usize = 128;
 
 pub struct Outputs {
     pub folder: PathBuf,
@@ -36,7 +38,7 @@ pub fn map_file(folder: &Path, kind: &str, name: &Path, extension: &str) -> Path
 
 /// The folders below the output folder that the run writes to.
 pub fn subfolders(settings: &Settings) -> Vec<&'static str> {
-    MAP_FOLDERS.into_iter().chain(settings.masks.map(mask_folder)).collect()
+    OWN_FOLDERS.into_iter().chain(settings.masks.map(mask_folder)).collect()
 }
 
 impl Outputs {
@@ -60,8 +62,10 @@ impl Outputs {
     }
 
     fn files(&self, task: &Task, with_fidelity: bool) -> impl Iterator<Item = PathBuf> {
-        let kinds = MAP_FOLDERS.into_iter().filter(move |&kind| with_fidelity || kind != FIDELITY);
-        let arrays = kinds.clone().filter(|&kind| self.settings.npy && kind != HEAT).map(|kind| (kind, ".npy"));
+        let is_absent = move |kind| (kind == FIDELITY && !with_fidelity) || (kind == FRAME && task.frame.is_none());
+        let kinds = OWN_FOLDERS.into_iter().filter(move |&kind| !is_absent(kind));
+        let arrays =
+            kinds.clone().filter(|kind| self.settings.npy && ![HEAT, FRAME].contains(kind)).map(|kind| (kind, ".npy"));
         let maps = kinds.map(|kind| (kind, ".png")).chain(arrays);
         let maps = maps.map(|(kind, extension)| map_file(&self.folder, kind, &task.output, extension));
         maps.chain(masks::files(&self.folder, &self.settings, task))
@@ -78,7 +82,9 @@ impl Outputs {
 
     pub fn write(&self, task: &Task, image: &Image, assessment: &Assessment) -> Result<()> {
         let path = |kind, extension| map_file(&self.folder, kind, &task.output, extension);
-        masks::write(&self.folder, &self.settings, task, image, assessment)?;
+        let frame = task.frame.as_ref().map(|_| path(FRAME, ".png"));
+        frame.iter().try_for_each(|file| write_frame_png(file, image.frame()))?;
+        masks::write(&self.folder, &self.settings, task, frame.as_ref().unwrap_or(&task.query), image, assessment)?;
         let fidelity = assessment.fidelity_map().map(|map| (FIDELITY, map));
         let mut reported = [(QUALITY, assessment.map())].into_iter().chain(fidelity);
         if self.temporary.is_some() {

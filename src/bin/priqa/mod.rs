@@ -26,6 +26,7 @@ Examples:
   priqa score render.png -r photo.jpg -o out
   priqa score renders/ -r photos/ --format csv > scores.csv
   priqa score renders/ -r photos/ --cameras sparse/0 --export dataset --report report.html
+  priqa compare baseline/ ours/ -r photos/
   ffmpeg -i clip.mp4 -f yuv4mpegpipe - | priqa stream -r photo.jpg
   priqa model pack -o model.priqa
 
@@ -40,6 +41,8 @@ struct Arguments {
 enum Command {
     /// Score images, and write maps of where they are wrong
     Score(Box<score::arguments::ScoreArguments>),
+    /// Compare methods or checkpoints, view by view
+    Compare(Box<score::arguments::CompareArguments>),
     /// Join the results of shards, rank across them, and make the report or the data set
     Merge(score::arguments::MergeArguments),
     /// Watch a fixed camera: frames in, one JSON line a frame out, with alarms
@@ -75,6 +78,7 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
     };
     let result = match command {
         Command::Score(arguments) => score::score(&arguments),
+        Command::Compare(arguments) => score::compare(&arguments),
         Command::Merge(arguments) => score::merge(&arguments),
         Command::Completions { shell } => print_completions(shell),
         Command::Stream(arguments) => stream::run(&arguments),

@@ -15,6 +15,8 @@ use std::fs::File;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
+use ndarray::Array1;
+
 use self::names::Names;
 use self::parsing::check_count;
 pub use self::view::View;
@@ -53,6 +55,19 @@ impl Cameras {
     /// The images, in the file's order.
     pub fn views(&self) -> &[View] {
         &self.views
+    }
+
+    /// The median distance of the cameras from their mean.
+    pub(crate) fn spread(&self) -> f64 {
+        let centre = |view: &View| {
+            let (width, height) = view.size().unwrap_or((1, 1));
+            view.camera(width, height).ok().map(|camera| Array1::from_iter(camera.centre()))
+        };
+        let centres: Vec<_> = self.views.iter().filter_map(centre).collect();
+        let mean = centres.iter().fold(Array1::<f64>::zeros(3), |sum, centre| sum + centre) / centres.len() as f64;
+        let mut distances: Vec<_> = centres.iter().map(|centre| (centre - &mean).pow2().sum().sqrt()).collect();
+        distances.sort_by(f64::total_cmp);
+        distances.get(distances.len() / 2).copied().unwrap_or(0.0)
     }
 
     /// The view of an image file: the one whose name has most in common with the end of its path.

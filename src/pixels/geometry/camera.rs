@@ -3,7 +3,8 @@
 use std::array::from_fn;
 
 use super::lens::{CameraModel, Distortion};
-use super::pose::Pose;
+use super::pose::{Pose, unit};
+use super::rays::Ray;
 use super::shape::same_shape;
 use crate::error::{Result, fail};
 use crate::pixels::frame::MAX_SIDE;
@@ -142,8 +143,30 @@ impl Camera {
         self.pixel_of(point).filter(|pixel| (0..2).all(|axis| (0.0..=self.size[axis] as f64).contains(&pixel[axis])))
     }
 
-    pub(super) fn centre(&self) -> [f64; 3] {
+    pub(crate) fn centre(&self) -> [f64; 3] {
         self.pose.centre()
+    }
+
+    /// The angle of the rotation from this camera to `other`, in radians.
+    pub(crate) fn turn_to(&self, other: &Camera) -> f64 {
+        let cosine: f64 = self.quaternion().iter().zip(other.quaternion()).map(|(a, b)| a * b).sum();
+        2.0 * cosine.abs().min(1.0).acos()
+    }
+
+    /// The focal length, over the longer side of the image.
+    pub(crate) fn relative_focal_length(&self) -> f64 {
+        (self.focal[0] * self.focal[1]).sqrt() / self.size[0].max(self.size[1]) as f64
+    }
+
+    /// The ray through a place of the upright image. `None` if the distortion cannot be undone there.
+    pub(crate) fn ray(&self, place: [f64; 2]) -> Option<Ray> {
+        // The two quarter turns undo each other, and every other orientation undoes itself.
+        let orientation = if matches!(self.orientation, 6 | 8) { 14 - self.orientation } else { self.orientation };
+        let stored = Camera { orientation, ..*self }.upright(place);
+        let distorted =
+            from_fn(|axis| (stored[axis] * self.size[axis] as f64 - self.principal[axis]) / self.focal[axis]);
+        let [x, y] = self.distortion.undo(distorted)?;
+        Some(Ray { origin: self.centre(), direction: unit(self.pose.direction([x, y, 1.0])) })
     }
 
     fn pixel_of(&self, point: [f64; 3]) -> Option<[f64; 2]> {

@@ -13,11 +13,11 @@ pub fn dot(a: Vector, b: Vector) -> f64 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
-fn cross(a: Vector, b: Vector) -> Vector {
+pub fn cross(a: Vector, b: Vector) -> Vector {
     [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
 }
 
-fn unit<const N: usize>(vector: [f64; N]) -> [f64; N] {
+pub fn unit<const N: usize>(vector: [f64; N]) -> [f64; N] {
     let length = vector.iter().map(|value| value * value).sum::<f64>().sqrt();
     vector.map(|value| if length.is_normal() { value / length } else { f64::NAN })
 }
@@ -89,8 +89,12 @@ impl Pose {
     }
 
     pub fn to_world(self, local: Vector) -> Vector {
-        let shifted = from_fn(|axis| local[axis] - self.translation[axis]);
-        from_fn(|axis| dot(self.rotation.map(|row| row[axis]), shifted))
+        self.direction(from_fn(|axis| local[axis] - self.translation[axis]))
+    }
+
+    /// A direction of the camera's frame, in the world.
+    pub fn direction(&self, local: Vector) -> Vector {
+        from_fn(|axis| dot(self.rotation.map(|row| row[axis]), local))
     }
 
     pub fn centre(&self) -> Vector {

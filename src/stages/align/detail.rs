@@ -17,7 +17,7 @@ const FLAT: f32 = 0.02;
 const DARK: f32 = 0.08;
 
 /// An image's local contrast, `[y][x]`, at both scales, and the colours of its cells.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Detail {
     coarse: Vec<f32>,
     fine: Vec<f32>,

@@ -19,6 +19,7 @@ const HALF_CONTRAST: f32 = 3.0;
 const FAINT_WEIGHT: f32 = 1e-3;
 const STRONGEST: usize = 16;
 
+#[derive(Clone)]
 pub struct Looks {
     /// For each cell, from near 0 where it is flat towards 1.
     contrast: Plane,

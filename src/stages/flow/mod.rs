@@ -24,6 +24,11 @@ const RADII: [i32; 2] = [4, 2];
 const TRUSTED: [f32; 2] = [0.45, 0.85];
 /// Patches are sought up to this far outside the reference, since their expected place may be wrong.
 const SOUGHT_OUTSIDE: f32 = 0.03;
+/// A match has this confidence, and the nodes around it stray less than `SMOOTH` from their neighbours' mean, in steps
+/// of the lattice. None counts for more than `ROUGHEST`.
+const CONFIDENT: f32 = 0.35;
+const SMOOTH: f32 = 0.06;
+const ROUGHEST: f32 = 0.4;
 
 /// The grid of an [`Alignment`](crate::stages::align::Alignment), from -1 to 1.
 pub type Places = [[f32; 2]; CELLS];
@@ -41,7 +46,7 @@ pub struct Flow {
     /// From 0 to 1: how well the two images agree around the node. It is 0 where they are flat.
     pub trust: Raster,
     /// From 0 to 1: how surely the place is right in both directions. It is 0 along edges, outside the reference
-    /// and where occluded, so nodes with a high value are matches fit for geometry.
+    /// and where occluded.
     pub confidence: Raster,
     /// 1 where the place is within the reference, and 0 beyond its edges.
     pub inside: Raster,
@@ -81,6 +86,18 @@ impl Flow {
             trust * isotropy * (1.0 - occlusion)
         });
         Flow { field, smooth, trust, confidence, inside, occlusion }
+    }
+
+    /// Whether each node is a match that is fit for geometry. Patches also correlate by chance, but then their
+    /// neighbours go elsewhere, so the field around a true match is smooth.
+    pub fn matches(&self, cpu: Cpu) -> Vec<bool> {
+        let (Field { x, y }, [across, down]) = (&self.field, self.field.lattice().extent);
+        let roughness = Raster::combine(cpu, [x, y, &x.smoothed(cpu), &y.smoothed(cpu)], |[x, y, u, v]| {
+            (((x - u) * across).powi(2) + ((y - v) * down).powi(2)).sqrt().min(ROUGHEST)
+        });
+        let around = (0..3).fold(roughness, |raster, _| raster.smoothed(cpu));
+        let nodes = around.values().iter().zip(self.confidence.values());
+        nodes.map(|(&roughness, &confidence)| roughness < SMOOTH && confidence > CONFIDENT).collect()
     }
 }
 

@@ -1,4 +1,4 @@
-"""Whole data sets on disk, as `priqa score` and `priqa merge` handle them."""
+"""Whole data sets on disk, as `priqa score`, `priqa compare` and `priqa merge` handle them."""
 
 import json
 import warnings
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Row: TypeAlias = dict[str, Any]
+# The report's file and the data set's folder.
+Products: TypeAlias = tuple[str | None, str | None]
 
 
 class _Listener:
@@ -22,10 +24,14 @@ class _Listener:
 
     def __init__(self, progress: Progress | None) -> None:
         self.rows: list[Row] = []
+        self.methods: list[Row] = []
         self._report, self._done = _arguments.callback(progress), 0
 
     def row(self, line: str) -> None:
         self.rows.append(json.loads(line))
+
+    def method(self, line: str) -> None:
+        self.methods.append(json.loads(line))
 
     def progress(self, phase: str, done: int, total: int) -> None:
         if phase == "scoring" and done > self._done:
@@ -33,7 +39,7 @@ class _Listener:
             self._report(done, total)
 
     def warn(self, message: str) -> None:
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=4)
 
 
 def score_files(
@@ -58,7 +64,7 @@ def score_files(
 
     Args:
         engine: With `threads=1`, it scores an image on each worker, which is fastest for many images.
-        queries: Files, or folders that are searched recursively.
+        queries: Files, folders that are searched recursively, or videos, which need ffmpeg.
         references: Real photos, or folders of them.
         pairs: In place of those two, a CSV file with the columns query, reference and optionally viewpoint.
         output_dir: The folder for maps, masks and `results.jsonl`.
@@ -70,9 +76,9 @@ def score_files(
         workers: How many images are worked on at once; by default, one for each core.
         progress: Is called as images are scored, with the number done and the total.
         settings: The command's options `cameras`, `depth`, `depth_scale`, `partial_map`, `partial_mask`, `ignore`,
-            `npy`, `masks`, `keep` (a percentage) and `keep_above`; and `rois`, a list of `(x, y, width, height)`.
+            `truth`, `leave_one_out`, `npy`, `masks`, `keep` (a percentage) and `keep_above`; and `rois`, a list of
+            `(x, y, width, height)`.
     """
-    own_files = (_arguments.instance("engine", engine, Engine)._settings[name] for name in ("model", "checkpoint"))
     job = SimpleNamespace(
         queries=paths("queries", queries),
         pairs=optional_path("pairs", pairs),
@@ -81,11 +87,48 @@ def score_files(
         output_dir=optional_path("output_dir", output_dir),
         resume=bool(resume),
         shard=None if shard is None else _arguments.instance("shard", shard, str),
-        protected=list(filter(None, own_files)),
     )
+    return _run(engine, job, _products(report, export), workers, progress).rows
+
+
+def compare(
+    engine: Engine,
+    folders: Paths,
+    references: Paths,
+    *,
+    truth: PathLike | None = None,
+    report: PathLike | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> list[Row]:
+    """Does what `priqa compare` does, and returns a dict for each method.
+
+    Each of `folders` is a method, and images pair up by their path in it. A view that a method lacks, or whose image
+    cannot be read, is left out with a warning. The other arguments are those of `score_files`.
+    """
+    job = SimpleNamespace(
+        queries=paths("folders", folders),
+        pairs=None,
+        settings=_settings.checked(references, {} if truth is None else {"truth": truth}),
+        viewpoints="methods",
+        output_dir=None,
+        resume=False,
+        shard=None,
+    )
+    listener = _run(engine, job, _products(report, None), workers, progress)
+    for error in filter(None, (row["error"] for row in listener.rows)):
+        warnings.warn(error, stacklevel=2)
+    return listener.methods
+
+
+def _run(
+    engine: Engine, job: SimpleNamespace, products: Products, workers: int | None, progress: Progress | None
+) -> _Listener:
+    own_files = (_arguments.instance("engine", engine, Engine)._settings[name] for name in ("model", "checkpoint"))
+    job.protected = list(filter(None, own_files))
     listener, threads = _Listener(progress), None if workers is None else _arguments.whole("workers", workers)
-    _native.run_job(engine._native, job, _products(report, export), threads, listener)
-    return listener.rows
+    _native.run_job(engine._native, job, products, threads, listener)
+    return listener
 
 
 def merge(
@@ -98,15 +141,16 @@ def merge(
 
 
 def rank(rows: Iterable[Mapping[str, Any]]) -> list[Row]:
-    """Copies of the rows, in their order, with `rank` and `best` set among those that share a `viewpoint`."""
-    fields = ("viewpoint", "status", "score", "fidelity", "near_copy")
+    """Copies of the rows, in their order, with `rank`, `best` and `tie` set among those that share a `viewpoint`."""
+    fields = ("viewpoint", "status", "score", "fidelity", "near_copy", "pose_error", "wrong_pose")
     try:
         copies = [dict(row) for row in rows]
         lines = [json.dumps({name: row[name] for name in fields if name in row}) for row in copies]
     except (TypeError, ValueError) as cause:
         raise _arguments.misuse(f"rows must be dicts of plain values: {cause}") from None
-    return [row | {"rank": place, "best": best} for row, (place, best) in zip(copies, _native.rank(lines), strict=True)]
+    standings = (dict(zip(("rank", "best", "tie"), standing, strict=True)) for standing in _native.rank(lines))
+    return [row | standing for row, standing in zip(copies, standings, strict=True)]
 
 
-def _products(report: object, export: object) -> tuple[str | None, str | None]:
+def _products(report: object, export: object) -> Products:
     return optional_path("report", report), optional_path("export", export)

@@ -120,7 +120,7 @@ class Engine:
 
         Args:
             photos: A list of images, a batch, or one image.
-            cameras: One for each photo, or the scene's `Cameras`. Queries with depth need them.
+            cameras: One for each photo, or the scene's `Cameras`. Depth and the pose check need them.
         """
         images = _images.each(photos)
         if len(images) == 0:
@@ -152,7 +152,7 @@ class Engine:
             query: A path, a PIL image, an HxWxC array or a CxHxW tensor; uint8, or floats in [0, 1].
             references: From `prepare`; or photos, which are then prepared for this call alone.
             ignore: A mask of any size that is white, or true, where the query is to be left out.
-            camera: The query's camera, or the scene's `Cameras`.
+            camera: The query's camera, or the scene's `Cameras`. Its pose is checked against the references'.
             depth: The query's depth along the optical axis, as a file or HxW values, to align by.
                 The query and the references then need cameras.
             depth_scale: Multiplies depth into the cameras' unit; by default 1 for floats, and 0.001 for integers.

@@ -51,6 +51,24 @@ class Result:
         return self._native.fidelity
 
     @property
+    def uncertainty(self) -> float | None:
+        """The true score lies within this distance of `score` four times in five."""
+        return self._native.uncertainty
+
+    @property
+    def pose_error(self) -> float | None:
+        """How far the content lies from where the query's camera allows, in its pixels.
+
+        `None` without cameras for the query and the references, if the engine is fast, or if too little matches.
+        """
+        return self._native.pose_error
+
+    @property
+    def wrong_pose(self) -> bool | None:
+        """Whether `pose_error` is more than the cameras' own inexactness explains."""
+        return self._native.wrong_pose
+
+    @property
     def status(self) -> str:
         """`ok`, or `no_overlap` if the images show different things. The score and the maps then mean little."""
         return self._native.status

@@ -1,4 +1,4 @@
-//! The options of `priqa score` and `priqa merge`.
+//! The options of `priqa score`, `priqa compare` and `priqa merge`.
 
 use std::path::PathBuf;
 
@@ -16,9 +16,10 @@ Examples:
   priqa score renders/ -r photos/ --format csv > scores.csv
   priqa score renders/ -r photos/ -o out --masks colmap --keep 50 --report report.html
   priqa score --pairs pairs.csv --cameras transforms.json --export dataset
+  priqa score capture/ -r capture/ --leave-one-out
   priqa score renders/ -r photos/ -o out --shard 0/8 --resume")]
 pub struct ScoreArguments {
-    /// Images to score: files, or folders that are searched recursively
+    /// Images to score: files, folders that are searched recursively, or videos, which need ffmpeg
     #[arg(value_name = "QUERY", required_unless_present = "pairs", requires = "reference")]
     pub queries: Vec<PathBuf>,
     /// A real photo of the scene, or a folder of them; may be repeated
@@ -36,6 +37,12 @@ pub struct ScoreArguments {
     /// Leave out the pixel stage: quicker, but with no fidelity, and blind to blur, haze and small faults
     #[arg(long)]
     pub fast: bool,
+    /// The true photo, or a folder of them named as the queries are: adds psnr and ssim
+    #[arg(long, value_name = "PATH")]
+    pub truth: Option<PathBuf>,
+    /// No image is its own reference: finds the bad frames of a capture
+    #[arg(long)]
+    pub leave_one_out: bool,
     #[command(flatten)]
     pub delivery: DeliveryOptions,
     /// Which images are candidates for one viewpoint, and so are ranked against each other
@@ -47,7 +54,7 @@ pub struct ScoreArguments {
     /// Score every Nth image, starting at I, which counts from 0; `priqa merge` joins the results
     #[arg(long, value_name = "I/N", conflicts_with_all = ["export", "report"])]
     pub shard: Option<Shard>,
-    /// The cameras of the images: a transforms.json, or a COLMAP model
+    /// The cameras of the images, to check their poses and to export: a transforms.json, or a COLMAP model
     #[arg(long, value_name = "PATH")]
     pub cameras: Option<PathBuf>,
     /// Align by the queries' depth along the optical axis: a .npy or 16-bit PNG, or a folder of them named as the queries are
@@ -72,6 +79,35 @@ pub struct ScoreArguments {
     pub ignore: Option<PathBuf>,
     #[command(flatten)]
     pub masks: MaskOptions,
+    #[command(flatten)]
+    pub engine: EngineOptions,
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+Images pair up by their path in each folder, whatever their extension. Each method is compared with the first.
+
+Example:
+  priqa compare baseline/ ours/ -r photos/ --report report.html")]
+pub struct CompareArguments {
+    /// The renders of each method
+    #[arg(value_name = "FOLDER", required = true, num_args = 2..)]
+    folders: Vec<PathBuf>,
+    /// A real photo of the scene, or a folder of them; may be repeated
+    #[arg(short, long, value_name = "REFERENCE", required = true)]
+    reference: Vec<PathBuf>,
+    /// A folder of true photos, named as the renders are: adds psnr and ssim
+    #[arg(long, value_name = "PATH")]
+    truth: Option<PathBuf>,
+    /// Write one self-contained page with each view's methods side by side
+    #[arg(long, value_name = "FILE.html", value_parser = file_ending(&["html", "htm"]))]
+    report: Option<PathBuf>,
+    /// The form of the lines on stdout
+    #[arg(long, default_value = "text", ignore_case = true)]
+    pub format: Format,
+    /// Show no progress
+    #[arg(short, long)]
+    pub quiet: bool,
     #[command(flatten)]
     pub engine: EngineOptions,
 }
@@ -175,6 +211,8 @@ impl ScoreArguments {
             partial_map: self.partial_map.clone(),
             partial_mask: self.partial_mask.clone(),
             ignore: self.ignore.clone(),
+            truth: self.truth.clone(),
+            leave_one_out: self.leave_one_out,
             rois: self.rois.roi.clone(),
             npy: self.npy,
             masks: self.masks.masks.map(|preset| match preset {
@@ -201,6 +239,18 @@ impl ScoreArguments {
             shard: self.shard,
             products: self.delivery.products(),
             protected: self.engine.checkpoint.iter().chain(&self.engine.source.model).cloned().collect(),
+        }
+    }
+}
+
+impl CompareArguments {
+    pub fn job(&self) -> Job {
+        Job {
+            queries: self.folders.clone(),
+            settings: Settings { references: self.reference.clone(), truth: self.truth.clone(), ..Settings::default() },
+            viewpoints: Grouping::Methods,
+            products: Products { report: self.report.clone(), ..Products::default() },
+            ..Job::default()
         }
     }
 }

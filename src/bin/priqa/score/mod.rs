@@ -1,4 +1,4 @@
-//! `priqa score` and `priqa merge`
+//! `priqa score`, `priqa compare` and `priqa merge`
 
 pub mod arguments;
 mod printer;
@@ -8,21 +8,26 @@ mod terminal;
 use std::time::Instant;
 
 use anyhow::Result;
-use priqa::Engine;
 use priqa::batch::{Event, MaskPreset, Plan, Runner};
+use priqa::{Engine, EngineBuilder};
 
-use self::arguments::{MergeArguments, ScoreArguments};
+use self::arguments::{CompareArguments, MergeArguments, ScoreArguments};
+use self::printer::Printer;
 use self::terminal::Terminal;
 use super::console;
+use super::options::EngineOptions;
 use super::outcome::Outcome;
 
 /// Whole images side by side are the fastest, which takes an engine of one thread. A lone image, or a checkpoint with
 /// its large memory, gets all threads instead.
+fn builder_for(options: &EngineOptions, images: usize) -> EngineBuilder {
+    let (side_by_side, threads) = (images > 1 && options.checkpoint.is_none(), options.threads());
+    options.builder().loading_threads(threads).threads(if side_by_side { 1 } else { threads })
+}
+
 fn build_engine(arguments: &ScoreArguments, images: usize) -> Result<Engine> {
-    let (options, threads) = (&arguments.engine, arguments.engine.threads());
-    let side_by_side = images > 1 && options.checkpoint.is_none();
-    let builder = options.builder().minmax(arguments.minmax).fast(arguments.fast).loading_threads(threads);
-    let builder = builder.threads(if side_by_side { 1 } else { threads });
+    let options = &arguments.engine;
+    let builder = builder_for(options, images).minmax(arguments.minmax).fast(arguments.fast);
     match (&options.checkpoint, &arguments.partial_map) {
         (Some(_), Some(_)) => Ok(builder.build_without_backbone()?),
         _ => options.build(&builder),
@@ -43,7 +48,7 @@ pub fn score(arguments: &ScoreArguments) -> Result<Outcome> {
     let plan = Plan::new(job)?;
     let engine = build_engine(arguments, plan.row_count())?;
 
-    let mut terminal = Terminal::new(&arguments.delivery, has_products);
+    let mut terminal = Terminal::new(Some(arguments.delivery.format), arguments.delivery.quiet, has_products);
     let summary = Runner::new().threads(arguments.engine.threads()).run(&plan, &engine, |event| match event {
         Event::Scored(summary) if summary.rows > 1 || arguments.shard.is_some() => {
             let (images, seconds) = (counted(summary.rows, "image"), started.elapsed().as_secs_f32());
@@ -56,8 +61,18 @@ pub fn score(arguments: &ScoreArguments) -> Result<Outcome> {
     terminal.outcome(&summary)
 }
 
+pub fn compare(arguments: &CompareArguments) -> Result<Outcome> {
+    let (options, plan) = (&arguments.engine, Plan::new(arguments.job())?);
+    let engine = options.build(&builder_for(options, plan.row_count()))?;
+    let mut terminal = Terminal::new(None, arguments.quiet, true);
+    let summary = Runner::new().threads(options.threads()).run(&plan, &engine, |event| terminal.show(event))?;
+    let (outcome, mut printer) = (terminal.outcome(&summary)?, Printer::new(arguments.format));
+    summary.methods.iter().try_for_each(|method| printer.print(method))?;
+    Ok(outcome)
+}
+
 pub fn merge(arguments: &MergeArguments) -> Result<Outcome> {
-    let mut terminal = Terminal::new(&arguments.delivery, true);
+    let mut terminal = Terminal::new(Some(arguments.delivery.format), arguments.delivery.quiet, true);
     let summary = Runner::new().threads(arguments.threads.count()).merge(&arguments.merge(), |event| match event {
         Event::Scored(summary) => {
             let (images, shards) = (counted(summary.rows, "image"), counted(summary.shards, "shard"));

@@ -1,23 +1,89 @@
-//! The three forms of a row on stdout.
+//! The three forms of a row or a method on stdout.
 
 use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::ValueEnum;
-use priqa::batch::{Row, ScoredBox};
+use priqa::batch::{Method, Row, ScoredBox, json_line};
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::bin::priqa::console::printable;
-
-/// The fields of a row that a CSV file holds. A list is written as JSON text. A new column comes last.
-const CSV_COLUMNS: &str = "query,reference,status,score,overlap,model,precision,error,sharpness,color_shift,regions,\
-                           rois,warning,near_copy,viewpoint,rank,best,output,mask,fidelity";
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
     Text,
     Jsonl,
     Csv,
+}
+
+/// A column of text: its title, and its cell.
+type Cell = (&'static str, String);
+
+pub trait Printable: Serialize {
+    /// The fields that a CSV file holds. A list is written as JSON text. A new column comes last.
+    const CSV_COLUMNS: &str;
+
+    fn cells(&self) -> Vec<Cell>;
+}
+
+fn decimals(value: Option<f64>, digits: usize) -> String {
+    value.map_or("-".into(), |value| format!("{value:.digits$}"))
+}
+
+impl Printable for Row {
+    const CSV_COLUMNS: &str = "query,reference,status,score,overlap,model,precision,error,sharpness,color_shift,regions,\
+        rois,warning,near_copy,viewpoint,rank,best,output,mask,fidelity,uncertainty,tie,pose_error,wrong_pose,psnr,ssim,frame";
+
+    fn cells(&self) -> Vec<Cell> {
+        let marks =
+            [(self.best, "best"), (self.tie, "tie"), (self.wrong_pose, "wrong pose"), (self.near_copy, "near copy")];
+        let marks = marks.iter().filter(|(holds, _)| *holds == Some(true)).map(|(_, mark)| format!("  ({mark})"));
+        let truth = self.psnr.map(|psnr| format!("  [psnr {psnr:.2}, ssim {}]", decimals(self.ssim, 4)));
+        // One line a query, so of the regions only the worst.
+        let boxes =
+            self.regions.iter().take(1).map(|worst| ("worst", worst)).chain(self.rois.iter().map(|roi| ("roi", roi)));
+        let boxes = boxes.map(|(kind, ScoredBox { x, y, width, height, score, .. })| {
+            format!("  [{kind} {x},{y},{width},{height}: {score:.3}]")
+        });
+        vec![
+            ("score", decimals(self.score, 3)),
+            ("+/- ", decimals(self.uncertainty, 2)),
+            ("fidelity", decimals(self.fidelity, 3)),
+            ("overlap", decimals(self.overlap, 3)),
+            ("sharpness", decimals(self.sharpness, 2)),
+            ("color_shift", decimals(self.color_shift, 2)),
+            ("status    ", self.status.name().into()),
+            ("query", printable(&self.query) + &marks.chain(truth).chain(boxes).collect::<String>()),
+        ]
+    }
+}
+
+impl Printable for Method {
+    const CSV_COLUMNS: &str = "method,views,score,fidelity,difference,interval,wins,psnr,ssim";
+
+    fn cells(&self) -> Vec<Cell> {
+        let truth = self.psnr.map(|psnr| [("psnr  ", decimals(Some(psnr), 2)), ("ssim  ", decimals(self.ssim, 4))]);
+        let verdict = match self.interval {
+            Some([low, _]) if low > 0.0 => "  (better)",
+            Some([_, high]) if high < 0.0 => "  (worse)",
+            Some(_) => "  (no clear difference)",
+            None => "",
+        };
+        let measures = [
+            ("views", self.views.to_string()),
+            ("score", decimals(Some(self.score), 3)),
+            ("fidelity", decimals(self.fidelity, 3)),
+            ("difference", self.difference.map_or("-".into(), |difference| format!("{difference:+.3}"))),
+            ("95% interval    ", self.interval.map_or("-".into(), |[low, high]| format!("{low:+.3} to {high:+.3}"))),
+            ("wins", self.wins.map_or("-".into(), |wins| wins.to_string())),
+        ];
+        measures
+            .into_iter()
+            .chain(truth.into_iter().flatten())
+            .chain([("method", printable(&self.method) + verdict)])
+            .collect()
+    }
 }
 
 pub struct Printer {
@@ -34,13 +100,13 @@ fn inert(text: &str) -> String {
     printable(text).split(';').map(quoted).collect::<Vec<_>>().join(";")
 }
 
-fn csv_lines(row: &Row, with_header: bool) -> Result<String> {
+fn csv_lines<T: Printable>(item: &T, with_header: bool) -> Result<String> {
     let mut writer = csv::Writer::from_writer(vec![]);
     if with_header {
-        writer.write_record(CSV_COLUMNS.split(','))?;
+        writer.write_record(T::CSV_COLUMNS.split(','))?;
     }
-    let fields = serde_json::to_value(row)?;
-    writer.write_record(CSV_COLUMNS.split(',').map(|name| match &fields[name] {
+    let fields = serde_json::to_value(item)?;
+    writer.write_record(T::CSV_COLUMNS.split(',').map(|name| match &fields[name] {
         Value::Null => String::new(),
         Value::String(text) => inert(text),
         other => other.to_string(),
@@ -48,28 +114,12 @@ fn csv_lines(row: &Row, with_header: bool) -> Result<String> {
     Ok(String::from_utf8(writer.into_inner()?)?)
 }
 
-fn text_lines(row: &Row, with_header: bool) -> String {
-    let [score, fidelity, overlap] =
-        [row.score, row.fidelity, row.overlap].map(|value| value.map_or("-".into(), |value| format!("{value:.3}")));
-    let [sharpness, color_shift] =
-        [row.sharpness, row.color_shift].map(|value| value.map_or("-".into(), |value| format!("{value:.2}")));
-    let header = if with_header { "score  fidelity  overlap  sharpness  color_shift  status      query\n" } else { "" };
-    let remark = match (row.best, row.near_copy) {
-        (Some(true), _) => "  (best)",
-        (_, Some(true)) => "  (near copy)",
-        _ => "",
-    };
-    let (status, query) = (row.status.name(), printable(&row.query));
-    // One line a query, so of the regions only the worst.
-    let boxes = row.regions.iter().take(1).map(|worst| ("worst", worst)).chain(row.rois.iter().map(|roi| ("roi", roi)));
-    let boxes: String = boxes
-        .map(|(kind, ScoredBox { x, y, width, height, score, .. })| {
-            format!("  [{kind} {x},{y},{width},{height}: {score:.3}]")
-        })
-        .collect();
-    format!(
-        "{header}{score:5}  {fidelity:8}  {overlap:7}  {sharpness:9}  {color_shift:11}  {status:10}  {query}{remark}{boxes}\n"
-    )
+/// Each column is as wide as its title.
+fn text_lines(item: &impl Printable, with_header: bool) -> String {
+    let padded = |(title, cell): Cell| (title, format!("{cell:0$}", title.len()));
+    let (titles, cells): (Vec<_>, Vec<_>) = item.cells().into_iter().map(padded).unzip();
+    let header = if with_header { titles.join("  ") + "\n" } else { String::new() };
+    header + cells.join("  ").trim_end() + "\n"
 }
 
 impl Printer {
@@ -77,13 +127,13 @@ impl Printer {
         Printer { format, started: false }
     }
 
-    /// Prints `row` at once, after the header if it is the first.
-    pub fn print(&mut self, row: &Row) -> Result<()> {
+    /// Prints `item` at once, after the header if it is the first.
+    pub fn print(&mut self, item: &impl Printable) -> Result<()> {
         let first = !std::mem::replace(&mut self.started, true);
         let text = match self.format {
-            Format::Jsonl => row.json_line(),
-            Format::Csv => csv_lines(row, first)?,
-            Format::Text => text_lines(row, first),
+            Format::Jsonl => json_line(item),
+            Format::Csv => csv_lines(item, first)?,
+            Format::Text => text_lines(item, first),
         };
         let mut out = io::stdout().lock();
         out.write_all(text.as_bytes())?;

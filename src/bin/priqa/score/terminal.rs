@@ -5,14 +5,14 @@ use std::ops::ControlFlow;
 use anyhow::{Context, Result};
 use priqa::batch::{Event, Row, Summary};
 
-use super::arguments::DeliveryOptions;
-use super::printer::Printer;
+use super::printer::{Format, Printer};
 use super::progress::PhaseBar;
 use crate::bin::priqa::console::{describe, is_closed_pipe, note};
 use crate::bin::priqa::outcome::Outcome;
 
 pub struct Terminal {
-    printer: Printer,
+    /// Without one, only the errors and warnings of rows are shown.
+    printer: Option<Printer>,
     quiet: bool,
     bar: Option<PhaseBar>,
     /// Whether files are still to be made from the rows. Then the run outlives the reader of stdout.
@@ -22,8 +22,8 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    pub fn new(options: &DeliveryOptions, has_products: bool) -> Terminal {
-        Terminal { printer: Printer::new(options.format), quiet: options.quiet, bar: None, has_products, failure: None }
+    pub fn new(format: Option<Format>, quiet: bool, has_products: bool) -> Terminal {
+        Terminal { printer: format.map(Printer::new), quiet, bar: None, has_products, failure: None }
     }
 
     pub fn show(&mut self, event: Event) -> ControlFlow<()> {
@@ -53,7 +53,7 @@ impl Terminal {
             if let Some(warning) = &row.warning {
                 note(format_args!("warning: {}", warning.replace("`depth_scale`", "--depth-scale")));
             }
-            self.printer.print(row).context("cannot write to stdout")
+            self.printer.iter_mut().try_for_each(|printer| printer.print(row)).context("cannot write to stdout")
         };
         match self.bar.as_ref().map(|shown| shown.bar.suspend(&mut print)).unwrap_or_else(print) {
             Err(error) if !is_closed_pipe(&error) => self.failure = Some(error),

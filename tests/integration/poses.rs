@@ -1,0 +1,113 @@
+//! The pose check. The scene is a poster, so a camera's step aside is a crop.
+
+use image::RgbImage;
+use image::imageops::{self, FilterType};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const SIZE: [u32; 2] = [480, 360];
+/// Where each camera's view begins on the poster. The first three took the references.
+const CORNERS: [[u32; 2]; 5] = [[20, 20], [220, 30], [120, 130], [120, 60], [24, 20]];
+
+fn view([x, y]: [u32; 2]) -> RgbImage {
+    let poster = image::open(CLEAN).unwrap().resize_exact(740, 500, FilterType::Lanczos3).into_rgb8();
+    imageops::crop_imm(&poster, x, y, SIZE[0], SIZE[1]).to_image()
+}
+
+/// The references, and cameras whose files are off by `errors`, in pixels.
+fn scene(errors: [[f64; 2]; 5]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let frame = |at: usize| {
+        let [x, y] = [0, 1].map(|axis| (f64::from(CORNERS[at][axis]) + errors[at][axis]) / 100.0);
+        json!({"file_path": format!("{at}.png"), "transform_matrix": [[1, 0, 0, x], [0, 1, 0, -y], [0, 0, 1, 0], [0, 0, 0, 1]]})
+    };
+    let cameras = json!({"w": SIZE[0], "h": SIZE[1], "fl_x": 500, "fl_y": 500, "frames": ([0, 1, 2, 3, 4].map(frame))});
+    sandbox.write("transforms.json", cameras.to_string());
+    (0..3).for_each(|at| sandbox.save(&format!("photos/{at}.png"), &view(CORNERS[at])));
+    sandbox
+}
+
+fn score(sandbox: &Sandbox, options: &str) -> Run {
+    let job = format!("score views -r photos --cameras transforms.json --format jsonl {options}");
+    sandbox.run(&job.split_whitespace().collect::<Vec<_>>()).expect(0, &[])
+}
+
+fn column(rows: &[Value], field: &str) -> Value {
+    rows.iter().map(|row| row[field].clone()).collect()
+}
+
+#[test]
+fn only_the_true_view_wins_and_is_exported() {
+    let sandbox = scene([[0.0; 2]; 5]);
+    sandbox.save("views/3/a_beside.png", &view([132, 60]));
+    sandbox.save("views/3/b_mirror.png", &imageops::flip_horizontal(&view(CORNERS[3])));
+    sandbox.save("views/3/c_true.png", &imageops::blur(&view(CORNERS[3]), 0.8));
+    sandbox.save("views/4/d_below.png", &view([24, 40]));
+    let run = score(&sandbox, "--export set").expect(0, &["a_beside.png: wrong pose", "3 with a wrong pose"]);
+    let rows = run.rows();
+    assert_eq!(column(&rows, "wrong_pose"), json!([true, true, false, true]));
+    assert_eq!(column(&rows, "best"), json!([false, false, true, false]));
+    let errors = [0, 2].map(|at| rows[at]["pose_error"].as_f64().unwrap());
+    assert!((6.0..20.0).contains(&errors[0]) && errors[1] < 0.3, "{errors:?}");
+    assert_eq!(std::fs::read_dir(sandbox.path("set/images")).unwrap().count(), 4);
+    assert!(sandbox.path("set/images/3_c_true.png").is_file());
+
+    let fast = score(&sandbox, "--fast").rows();
+    assert_eq!(column(&fast, "score"), column(&rows, "score"));
+    assert!(fast.iter().all(|row| row["pose_error"].is_null() && row["wrong_pose"].is_null()));
+}
+
+#[test]
+fn inexact_cameras_and_one_wrong_reference_are_tolerated() {
+    let inexact = [[3.0, -3.0], [-2.0, 3.0], [3.0, 2.0], [-3.0, -2.0], [0.0; 2]];
+    for errors in [inexact, [[0.0; 2], [40.0, 25.0], [0.0; 2], [0.0; 2], [0.0; 2]]] {
+        let sandbox = scene(errors);
+        sandbox.save("views/3/true.png", &view(CORNERS[3]));
+        sandbox.save("views/3/wrong.png", &view([170, 90]));
+        assert_eq!(column(&score(&sandbox, "").rows(), "wrong_pose"), json!([false, true]), "{errors:?}");
+    }
+}
+
+#[test]
+fn a_misplaced_part_shows_in_the_fidelity_map_and_the_regions() {
+    let (sandbox, mut query) = (scene([[0.0; 2]; 5]), view(CORNERS[3]));
+    imageops::replace(&mut query, &*imageops::crop_imm(&view([128, 67]), 160, 120, 150, 130), 160, 120);
+    sandbox.save("views/3/part.png", &query);
+    let row = &score(&sandbox, "--roi 190,150,90,70 --roi 350,20,100,100").rows()[0];
+    let [part, rest] = [0, 1].map(|at| row["rois"][at]["fidelity"].as_f64().unwrap());
+    assert!(row["wrong_pose"] == false && part < 0.5 && rest > 0.9 && row["regions"] != json!([]), "{row}");
+}
+
+#[test]
+fn a_view_from_beside_a_reference_is_no_near_copy() {
+    let sandbox = scene([[0.0; 2]; 5]);
+    sandbox.save("views/3/copy.png", &view(CORNERS[0]));
+    sandbox.save("views/4/true.png", &view(CORNERS[4]));
+    for options in ["", "--fast"] {
+        let rows = score(&sandbox, options).rows();
+        assert_eq!([column(&rows, "near_copy"), column(&rows, "best")], [json!([true, false]), json!([false, true])]);
+    }
+    let without_cameras = sandbox.run(&["score", "views/4/true.png", "-r", "photos", "--format", "jsonl"]);
+    assert_eq!(without_cameras.rows()[0]["near_copy"], true);
+}
+
+#[test]
+fn an_image_without_a_camera_is_scored_without_a_verdict() {
+    let sandbox = scene([[0.0; 2]; 5]);
+    sandbox.save("views/unknown.png", &view(CORNERS[3]));
+    sandbox.save("photos/unknown_too.png", &view([200, 100]));
+    let row = &score(&sandbox, "").rows()[0];
+    assert!(row["status"] == "ok" && row["wrong_pose"].is_null(), "{row}");
+}
+
+#[test]
+fn overlap_is_the_share_that_was_found_and_uncertainty_grows_as_it_falls() {
+    let sandbox = Sandbox::new();
+    [20, 140, 260].into_iter().for_each(|x| sandbox.save(&format!("views/{x}.png"), &view([x, 20])));
+    let rows = sandbox.run(&["score", "views", "-r", "views/20.png", "--fast", "--format", "jsonl"]).rows();
+    let values = |field| Vec::from_iter(rows.iter().map(|row| row[field].as_f64().unwrap()));
+    let (overlaps, uncertainties) = (values("overlap"), values("uncertainty"));
+    assert!(overlaps.iter().zip([1.0, 0.75, 0.5]).all(|(own, truth)| (own - truth).abs() < 0.08), "{overlaps:?}");
+    assert!(uncertainties[0] < 0.02 && uncertainties.is_sorted() && uncertainties[2] > 0.1, "{uncertainties:?}");
+}
