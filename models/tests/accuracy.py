@@ -30,7 +30,9 @@ def calibration(rows: list[dict], renders: Path) -> dict[str, float]:
     named = [(row, name) for row in rows if (name := str(Path(row["query"]).relative_to(renders))) in targets]
     errors, bounds = np.array([(abs(row["score"] - targets[name].mean()), row["uncertainty"]) for row, name in named]).T
     figures = [np.mean(errors <= bounds), bounds.mean(), spearmanr(bounds, errors).statistic]
-    return dict(zip(["within_uncertainty", "mean_uncertainty", "uncertainty_srcc"], np.round(figures, 3).tolist(), strict=True))
+    return dict(
+        zip(["within_uncertainty", "mean_uncertainty", "uncertainty_srcc"], np.round(figures, 3).tolist(), strict=True)
+    )
 
 
 def main() -> None:

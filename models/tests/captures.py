@@ -45,7 +45,10 @@ def check(capture: Path, folder: Path) -> list[str]:
             faults.append(f"{capture}: {name}")
 
     blurred = VIEWS // 2
-    save(folder / "capture", [*frames[:blurred], cv2.GaussianBlur(frames[blurred], (0, 0), 1.5), *frames[blurred + 1 : VIEWS]])
+    save(
+        folder / "capture",
+        [*frames[:blurred], cv2.GaussianBlur(frames[blurred], (0, 0), 1.5), *frames[blurred + 1 : VIEWS]],
+    )
     fidelities = [row["fidelity"] for row in lines(folder, "score capture -r capture --leave-one-out")]
     print(f"{capture}, with frame {blurred} blurred: fidelities {np.round(fidelities, 2)}")
     return faults + ([] if np.argmin(fidelities) == blurred else [f"{capture}: the blurred frame is not last"])

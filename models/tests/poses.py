@@ -68,7 +68,7 @@ def score(scene: Scene) -> list[dict]:
     references = files[scene.references]
     others = [file for file in files if file not in references]
     for file in others:
-        by_distance = sorted(files, key=lambda other, own=files.index(file): abs(files.index(other) - own))[1:]
+        by_distance = [files[at] for at in np.argsort(abs(np.arange(len(files)) - files.index(file)), stable=True)[1:]]
         nearest = (load(next(other for other in by_distance if other in kind)) for kind in (others, references))
         (folder / "views" / file.stem).mkdir(parents=True)
         for name, image in candidates(load(file), *nearest, scene.focal_length).items():
@@ -90,7 +90,9 @@ def main() -> None:
             flagged = [row["wrong_pose"] is True for row in rows]
             totals["wrong" if kind in WRONG else kind] += flagged
             spread = np.percentile(errors, [0, 50, 100]).round(1)
-            print(f"{scene.folder} {kind}: {sum(flagged)} of {len(rows)} flagged; least, median and most error {spread}")
+            print(
+                f"{scene.folder} {kind}: {sum(flagged)} of {len(rows)} flagged; least, median and most error {spread}"
+            )
         for index, true in enumerate(kinds["true"]):
             totals["wins"].append(true["rank"] < min(kinds[kind][index]["rank"] for kind in WRONG))
             maps = SCRATCH / scene.folder / "out/fidelity_map"

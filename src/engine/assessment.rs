@@ -110,7 +110,8 @@ impl Assessment {
         if self.overlap.share.is_some() { Status::Ok } else { Status::NoOverlap }
     }
 
-    /// The share of the query that was clearly matched in any reference, or with depth, that is in view of one; 0 under [`Status::NoOverlap`].
+    /// The share of the query that was clearly found in any reference; 0 under [`Status::NoOverlap`]. With depth, a
+    /// checkpoint or a packed model of version 1, it is the mean of the [mask](Self::mask).
     pub fn overlap(&self) -> f32 {
         self.overlap.share.unwrap_or(0.0)
     }

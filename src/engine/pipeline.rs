@@ -54,11 +54,8 @@ impl Pipeline {
         completer
     }
 
-    fn refiner(&self) -> Option<&Refiner> {
-        match self {
-            Pipeline::Model { refiner: PixelStage::Loaded(refiner), .. } => Some(refiner),
-            _ => None,
-        }
+    fn has_pixel_stage(&self) -> bool {
+        matches!(self, Pipeline::Model { refiner: PixelStage::Loaded(_), .. })
     }
 
     pub fn prepare(&self, photo: Frame, camera: Option<Camera>, workspace: &mut Workspace) -> Result<Reference> {
@@ -68,7 +65,7 @@ impl Pipeline {
             id: unique_id(),
             embedding: embedding.transpose()?,
             published_pixels: resizers.published_pixels(photo),
-            picture: self.refiner().map(|_| Refiner::picture(photo)),
+            picture: self.has_pixel_stage().then(|| Refiner::picture(photo)),
             camera,
             appearance: Appearance::new(photo),
         })
@@ -85,10 +82,7 @@ impl Pipeline {
         let run = Run { query, references, geometry, resizers, observer };
         match self {
             Pipeline::Model { embedder, completer, refiner } if query.partial.is_none() => {
-                let assessment = run.per_reference(embedder, completer, self.refiner())?;
-                // The networks of version 1 err in other ways, and a stretched map has no true score.
-                let is_calibrated = !matches!(refiner, PixelStage::Absent) && !completer.minmax;
-                Ok(Assessment { uncertainty: is_calibrated.then(|| assessment.partial.uncertainty()), ..assessment })
+                run.per_reference(embedder, completer, refiner)
             }
             Pipeline::Model { embedder, completer, .. } | Pipeline::Checkpoint { embedder, completer } => {
                 run.once(embedder, completer)
@@ -109,12 +103,7 @@ struct Run<'a> {
 
 impl Run<'_> {
     /// Completes a map against each useful reference, merges the maps, and then looks at the pixels.
-    fn per_reference(
-        self,
-        embedder: &Embedder,
-        completer: &Completer,
-        refiner: Option<&Refiner>,
-    ) -> Result<Assessment> {
+    fn per_reference(self, embedder: &Embedder, completer: &Completer, pixel_stage: &PixelStage) -> Result<Assessment> {
         let Run { query, references, geometry, resizers, observer } = self;
         let embedding =
             embedding_of(query, references, || embedder.embed(query.frame, &mut resizers.backbone, observer))?;
@@ -127,12 +116,22 @@ impl Run<'_> {
         let refine = |refiner: &Refiner| {
             observer.stage("detail", |observer| refiner.run(query, &found, geometry.as_ref(), &map, observer))
         };
+        let refiner = if let PixelStage::Loaded(refiner) = pixel_stage { Some(refiner) } else { None };
         let (fidelity_map, pose) = refiner.map(refine).transpose()?.map(|found| (found.fidelity, found.pose)).unzip();
         let (map, partial) = (completer.finish(map), merged.partial());
         let maps = Maps { quality: &map, fidelity: fidelity_map.as_ref() };
         let findings = observer.stage("findings", |_| Findings::aligned(query, &embedding, &found[0], maps));
-        let overlap = Overlap::of_alignments(&found, &partial, geometry.is_some());
-        Ok(Assessment { fidelity_map, pose: pose.flatten(), ..Assessment::new(overlap, map, partial, findings) })
+        let overlap = Overlap::of_alignment(&found[0], &partial);
+        // A model of version 1 keeps its results, and its network errs in other ways.
+        let is_current = !matches!(pixel_stage, PixelStage::Absent);
+        let overlap = if is_current && geometry.is_none() { overlap.clearly_found(&found) } else { overlap };
+        let uncertainty = (is_current && !completer.minmax).then(|| partial.uncertainty());
+        Ok(Assessment {
+            fidelity_map,
+            pose: pose.flatten(),
+            uncertainty,
+            ..Assessment::new(overlap, map, partial, findings)
+        })
     }
 
     /// Completes one partial map: the query's own, or that of all useful references merged. A checkpoint takes
@@ -149,7 +148,7 @@ impl Run<'_> {
         let map = completer.finish(observer.stage("completion", |observer| completer.run(&evidence, observer))?);
         let findings =
             observer.stage("findings", |_| Findings::aligned(query, &embedding, &found[0], Maps::of_quality(&map)));
-        let mut overlap = Overlap::of_alignments(&found, &partial, geometry.is_some());
+        let mut overlap = Overlap::of_alignment(&found[0], &partial);
         if query.partial.is_some() {
             overlap.share = Overlap::of_own_partial(&partial).share;
         }

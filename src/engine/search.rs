@@ -44,13 +44,16 @@ pub struct Overlap {
 }
 
 impl Overlap {
-    /// `by_depth` tells that the geometry made the mask. The features' mask also covers what they only extrapolate.
-    pub(super) fn of_alignments(found: &[Found], partial: &Partial, by_depth: bool) -> Overlap {
-        let in_any = |cell| found.iter().map(|found| found.alignment.found(cell)).fold(0.0, f32::max);
-        let best = &found[0];
-        let share =
-            best.same_scene.then(|| if by_depth { partial.mask.mean() } else { mean(&std::array::from_fn(in_any)) });
+    /// The share is that of the partial mask.
+    pub(super) fn of_alignment(best: &Found, partial: &Partial) -> Overlap {
+        let share = best.same_scene.then(|| partial.mask.mean());
         Overlap { reference: best.index, share, geometry_disagrees: best.geometry_disagrees }
+    }
+
+    /// The share without what the alignments only extrapolate.
+    pub(super) fn clearly_found(self, found: &[Found]) -> Overlap {
+        let in_any = |cell| found.iter().map(|found| found.alignment.found(cell)).fold(0.0, f32::max);
+        Overlap { share: self.share.map(|_| mean(&std::array::from_fn(in_any))), ..self }
     }
 
     /// For a query that brings its own partial map: any pixel in its mask is overlap.

@@ -209,4 +209,5 @@ def test_everything_public_has_a_docstring():
     for name in priqa.__all__:
         item = getattr(priqa, name)
         members = [member for name, member in vars(item).items() if not name.startswith("_")]
+        members = [member for member in members if member is not None]  # A field's default.
         assert all(inspect.getdoc(each) for each in [item, *members]), name

@@ -104,3 +104,14 @@ MISTAKES = {
 def test_mistakes_raise_the_packages_error(engine, scene, cause):
     with pytest.raises(priqa.Error, match=cause):
         MISTAKES[cause](engine, scene)
+
+
+def test_cameras_without_depth_check_the_pose(engine):
+    # The example is a stereo pair, so a camera that is lifted instead is wrong.
+    references = engine.prepare(REFERENCE, priqa.Camera(*LENS, transform_matrix=moved_right(1)))
+    right = engine.assess(QUERY, references, camera=priqa.Camera(*LENS))
+    lifted = priqa.Camera(*LENS, quaternion=[1, 0, 0, 0], translation=(-1, 1, 0))
+    wrong = pickle.loads(pickle.dumps(engine.assess(QUERY, references, camera=lifted)))
+    assert right.wrong_pose is False and right.pose_error < 0.5
+    assert wrong.wrong_pose and wrong.pose_error > 5 and 0 < wrong.uncertainty == right.uncertainty
+    assert engine.assess(QUERY, references).pose_error is None

@@ -15,7 +15,7 @@ const percent = (share) => `${Math.round(100 * share)}%`;
 
 // Each has a key, a title, its digits and its meaning, in the order in which rows hold them.
 const MEASURES = [
-  ["score", "Score", 3, "How close the content is to the photo that would have been taken from this pose, from 0 to 1. Real photos get about 0.93."],
+  ["score", "Score", 3, "How close the content is to the photo that would have been taken from this pose, from 0 to 1. Real photos get about 0.94."],
   ["uncertainty", "Uncertainty", 2, "The true score lies within this distance of the score four times in five."],
   ["fidelity", "Fidelity", 3, "An estimate of SSIM against that photo. It sees blur, haze and floaters, which the score hardly does."],
   ["overlap", "Overlap", 2, "The share of the image that was found in a reference. The rest is judged mostly by its looks."],
@@ -28,7 +28,7 @@ const MEASURES = [
 
 // The first four are the bits of a row's marks.
 const BADGES = {
-  best: "The winner among the candidates of its viewpoint, by score times fidelity.",
+  best: "The winner among the candidates of its viewpoint, by score times fidelity, less for a pose error.",
   tie: "It cannot be told from the winner of its viewpoint, or is the winner of such a tie.",
   "wrong pose": "It is not the view of its camera. It never wins and is not exported.",
   "near copy": "It is nearly a copy of a reference, and no camera explains that. It never wins and is not exported.",
@@ -43,6 +43,7 @@ const rows = data.rows.map(([query, place, status, values, viewpoint, rank, mark
   badges.push(...[[], ["no overlap"], ["error"]][status]);
   if (message && !badges.includes("error") && !badges.includes("wrong pose")) badges.push("warning");
   const row = { query, reference, viewpoint, rank, badges, message, regions, pictures, referencePictures, order };
+  if (message?.startsWith(`${query}: `)) row.message = message.slice(query.length + 2);
   row.status = ["ok", "no_overlap", "error"][status];
   MEASURES.forEach(({ key }, at) => (row[key] = values[at]));
   return row;

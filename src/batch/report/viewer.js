@@ -32,9 +32,7 @@ function pane(shown, ...caption) {
     const { left, top, width, height } = shown.getBoundingClientRect();
     applyZoom(viewer.zoom < MOST_ZOOM ? 2 * viewer.zoom : 1, [(clientX - left) / width, (clientY - top) / height]);
   };
-  const figure = element("figure", {}, frame, element("figcaption", {}, ...caption));
-  figure.style.setProperty("--shape", shown.style.getPropertyValue("--shape") || 1.5);
-  return figure;
+  return element("figure", {}, frame, element("figcaption", {}, ...caption));
 }
 
 const regionsOf = (row) => (byId("regions").checked ? row.regions : []);
@@ -60,6 +58,8 @@ function drawCandidates(opened) {
 
 function drawViewer(row = viewer.row) {
   viewer.row = row;
+  const [width, height] = unpack(row.pictures).size ?? [];
+  byId("viewer").style.setProperty("--shape", width / height || 1.5);
   const figures = measures.filter(({ key }) => row[key] != null).map(({ key, title, digits }) => `${title} ${decimals(row[key], digits)}`);
   byId("viewed").replaceChildren(row.query, " ", ...row.badges.map(badge));
   byId("figures").replaceChildren(figures.join(" · "), element("small", {}, row.message));

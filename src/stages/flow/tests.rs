@@ -91,7 +91,9 @@ fn a_guess_finds_a_near_object_and_what_it_hides_is_occluded() {
     let hidden = |[x, y]: [f32; 2]| on_square([x - SHIFT, y], 0.03);
     let (occluded, clear) = (mean_where(&guided.occlusion, hidden), mean_where(&guided.occlusion, |[_, y]| y < 0.25));
     assert!(occluded > 0.2 && clear < 0.01, "{occluded}, {clear}");
-    assert!(mean_where(&guided.confidence, hidden) < 0.3);
+    let matches = Raster::new(guided.field.lattice(), guided.matches(cpu()).into_iter().map(f32::from));
+    let [by_chance, right] = [mean_where(&matches, hidden), mean_where(&matches, |[_, y]| (0.05..0.25).contains(&y))];
+    assert!(by_chance < 0.05 && right > 0.7, "{by_chance}, {right}");
 }
 
 fn cues(cpu: Cpu, query: &Picture, references: &[(&Picture, &Places)]) -> Vec<Raster> {

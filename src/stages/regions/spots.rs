@@ -14,6 +14,9 @@ const QUALITY_SHARE: f32 = 0.7;
 /// A cell is faulty if its loss is over `FACTOR * the ninth decile of the losses + MARGIN`.
 const FACTOR: f32 = 1.5;
 const MARGIN: f32 = 0.05;
+/// A fault over a tenth of the query lifts that decile, so a loss over `WIDE_FACTOR * the median + WIDE_MARGIN` is faulty too.
+const WIDE_FACTOR: f32 = 4.0;
+const WIDE_MARGIN: f32 = 0.35;
 /// A spot of faulty cells is a fault if its mass, the sum of `(loss - bound)^2`, reaches this.
 const LEAST_MASS: f32 = 1.5;
 /// Sound images get more false spots from a distant reference, which shows as a lower median quality. So the mass must
@@ -40,7 +43,8 @@ pub fn faults(quality: &QueryMap, fidelity: &QueryMap) -> Vec<Edges> {
     let losses = cells.map(|(quality, fidelity)| 1.0 - fidelity + QUALITY_SHARE * (median - quality).max(0.0));
     let losses = Raster::new(Lattice::new(SIDE, SIDE), losses).smoothed(Cpu { level: Level::chosen(), threads: 1 });
     let losses = losses.values();
-    let bound = FACTOR * quantile(losses, &taken, 0.9).unwrap_or(1.0) + MARGIN;
+    let [decile, middle] = [0.9, 0.5].map(|share| quantile(losses, &taken, share).unwrap_or(1.0));
+    let bound = (FACTOR * decile + MARGIN).min(WIDE_FACTOR * middle + WIDE_MARGIN);
     let smallness = FULL_SIDE / (fidelity.size[0] as f32 * fidelity.size[1] as f32).sqrt();
     let least_mass = LEAST_MASS * ((1.0 - median) / NEAR_LOSS).clamp(1.0, MOST_DOUBT) * smallness.max(1.0);
 

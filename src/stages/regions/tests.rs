@@ -54,6 +54,12 @@ fn nine_small_spots_all_lie_in_small_boxes() {
 }
 
 #[test]
+fn a_wide_fault_that_only_the_fidelity_map_shows_gets_a_box() {
+    let found = regions(&painted(0.97, &[]), Some(&painted(0.97, &[([8, 8, 40, 40], 0.4)])), [640; 2]);
+    assert!(found.len() == 1 && (300 * 300..340 * 340).contains(&area(edges_of(&found[0]))), "{found:?}");
+}
+
+#[test]
 fn a_fault_that_both_maps_show_gets_one_box() {
     let (quality, fidelity) = (painted(0.95, &[([8, 8, 24, 24], 0.6)]), painted(0.96, &[([10, 10, 22, 22], 0.4)]));
     let [region] = regions(&quality, Some(&fidelity), [640; 2])[..] else { panic!("not one box") };

@@ -26,6 +26,8 @@ def _floats(name: str, value: object, *shapes: tuple[int, ...]) -> NDArray[np.fl
 
 def _matrix(name: str, value: object) -> NDArray[np.float64]:
     values = _floats(name, value, (3, 4), (4, 4))
+    if not np.isfinite(values).all():
+        raise Error(f"{name} has a value that is not finite")
     if len(values) == 4 and not np.allclose(values[3], [0, 0, 0, 1], atol=1e-3):
         raise Error(f"the last row of {name} is {values[3]}, not 0, 0, 0, 1; transpose it if that is its translation")
     return np.vstack([values[:3], [0, 0, 0, 1]])
