@@ -16,8 +16,11 @@ expected=$("$PRIQA" score "${pair[0]}" -r "${pair[1]}" --format csv | tail -n 1 
 for program in c c++ static; do
     [ "$("$SCRATCH/$program" "$PRIQA_MODEL" "${pair[@]}")" = "$(printf %.6f "$expected")" ]
 done
+
+# The archive keeps the symbols that the suppression names.
+cc "${strict[@]}" bindings/c/examples/score.c $(pkg-config --static --libs priqa | sed 's/-lpriqa/-l:libpriqa.a/') -o "$SCRATCH/symbols"
 valgrind --quiet --error-exitcode=1 --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite \
-    "$SCRATCH/c" "$PRIQA_MODEL" "${pair[@]}"
+    --suppressions=bindings/c/valgrind.supp "$SCRATCH/symbols" "$PRIQA_MODEL" "${pair[@]}"
 
 cc -std=c99 "${strict[@]}" -g -fsanitize=address,undefined bindings/c/tests/api.c $(pkg-config --libs priqa) -pthread -o "$SCRATCH/api"
 "$SCRATCH/api" "$PRIQA_MODEL" "${pair[@]}"

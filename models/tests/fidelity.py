@@ -19,7 +19,10 @@ from scipy.stats import mannwhitneyu
 PRIQA, DATA, SCRATCH = (Path(argument).absolute() for argument in sys.argv[1:])
 SIDE = 1008
 # The model card's figures, less what rounding on another CPU may cost.
-FLOORS = {"near blur: AUROC": 0.9}
+FLOORS = {"near blur: AUROC": 0.98, "near floaters: AUROC": 0.97, "near haze: AUROC": 0.96}
+FLOORS |= {"far blur: AUROC": 0.93, "far floaters: AUROC": 0.78, "far haze: AUROC": 0.62}
+FLOORS |= {"near blur: in a small region": 0.8, "near floaters: in a small region": 0.78}
+FLOORS |= {"near haze: in a small region": 0.6, "near further beats soft": 0.8, "near sound: without a region": 0.6}
 
 
 def load(path: Path) -> np.ndarray:

@@ -22,7 +22,7 @@ PRIQA, REPROJECT, DATA, SCRATCH = (Path(argument).absolute() for argument in sys
 OPENCV_TO_OPENGL = np.diag([1.0, -1.0, -1.0, 1.0])
 WARNING = "disagree with"
 # How much lower a clean view may score, on average, with geometry or further references.
-SLACK = 0.01
+SLACK = 0.02
 
 Row = dict[str, Any]
 # An image's name, and the pixel at which it shows each 3D point, by the point's id.

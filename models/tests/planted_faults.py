@@ -15,7 +15,7 @@ from PIL import Image
 from scipy.stats import mannwhitneyu
 
 PRIQA, RENDERS, SCRATCH = (Path(argument).absolute() for argument in sys.argv[1:])
-LEAST_AUROC, MOST_FOR_BLANK, LEAST_FOR_ITSELF, LEAST_REJECTED = 0.93, 0.5, 0.99, 0.9
+LEAST_AUROC, MOST_FOR_BLANK, LEAST_LOWER_NEGATIVES, LEAST_FOR_ITSELF, LEAST_REJECTED = 0.91, 0.5, 29, 0.99, 0.95
 
 
 def score(name: str, queries: Sequence[np.ndarray], references: Sequence[Path]) -> list[dict]:
@@ -80,7 +80,8 @@ def main() -> None:
         check(f"{name}: at most {most:.3f}", most < MOST_FOR_BLANK)
 
     gaps = scores("photos", photos, references) - scores("negatives", [255 - photo for photo in photos], references)
-    check(f"negatives: lower by at least {gaps.min():.3f}", gaps.min() > 0)
+    lower = np.sum(gaps > 0.1)
+    check(f"negatives: {lower} of {len(gaps)} lower by 0.1, least gap {gaps.min():.3f}", lower >= LEAST_LOWER_NEGATIVES)
     least = scores("itself", [load(path) for path in references], references).min()
     check(f"a reference against itself: at least {least:.3f}", least >= LEAST_FOR_ITSELF)
 

@@ -108,7 +108,7 @@ def test_mistakes_raise_the_packages_error(engine, scene, cause):
 
 def test_cameras_without_depth_check_the_pose(engine):
     # The example is a stereo pair, so a camera that is lifted instead is wrong.
-    references = engine.prepare(REFERENCE, priqa.Camera(*LENS, transform_matrix=moved_right(1)))
+    references = engine.prepare(REFERENCE, priqa.Camera(*LENS, quaternion=[1, 0, 0, 0], translation=(-1, 0, 0)))
     right = engine.assess(QUERY, references, camera=priqa.Camera(*LENS))
     lifted = priqa.Camera(*LENS, quaternion=[1, 0, 0, 0], translation=(-1, 1, 0))
     wrong = pickle.loads(pickle.dumps(engine.assess(QUERY, references, camera=lifted)))
