@@ -31,10 +31,13 @@ CHANGES: dict[str, Change] = {
     "20% less blue": lambda photo: photo * [0.8, 1, 1],
     "Red and blue swapped": lambda photo: photo[..., ::-1],
 }
-FAULTS: dict[str, Change] = {
-    "A floater, 80% opaque": lambda photo: 0.2 * photo + 0.8 * RANDOM.uniform(30, 230, 3),
-    "Haze, 40% opaque": lambda photo: 0.6 * photo + 0.4 * 220,
-    "Blur of 2.5 pixels": lambda photo: cv2.GaussianBlur(photo, (0, 0), 2.5),
+# The power of the opacity's fall: `0.5 ** ((distance / radius) ** power)`.
+SOFT, HARD = 4, 40
+FAULTS: dict[str, tuple[Change, int]] = {
+    "A floater, 80% opaque": (lambda photo: 0.2 * photo + 0.8 * RANDOM.uniform(30, 230, 3), SOFT),
+    "The same with a hard edge": (lambda photo: 0.2 * photo + 0.8 * RANDOM.uniform(30, 230, 3), HARD),
+    "Haze, 40% opaque": (lambda photo: 0.6 * photo + 0.4 * 220, SOFT),
+    "Blur of 2.5 pixels": (lambda photo: cv2.GaussianBlur(photo, (0, 0), 2.5), SOFT),
 }
 
 
@@ -55,10 +58,10 @@ def score(queries: list[np.ndarray], references: list[np.ndarray]) -> list[dict]
     return [json.loads(line) for line in output.splitlines()]
 
 
-def in_disc(photo: np.ndarray, fault: Change, centre: np.ndarray, width: int) -> np.ndarray:
+def in_disc(photo: np.ndarray, fault: Change, power: int, centre: np.ndarray, width: int) -> np.ndarray:
     y, x = np.ogrid[: photo.shape[0], : photo.shape[1]]
-    inside = np.hypot(y - centre[0], x - centre[1]) < width / 2
-    return np.where(inside[..., None], fault(photo), photo)
+    opacity = 0.5 ** ((2 * np.hypot(y - centre[0], x - centre[1]) / width) ** power)[..., None]
+    return (1 - opacity) * photo + opacity * fault(photo)
 
 
 def count_boxed(rows: list[dict], centres: list[np.ndarray]) -> int:
@@ -84,7 +87,7 @@ def main() -> None:
     print(f"\nWithout a fault, {count_boxed(score(photos, references), centres)} of the places lie in a region.")
     print_row(f"In a region, of {len(photos)}", *WIDTHS)
     for name, fault in FAULTS.items():
-        sets = ([in_disc(p, fault, c, width) for p, c in zip(photos, centres, strict=True)] for width in WIDTHS)
+        sets = ([in_disc(p, *fault, c, width) for p, c in zip(photos, centres, strict=True)] for width in WIDTHS)
         print_row(name, *(count_boxed(score(queries, references), centres) for queries in sets))
 
 

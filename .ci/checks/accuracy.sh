@@ -7,4 +7,5 @@ renders=$SHARED/data/renders
 "$PYTHON" "$SHARED/judge_fidelity.py" "$renders" "$SCRATCH/renders/fidelity_map" --json >"$SCRATCH/fidelity.json"
 "$PYTHON" models/tests/accuracy.py "$SCRATCH"/{figures,fidelity}.json "$SCRATCH/renders/results.jsonl" "$renders"
 "$PYTHON" models/tests/planted_faults.py "$PRIQA" "$renders" "$SCRATCH"
+"$PYTHON" models/tests/real_photos.py "$PRIQA" "$SHARED/data/real" "$SCRATCH"
 "$PYTHON" models/tests/smeared_patches.py "$PRIQA" "$SHARED/data/train/scenes" --seed 1

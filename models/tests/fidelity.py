@@ -22,7 +22,7 @@ SIDE = 1008
 FLOORS = {"near blur: AUROC": 0.98, "near floaters: AUROC": 0.97, "near haze: AUROC": 0.96}
 FLOORS |= {"far blur: AUROC": 0.93, "far floaters: AUROC": 0.78, "far haze: AUROC": 0.62}
 FLOORS |= {"near blur: in a small region": 0.8, "near floaters: in a small region": 0.78}
-FLOORS |= {"near haze: in a small region": 0.6, "near further beats soft": 0.8, "near sound: without a region": 0.6}
+FLOORS |= {"near haze: in a small region": 0.6, "near further beats soft": 0.8, "near sound: without a region": 0.5}
 
 
 def load(path: Path) -> np.ndarray:

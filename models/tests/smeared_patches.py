@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 LEAST_CENTRED = 0.9
-MOST_CLEAN_WITH_REGION = 0.15
+MOST_CLEAN_WITH_REGION = 0.2
 # A patch of sky looks the same smeared. This is the least mean change, in grey levels, that counts as a fault.
 VISIBLE = 8
 

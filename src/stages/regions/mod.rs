@@ -15,7 +15,7 @@ use crate::pixels::map::Map;
 
 /// A hollow that is above both of these is more likely what the reference does not show than a fault.
 const DOUBTFUL_SCORE: f32 = 0.6;
-const DOUBTFUL_FIDELITY: f32 = 0.88;
+const DOUBTFUL_FIDELITY: f32 = 0.8;
 /// No more spots than this are worth joining into regions.
 const MOST_SPOTS: usize = 32;
 /// Boxes are joined only while the result covers less than one part in this many of the query.

@@ -17,14 +17,14 @@ const MARGIN: f32 = 0.05;
 /// A fault over a tenth of the query lifts that decile, so a loss over `WIDE_FACTOR * the median + WIDE_MARGIN` is faulty too.
 const WIDE_FACTOR: f32 = 4.0;
 const WIDE_MARGIN: f32 = 0.35;
-/// A spot of faulty cells is a fault if its mass, the sum of `(loss - bound)^2`, reaches this.
-const LEAST_MASS: f32 = 1.5;
+/// A spot of faulty cells is a fault if its mass, the sum of `(loss - bound)^3`, reaches this.
+const LEAST_MASS: f32 = 0.45;
 /// Sound images get more false spots from a distant reference, which shows as a lower median quality. So the mass must
 /// grow with `(1 - median) / NEAR_LOSS`, up to `MOST_DOUBT`.
 const NEAR_LOSS: f32 = 0.03;
 const MOST_DOUBT: f32 = 3.0;
-/// In an image with fewer pixels than this squared, a cell holds too few to be sure of, so the mass grows too.
-const FULL_SIDE: f32 = 768.0;
+/// In an image with fewer pixels than this, a cell holds less evidence, so the mass grows in proportion.
+const FULL_PIXELS: f32 = 600_000.0;
 
 /// The quantile of the cells that count, if any does.
 fn quantile(values: &[f32], left_out: &[bool], share: f32) -> Option<f32> {
@@ -45,13 +45,13 @@ pub fn faults(quality: &QueryMap, fidelity: &QueryMap) -> Vec<Edges> {
     let losses = losses.values();
     let [decile, middle] = [0.9, 0.5].map(|share| quantile(losses, &taken, share).unwrap_or(1.0));
     let bound = (FACTOR * decile + MARGIN).min(WIDE_FACTOR * middle + WIDE_MARGIN);
-    let smallness = FULL_SIDE / (fidelity.size[0] as f32 * fidelity.size[1] as f32).sqrt();
+    let smallness = FULL_PIXELS / (fidelity.size[0] as f32 * fidelity.size[1] as f32);
     let least_mass = LEAST_MASS * ((1.0 - median) / NEAR_LOSS).clamp(1.0, MOST_DOUBT) * smallness.max(1.0);
 
     let is_faulty = |cell: usize| losses[cell] > bound;
     let spot = |seed: usize| {
         let cells = fill(seed, SIDE, &mut taken, is_faulty);
-        let mass: f32 = cells.iter().map(|&cell| (losses[cell] - bound).powi(2)).sum();
+        let mass: f32 = cells.iter().map(|&cell| (losses[cell] - bound).powi(3)).sum();
         (mass >= least_mass).then(|| (mass, fidelity.pixels_of(bounds(&cells, SIDE), SIDE)))
     };
     let mut spots: Vec<_> = (0..SIDE * SIDE).filter(|&cell| is_faulty(cell)).filter_map(spot).collect();

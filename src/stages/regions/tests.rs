@@ -54,6 +54,12 @@ fn nine_small_spots_all_lie_in_small_boxes() {
 }
 
 #[test]
+fn a_spot_of_a_few_pixels_is_no_fault() {
+    let (quality, fidelity) = (painted(0.97, &[]), painted(0.96, &[([10, 10, 12, 12], 0.3)]));
+    assert_eq!([1000, 250].map(|side| regions(&quality, Some(&fidelity), [side; 2]).len()), [1, 0]);
+}
+
+#[test]
 fn a_wide_fault_that_only_the_fidelity_map_shows_gets_a_box() {
     let found = regions(&painted(0.97, &[]), Some(&painted(0.97, &[([8, 8, 40, 40], 0.4)])), [640; 2]);
     assert!(found.len() == 1 && (300 * 300..340 * 340).contains(&area(edges_of(&found[0]))), "{found:?}");
@@ -70,7 +76,7 @@ fn a_fault_that_both_maps_show_gets_one_box() {
 #[test]
 fn a_shallow_hollow_counts_only_where_the_pixels_are_wrong_too() {
     let quality = painted(0.9, &[([8, 8, 40, 40], 0.74)]);
-    assert_eq!([0.95, 0.7].map(|fidelity| regions(&quality, Some(&painted(fidelity, &[])), [640; 2]).len()), [0, 1]);
+    assert_eq!([0.85, 0.7].map(|fidelity| regions(&quality, Some(&painted(fidelity, &[])), [640; 2]).len()), [0, 1]);
 }
 
 #[test]
