@@ -15,7 +15,8 @@
 //! # Ok::<(), priqa::Error>(())
 //! ```
 //!
-//! Pixels that are already in memory go in as a [`Frame`], without a copy. [`batch`] scores whole data sets.
+//! Pixels that are already in memory go in as a [`Frame`], without a copy. [`batch`] scores whole data sets,
+//! and a [`Monitor`] watches a fixed camera.
 //!
 //! # Threads
 //!
@@ -114,6 +115,8 @@ pub use engine::training;
 pub use engine::{Engine, EngineBuilder};
 pub use error::{Error, ErrorKind, Result};
 pub use monitor::alarm::Alarm;
+#[cfg(feature = "watch")]
+pub use monitor::watch;
 pub use monitor::{Monitor, Reading};
 pub use pixels::frame::{ColorMatrix, ColorRange, Frame, FrameLayout, PixelFormat};
 pub use pixels::geometry::{Camera, CameraModel, Depth};

@@ -79,11 +79,13 @@ struct StoredRegion {
 }
 
 #[derive(Message)]
-struct StoredThumbnail {
+pub(crate) struct StoredThumbnail {
     #[prost(uint32, repeated, tag = "1")]
     size: Vec<u32>,
     #[prost(bytes = "vec", tag = "2")]
     luma: Vec<u8>,
+    #[prost(float, tag = "3")]
+    colour: f32,
 }
 
 fn narrowed(lengths: &[usize]) -> Vec<u32> {
@@ -117,13 +119,13 @@ impl StoredRegion {
 }
 
 impl StoredThumbnail {
-    fn new(Thumbnail { luma, size }: &Thumbnail) -> StoredThumbnail {
-        StoredThumbnail { size: narrowed(size), luma: luma.to_vec() }
+    pub fn new(Thumbnail { luma, size, colour }: &Thumbnail) -> StoredThumbnail {
+        StoredThumbnail { size: narrowed(size), luma: luma.to_vec(), colour: *colour }
     }
 
-    fn restore(self) -> Option<Thumbnail> {
+    pub fn restore(self) -> Option<Thumbnail> {
         let size = widened(&self.size).filter(|_| self.luma.len() == INPUT_SIDE * INPUT_SIDE)?;
-        Some(Thumbnail { size, luma: self.luma.into() })
+        Some(Thumbnail { size, luma: self.luma.into(), colour: self.colour })
     }
 }
 

@@ -43,7 +43,7 @@ mod comparison;
 mod events;
 mod job;
 mod names;
-mod row;
+pub(crate) mod row;
 mod settings;
 mod shard;
 mod spelling;

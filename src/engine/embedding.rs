@@ -20,6 +20,28 @@ use crate::stages::preprocess::normalised_bytes;
 pub struct Thumbnail {
     pub luma: Arc<[u8]>,
     pub size: [usize; 2],
+    /// The spread of the colours over the brightness. It is near 0 for a monochrome picture, even a tinted one.
+    pub colour: f32,
+}
+
+impl Thumbnail {
+    /// `pixels` are those of `frame` at the backbone's size.
+    pub fn new(frame: Frame, pixels: &[Pixel]) -> Thumbnail {
+        let luma = |rgb: u32| ((77 * (rgb & 255) + 150 * (rgb >> 8 & 255) + 29 * (rgb >> 16 & 255) + 128) >> 8) as u8;
+        let luma = pixels.iter().map(|&pixel| luma(u32::from_le_bytes(pixel))).collect();
+        Thumbnail { luma, size: [frame.width(), frame.height()], colour: colour_spread(pixels) }
+    }
+}
+
+/// What a straight line through green leaves unexplained of red and blue, in every thirteenth pixel.
+fn colour_spread(pixels: &[Pixel]) -> f32 {
+    let samples = pixels.iter().step_by(13);
+    let mean = |value: &dyn Fn(&Pixel) -> u32| samples.clone().map(value).sum::<u32>() as f64 / samples.len() as f64;
+    let means = [0, 1, 2].map(|c| mean(&|pixel| pixel[c].into()));
+    let covariance = |a: usize, b: usize| mean(&|pixel| pixel[a] as u32 * pixel[b] as u32) - means[a] * means[b];
+    let green = covariance(1, 1);
+    let unexplained: f64 = [0, 2].iter().map(|&c| covariance(c, c) - covariance(c, 1).powi(2) / green.max(1e-6)).sum();
+    (unexplained.max(0.0).sqrt() / (means[1] + 16.0)) as f32
 }
 
 /// What alignment and completion need of a query or a reference.
@@ -41,12 +63,10 @@ pub struct Embedding {
 impl Embedding {
     /// `pixels` are those of `frame` at the backbone's size.
     pub fn new(frame: Frame, pixels: &[Pixel], features: Vec<f32>) -> Embedding {
-        let luma = |rgb: u32| ((77 * (rgb & 255) + 150 * (rgb >> 8 & 255) + 29 * (rgb >> 16 & 255) + 128) >> 8) as u8;
-        let luma = pixels.iter().map(|&pixel| luma(u32::from_le_bytes(pixel))).collect();
         Embedding {
             summary: summarise(&features),
             features,
-            thumbnail: Thumbnail { luma, size: [frame.width(), frame.height()] },
+            thumbnail: Thumbnail::new(frame, pixels),
             looks: Looks::new(pixels),
             pixels: pixels.into(),
             texture: OnceLock::new(),

@@ -8,7 +8,7 @@ use priqa_kernels::simd::Level;
 
 use super::assessment::Assessment;
 use super::completer::Completer;
-use super::embedding::{Embedder, Embedding};
+use super::embedding::{Embedder, Embedding, Thumbnail};
 use super::findings::Findings;
 use super::inputs::Evidence;
 use super::merge::Merged;
@@ -203,6 +203,10 @@ impl Workspace {
         let resizer = |side| Resizer::new(Level::chosen(), side, side, threads);
         let published = pipeline.completer().published_size().map(resizer);
         Workspace { resizers: Resizers { backbone: resizer(INPUT_SIDE), published }, observer: Observer::default() }
+    }
+
+    pub fn thumbnail(&mut self, frame: Frame) -> Thumbnail {
+        Thumbnail::new(frame, self.resizers.backbone.resize(frame))
     }
 }
 

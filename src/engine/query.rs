@@ -7,11 +7,11 @@ use crate::pixels::ignore::IgnoreMask;
 /// An image to assess, with what else is known about it. A [`Frame`] converts into one.
 #[derive(Clone, Debug)]
 pub struct Query<'a> {
-    pub(super) frame: Frame<'a>,
+    pub(crate) frame: Frame<'a>,
     pub(super) partial: Option<[Frame<'a>; 2]>,
     pub(super) camera: Option<Camera>,
     pub(super) depth: Option<&'a Depth>,
-    pub(super) ignore: Option<&'a IgnoreMask>,
+    pub(crate) ignore: Option<&'a IgnoreMask>,
     pub(super) own_places: &'a [usize],
 }
 

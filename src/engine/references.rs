@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use priqa_kernels::pixels::Pixel;
 
-use super::embedding::Embedding;
+use super::embedding::{Embedding, Thumbnail};
 use crate::error::{Result, fail};
 use crate::pixels::geometry::Camera;
 use crate::stages::appearance::Appearance;
@@ -49,6 +49,11 @@ impl References {
         }
         self.photos.extend_from_slice(&others.photos);
         Ok(())
+    }
+
+    /// There are none without a backbone.
+    pub(crate) fn thumbnails(&self) -> Vec<&Thumbnail> {
+        self.photos.iter().filter_map(|photo| Some(&photo.embedding.as_ref()?.thumbnail)).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::assessment::Assessment;
+use super::embedding::Thumbnail;
 use super::pipeline::{Pipeline, Workspace};
 use super::query::Query;
 use super::references::{Reference, References, unique_id};
@@ -75,6 +76,12 @@ impl Scorer {
             fail!(Usage, "the references were prepared by another engine");
         }
         engine.threads.run(|| engine.pipeline.assess(&query, &references.photos, workspace))
+    }
+
+    /// The thumbnail that an assessment of `frame` would hold, without running a network.
+    pub(crate) fn thumbnail(&mut self, frame: Frame) -> Thumbnail {
+        let Scorer { engine, workspace } = self;
+        engine.threads.run(|| workspace.thumbnail(frame))
     }
 
     /// Assesses a query, and tells where the time went.

@@ -17,6 +17,9 @@ pub enum Alarm {
 }
 
 impl Alarm {
+    #[cfg(feature = "watch")]
+    pub(crate) const ALL: [Alarm; 5] = [Alarm::Covered, Alarm::Blurred, Alarm::Moved, Alarm::Degraded, Alarm::Stalled];
+
     /// `covered`, `blurred`, `moved`, `degraded` or `stalled`.
     pub fn name(self) -> &'static str {
         match self {

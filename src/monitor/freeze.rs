@@ -8,6 +8,8 @@ use crate::stages::backbone::INPUT_SIDE;
 const PROOF: i32 = 3;
 /// It takes this many if it has repeated a picture before, as a source without noise does.
 const PROOF_AFTER_REPEATS: i32 = 100;
+/// A clock takes up to this many of the thumbnail's rows, in its top or bottom quarter.
+const CLOCK_ROWS: usize = INPUT_SIDE / 5;
 
 #[derive(Clone, Default)]
 pub struct Freeze {
@@ -24,7 +26,14 @@ fn differ_by_noise(before: &[u8], after: &[u8]) -> bool {
     let both_ways = |(before, after): &(&[u8], &[u8])| {
         before.iter().zip(*after).any(|(a, b)| a < b) && before.iter().zip(*after).any(|(a, b)| a > b)
     };
-    4 * pieces.clone().filter(both_ways).count() > 3 * pieces.len()
+    2 * pieces.clone().filter(both_ways).count() > pieces.len()
+}
+
+/// Whether nothing but a clock differs. A recorder goes on drawing one over a frozen picture.
+fn repeats(before: &[u8], after: &[u8]) -> bool {
+    let rows = before.chunks(INPUT_SIDE).zip(after.chunks(INPUT_SIDE)).enumerate();
+    let changed: Vec<usize> = rows.filter(|(_, (before, after))| before != after).map(|(y, _)| y).collect();
+    changed.len() <= CLOCK_ROWS && changed.iter().all(|&y| y.min(INPUT_SIDE - 1 - y) < INPUT_SIDE / 4)
 }
 
 impl Freeze {
@@ -35,7 +44,7 @@ impl Freeze {
         if !(std::mem::replace(&mut self.was_healthy, healthy) && healthy) {
             return false;
         }
-        if previous != *luma {
+        if !repeats(&previous, luma) {
             self.noisy = (self.noisy + i32::from(differ_by_noise(&previous, luma))).min(PROOF);
             return false;
         }

@@ -1,38 +1,36 @@
-//! A fixed camera's alarms, from its assessments over time.
+//! A fixed camera's alarms, from its frames over time.
 
 pub mod alarm;
+mod cell;
 mod comparison;
+mod diagnosis;
 mod freeze;
+mod inspector;
+mod lazy;
+mod lighting;
+mod look;
+mod memory;
 mod shift;
+mod streaks;
 mod timers;
+#[cfg(feature = "watch")]
+pub mod watch;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use self::alarm::Alarm;
-use self::comparison::Comparison;
-use self::freeze::Freeze;
-use self::timers::Timers;
+use self::diagnosis::{Examination, Scored};
+use self::inspector::Inspector;
+use self::lazy::LastScored;
+use self::look::{CELLS, Look};
 use crate::engine::assessment::Assessment;
+use crate::engine::embedding::Thumbnail;
+use crate::engine::query::Query;
+use crate::engine::references::References;
+use crate::engine::scorer::Scorer;
 use crate::error::{Result, fail};
-
-/// Below this share of the reference's light the picture is dark.
-const DARK: f32 = 0.12;
-/// Below this share of the reference's detail it is blurred.
-const OUT_OF_FOCUS: f32 = 0.5;
-/// Blur too fine for the thumbnail needs `sharpness < FINE_BLUR_SHARPNESS` and `focus < FINE_BLUR_FOCUS`.
-const FINE_BLUR_SHARPNESS: f32 = 0.4;
-const FINE_BLUR_FOCUS: f32 = 0.75;
-/// Above this correlation of the cells' brightness, the scene is still there: blur keeps it, and a cover does not.
-const SAME_LAYOUT: f32 = 0.7;
-/// The lens is covered if more than this share of the textured cells has turned flat.
-const COVERED: f32 = 0.42;
-/// The share of the scene that may differ in one frame, and the share that may differ for all of `alarm_after`.
-const CHANGED: f32 = 0.6;
-const CHANGED_FOR_LONG: f32 = 0.25;
-/// In less light than this the score says little: the features mistake dusk for damage.
-const WELL_LIT: f32 = 0.5;
-/// Hysteresis: while an alarm is raised, every limit is stricter by this factor.
-const HYSTERESIS: f32 = 1.15;
+use crate::pixels::ignore::IgnoreMask;
 
 /// What a [`Monitor`] makes of one frame. Every number in it is finite.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,36 +48,27 @@ pub struct Reading {
     pub changed: f32,
 }
 
-/// Watches one fixed camera. Give it the assessment of each frame against a picture that the same
-/// camera took while all was well. It learns nothing from the frames, so a fault that is there
-/// from the first is found too.
+/// Watches one fixed camera, against pictures that the same camera took while all was well. A fault that is there from
+/// the first frame is found too.
 ///
 /// ```no_run
 /// # use std::time::Instant;
 /// # fn watch(scorer: &mut priqa::Scorer, references: &priqa::References, frames: &[priqa::Frame]) -> priqa::Result<()> {
-/// let (mut monitor, start) = (priqa::Monitor::new(), Instant::now());
+/// let (mut monitor, start) = (priqa::Monitor::new().lazy(true).learn(true), Instant::now());
 /// for &frame in frames {
-///     if let Some(alarm) = monitor.observe(start.elapsed(), &scorer.assess(frame, references)?)?.alarm {
+///     let (reading, _) = monitor.examine(start.elapsed(), frame, scorer, references)?;
+///     if let Some(alarm) = reading.alarm {
 ///         println!("the camera is {}", alarm.name());
 ///     }
 /// }
 /// # Ok(())
 /// # }
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone, Default)]
 pub struct Monitor {
-    alarm_after: Duration,
-    max_shift: f32,
-    min_score: f32,
-    timers: Timers,
-    freeze: Freeze,
-}
-
-impl Default for Monitor {
-    fn default() -> Self {
-        let (timers, freeze) = Default::default();
-        Monitor { alarm_after: Duration::from_secs(3), max_shift: 0.02, min_score: 0.6, timers, freeze }
-    }
+    inspector: Inspector,
+    lazy: bool,
+    last_scored: Option<LastScored>,
 }
 
 impl Monitor {
@@ -89,69 +78,101 @@ impl Monitor {
     }
 
     /// How long a fault must last to raise an alarm; by default 3 seconds.
-    pub fn alarm_after(self, alarm_after: Duration) -> Self {
-        Monitor { alarm_after, ..self }
+    pub fn alarm_after(mut self, alarm_after: Duration) -> Self {
+        self.inspector.limits.alarm_after = alarm_after;
+        self
     }
 
     /// The shift beyond which the camera has moved, as a share of the frame's longer side; by default 0.02.
-    pub fn max_shift(self, max_shift: f32) -> Self {
-        Monitor { max_shift, ..self }
+    pub fn max_shift(mut self, max_shift: f32) -> Self {
+        self.inspector.limits.max_shift = max_shift;
+        self
     }
 
-    /// The score below which a well-lit picture is degraded; by default 0.6.
-    pub fn min_score(self, min_score: f32) -> Self {
-        Monitor { min_score, ..self }
+    /// The score below which a picture that is lit as its reference is degraded; by default 0.6.
+    pub fn min_score(mut self, min_score: f32) -> Self {
+        self.inspector.limits.min_score = min_score;
+        self
     }
 
-    /// Takes in the frame of `time`, which is counted from any fixed moment. It is an error if
-    /// the assessment comes from an engine without a backbone.
+    /// Keeps up to 16 looks of the scene, to follow light, weather and lasting changes, but never a fault.
+    /// By default nothing is learnt.
+    pub fn learn(mut self, learn: bool) -> Self {
+        self.inspector.learns = learn;
+        self
+    }
+
+    /// Lets [`Self::examine`] score a frame only when cheap measures call for it, and once a minute.
+    pub fn lazy(self, lazy: bool) -> Self {
+        Monitor { lazy, ..self }
+    }
+
+    /// Takes in the frame of `time`, which is counted from any fixed moment, and scores it unless the monitor is
+    /// [lazy](Self::lazy). The first frame is always scored. It is an error if the engine has no backbone.
+    pub fn examine<'a>(
+        &mut self,
+        time: Duration,
+        query: impl Into<Query<'a>>,
+        scorer: &mut Scorer,
+        references: &References,
+    ) -> Result<(Reading, Option<Assessment>)> {
+        let query = query.into();
+        if self.inspector.memory.set_references(&references.thumbnails()) {
+            self.last_scored = None;
+        }
+        if let Some(last) = self.last_scored.as_ref().filter(|_| self.lazy) {
+            let seen = examination(&self.inspector, scorer.thumbnail(query.frame), last.scored(), query.ignore)?;
+            if !last.is_outdated(time, &seen, self.inspector.impression(time, &seen)) {
+                return Ok((reading(self.inspector.take_in(time, &seen), &seen), None));
+            }
+        }
+        let assessment = scorer.assess(query, references)?;
+        Ok((self.observe(time, &assessment)?, Some(assessment)))
+    }
+
+    /// As [`Self::examine`], for a frame that has been assessed already. Of several references, it knows only the one
+    /// that the frame overlaps most.
     pub fn observe(&mut self, time: Duration, assessment: &Assessment) -> Result<Reading> {
-        let Some(thumbnails) = &assessment.findings.thumbnails else {
-            fail!(Usage, "a monitor needs an engine with a backbone")
-        };
-        let comparison = Comparison::new(thumbnails, assessment.findings.ignore.as_ref());
-        let margin = if self.timers.alarm().is_some() { HYSTERESIS } else { 1.0 };
-        let fault = self.diagnose(assessment, &comparison, margin);
-        let frozen = self.freeze.is_frozen(&thumbnails.query.luma, fault.is_none());
-        let fault = if frozen { Some(Alarm::Stalled) } else { fault };
-        // What walks by changes each place for a short while only.
-        let lasting = self.timers.lasting(time, &comparison.changed_cells, self.alarm_after);
-        let degraded_for_long = lasting as f32 / comparison.judged * margin > CHANGED_FOR_LONG;
-        let alarm = self.timers.update(time, fault, degraded_for_long, self.alarm_after);
-        let Comparison { shift, light, focus, changed, .. } = comparison;
-        Ok(Reading { alarm, shift, light, focus, changed })
+        let (inspector, findings) = (&mut self.inspector, &assessment.findings);
+        let Some(thumbnails) = &findings.thumbnails else { fail!(Usage, "a monitor needs an engine with a backbone") };
+        if !inspector.memory.knows(&thumbnails.reference) {
+            inspector.memory.set_references(&[&thumbnails.reference]);
+        }
+        let scored = Scored { score: assessment.score(), sharpness: findings.sharpness, matches: &thumbnails.matches };
+        let seen = examination(inspector, thumbnails.query.clone(), scored, findings.ignore.as_ref())?;
+        let impression = inspector.impression(time, &seen);
+        self.last_scored = Some(LastScored::new(time, &seen, scored, impression, inspector.limits.min_score));
+        Ok(reading(inspector.take_in(time, &seen), &seen))
     }
 
     /// The alarm while the next frame is `overdue`, by the caller's clock.
     pub fn waiting(&self, overdue: Duration) -> Option<Alarm> {
-        if overdue >= self.alarm_after { Some(Alarm::Stalled) } else { self.timers.alarm() }
+        if overdue >= self.inspector.limits.alarm_after { Some(Alarm::Stalled) } else { self.inspector.alarm() }
     }
+}
 
-    /// What one frame shows, taken alone.
-    fn diagnose(&self, assessment: &Assessment, seen: &Comparison, margin: f32) -> Option<Alarm> {
-        let [width, height] = assessment.findings.size;
-        let moved = seen.shift.is_some_and(|shift| shift * margin > self.max_shift * width.max(height) as f32);
-        let unsharp = assessment.sharpness() < FINE_BLUR_SHARPNESS * margin && seen.focus < FINE_BLUR_FOCUS * margin;
-        let blurred = seen.focus < OUT_OF_FOCUS * margin || unsharp;
-        if seen.light < DARK * margin {
-            Some(Alarm::Covered)
-        } else if blurred && seen.layout > SAME_LAYOUT {
-            Some(Alarm::Blurred)
-        } else if moved {
-            Some(Alarm::Moved)
-        } else if seen.flattened * margin > COVERED {
-            Some(Alarm::Covered)
-        } else if seen.shift.is_none() && seen.changed > CHANGED && seen.layout < SAME_LAYOUT {
-            // It shows something else.
-            Some(Alarm::Moved)
-        } else if blurred {
-            Some(Alarm::Blurred)
-        } else {
-            // Dim light alone can cost the features their matches.
-            let unmatched = assessment.findings.thumbnails.iter().all(|pair| pair.matches.is_empty());
-            let lost = unmatched && seen.changed > CHANGED_FOR_LONG;
-            let poor = seen.light > WELL_LIT && (1.0 - assessment.score()) * margin > 1.0 - self.min_score;
-            (lost || poor || seen.changed * margin > CHANGED).then_some(Alarm::Degraded)
-        }
+fn examination<'a>(
+    inspector: &Inspector,
+    frame: Thumbnail,
+    scored: Scored<'a>,
+    ignore: Option<&IgnoreMask>,
+) -> Result<Examination<'a>> {
+    let frame = Arc::new(Look::new(frame));
+    let Some(nearest) = inspector.memory.nearest(&frame) else { fail!(Usage, "a monitor needs a reference") };
+    let kept = match ignore {
+        Some(mask) => mask.kept(CELLS, CELLS).values().iter().map(|&share| share > 0.75).collect(),
+        None => vec![true; CELLS * CELLS],
+    };
+    Ok(Examination::new(frame, nearest, scored, &kept))
+}
+
+fn reading(alarm: Option<Alarm>, seen: &Examination) -> Reading {
+    let (anchor, changed) = (&seen.against_anchor, seen.against_nearest().changed_share());
+    Reading { alarm, shift: seen.shift(), light: anchor.light, focus: anchor.focus, changed }
+}
+
+impl std::fmt::Debug for Monitor {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "Monitor({:?}, {:?})", self.inspector.limits, self.inspector.alarm())
     }
 }

@@ -1,30 +1,32 @@
-//! How far each tile of a frame lies from its place in the reference. The features give a first
-//! guess to the nearest cell, and correlating pixels makes it exact.
+//! How far each tile of a frame lies from its place in a look. The outlines and the features give first guesses, and
+//! correlating the texture makes them exact.
 
-use crate::engine::findings::Thumbnails;
-use crate::pixels::ignore::IgnoreMask;
+use super::look::{HALF, Look, QUARTER, dot, quantile};
 use crate::stages::backbone::INPUT_SIDE;
 
-/// Tiles are matched at half the thumbnail's size, which halves the noise too.
-const SIDE: usize = INPUT_SIDE / 2;
 const TILE: usize = 16;
-pub const TILES: usize = SIDE / TILE;
-/// How far from a guess a tile is looked for: a little over half a cell.
+pub const TILES: usize = HALF / TILE;
+/// How far from a guess a tile is looked for: a little over half a cell of the features.
 const REACH: isize = 4;
-/// The least correlation at which a tile counts as found.
-const FOUND: f32 = 0.7;
-/// A place near a guess replaces the best one so far only if it correlates this much better.
-const CLEARLY_BETTER: f32 = 0.03;
-/// A tile whose pixels spread less than this, in grey levels, shows nothing to find.
-const LEAST_SPREAD: f32 = 0.75;
+/// How far the outline is slid: a quarter of the picture.
+const SLIDE: isize = QUARTER as isize / 4;
+/// The least correlation at which a tile counts as found at home, and elsewhere, where chance has more tries.
+const FOUND_AT_HOME: f32 = 0.4;
+const FOUND: f32 = 0.6;
+/// A place near a guess replaces home only if it correlates this much better. An edge fits all along itself.
+const CLEARLY_BETTER: f32 = 0.15;
+/// A tile whose texture spreads less than this, in grey levels, shows nothing to find.
+const LEAST_SPREAD: f32 = 0.5;
 /// Fewer tiles or cells than these, out of 49 and 256, are no evidence.
 const LEAST_TILES: usize = 8;
 const LEAST_CELLS: usize = 24;
 
 type Tile = [[i16; TILE]; TILE];
 type Place = [isize; 2];
+/// A cell's centre in the frame and in the reference, from 0 to 1.
+pub type Match = [[f32; 2]; 2];
 
-/// Moves are from the frame to the reference, in the thumbnail's pixels.
+/// Moves are from the frame to the look, in the thumbnail's pixels.
 pub struct Motion {
     /// A row of tiles after another. One that was not found takes the median of the others.
     pub tiles: Vec<[f32; 2]>,
@@ -32,53 +34,33 @@ pub struct Motion {
     pub shift: Option<f32>,
 }
 
-/// The value below which `share` of `values` lie.
-pub fn quantile(values: impl Iterator<Item = f32>, share: f32) -> Option<f32> {
-    let mut values: Vec<f32> = values.collect();
-    let index = (values.len().checked_sub(1)? as f32 * share).round() as usize;
-    Some(*values.select_nth_unstable_by(index, f32::total_cmp).1)
-}
-
 fn median_move(moves: impl Iterator<Item = [f32; 2]> + Clone) -> Option<[f32; 2]> {
     Some([quantile(moves.clone().map(|[x, _]| x), 0.5)?, quantile(moves.map(|[_, y]| y), 0.5)?])
 }
 
-/// Sums of four pixels.
-fn halved(luma: &[u8]) -> Vec<i16> {
-    let mut sums = vec![0; SIDE * SIDE];
-    for (y, row) in luma.chunks(INPUT_SIDE).enumerate() {
-        for (sum, &[left, right]) in sums[y / 2 * SIDE..].iter_mut().zip(row.as_chunks().0) {
-            *sum += left as i16 + right as i16;
-        }
-    }
-    sums
+fn around([x, y]: Place, reach: isize) -> impl Iterator<Item = Place> {
+    (-reach..=reach).flat_map(move |dy| (-reach..=reach).map(move |dx| [x + dx, y + dy]))
 }
 
-fn tile_at(image: &[i16], [x, y]: Place) -> Option<Tile> {
-    let inside = [x, y].iter().all(|along| (0..=(SIDE - TILE) as isize).contains(along));
+fn tile_at(texture: &[i16], [x, y]: Place) -> Option<Tile> {
+    let inside = [x, y].iter().all(|along| (0..=(HALF - TILE) as isize).contains(along));
     inside.then(|| {
-        std::array::from_fn(|row| std::array::from_fn(|i| image[(y as usize + row) * SIDE + x as usize..][..TILE][i]))
+        std::array::from_fn(|row| std::array::from_fn(|i| texture[(y as usize + row) * HALF + x as usize..][..TILE][i]))
     })
 }
 
-fn covariance(a: &Tile, b: &Tile) -> f32 {
-    let (a, b) = (a.as_flattened(), b.as_flattened());
-    let product: i32 = a.iter().zip(b).map(|(&a, &b)| a as i32 * b as i32).sum();
-    let [sum_a, sum_b] = [a, b].map(|tile| tile.iter().map(|&value| value as i32).sum::<i32>() as i64);
-    (product as i64 * a.len() as i64 - sum_a * sum_b) as f32 / (a.len() * a.len()) as f32
+fn product(a: &Tile, b: &Tile) -> f32 {
+    dot(a.as_flattened(), b.as_flattened()) as f32 / (TILE * TILE) as f32
 }
 
 /// The subpixel offset of `tile` from `there`, by one Lucas-Kanade step.
 fn fraction(tile: &Tile, there: &Tile) -> [f32; 2] {
-    let gain = (covariance(there, there) / covariance(tile, tile)).sqrt();
-    let mean =
-        |tile: &Tile| tile.as_flattened().iter().map(|&value| value as i32).sum::<i32>() as f32 / (TILE * TILE) as f32;
-    let offset = gain * mean(tile) - mean(there);
+    let gain = (product(there, there) / product(tile, tile)).sqrt();
     let [mut xx, mut xy, mut yy, mut xe, mut ye] = [0.0; 5];
     for (y, x) in (1..TILE - 1).flat_map(|y| (1..TILE - 1).map(move |x| (y, x))) {
         let (dx, dy) =
             ((there[y][x + 1] - there[y][x - 1]) as f32 / 2.0, (there[y + 1][x] - there[y - 1][x]) as f32 / 2.0);
-        let error = gain * tile[y][x] as f32 - offset - there[y][x] as f32;
+        let error = gain * tile[y][x] as f32 - there[y][x] as f32;
         [xx, xy, yy, xe, ye] = [xx + dx * dx, xy + dx * dy, yy + dy * dy, xe + dx * error, ye + dy * error];
     }
     // Damping keeps a tile that shows one straight edge from sliding along it.
@@ -87,61 +69,90 @@ fn fraction(tile: &Tile, there: &Tile) -> [f32; 2] {
     [yy * xe - xy * ye, xx * ye - xy * xe].map(|value| (value / (xx * yy - xy * xy)).clamp(-0.75, 0.75))
 }
 
-/// The move of the tile at `home`, which is looked for there and around each of `guesses`.
-fn find(tile: &Tile, reference: &[i16], home: Place, guesses: &[Place]) -> Option<[f32; 2]> {
-    let spread = covariance(tile, tile).sqrt();
-    if spread < 4.0 * LEAST_SPREAD {
-        return None;
-    }
-    let best_near = |[x, y]: Place, reach: isize| {
-        let places =
-            (-reach..=reach).flat_map(|dy| (-reach..=reach).map(move |dx| [home[0] + x + dx, home[1] + y + dy]));
-        let correlation =
-            |there: Tile| covariance(tile, &there) / (spread * covariance(&there, &there).sqrt().max(1.0));
-        let scored = places.filter_map(|place| Some((correlation(tile_at(reference, place)?), place)));
-        scored.max_by(|a, b| a.0.total_cmp(&b.0))
+/// The move, other than none, at which the outlines agree best.
+fn slid(frame: &Look, look: &Look) -> Place {
+    let agreement = |&[dx, dy]: &Place| {
+        let [width, height] = [dx, dy].map(|along| QUARTER - along.unsigned_abs());
+        let [here, there] = [[-dx, -dy], [dx, dy]].map(|[x, y]| y.max(0) as usize * QUARTER + x.max(0) as usize);
+        let rows = (0..height).map(|y| y * QUARTER);
+        rows.map(|row| dot(&frame.outline[here + row..][..width], &look.outline[there + row..][..width])).sum::<i32>()
     };
-    let mut best = best_near([0, 0], 0)?;
-    for (guess, reach) in [([0, 0], 1)].into_iter().chain(guesses.iter().map(|&guess| (guess, REACH))) {
-        let handicap = if reach == REACH { CLEARLY_BETTER } else { 0.0 };
-        if best.0 + handicap < 1.0 {
-            best = best_near(guess, reach).filter(|other| other.0 > best.0 + handicap).unwrap_or(best);
+    let moves = around([0, 0], SLIDE).filter(|[dx, dy]| dx.abs().max(dy.abs()) > 1);
+    moves.max_by_key(agreement).unwrap_or_default().map(|along| 2 * along)
+}
+
+/// A tile of the frame, and the best place for it so far.
+struct Search {
+    tile: Tile,
+    spread: f32,
+    home: Place,
+    best: (f32, Place),
+    /// The correlation that a place away from home must pass.
+    bar: f32,
+}
+
+impl Search {
+    fn at_home(frame: &Look, look: &Look, index: usize) -> Option<Search> {
+        let home = [index % TILES, index / TILES].map(|along| (along * TILE) as isize);
+        let tile = tile_at(&frame.texture, home)?;
+        let spread = Some(product(&tile, &tile).sqrt()).filter(|&spread| spread >= 4.0 * LEAST_SPREAD)?;
+        let mut search = Search { tile, spread, home, best: (0.0, home), bar: FOUND_AT_HOME };
+        search.look_near(look, [0, 0], 1);
+        Some(Search { bar: FOUND.max(search.best.0 + CLEARLY_BETTER), ..search })
+    }
+
+    fn look_near(&mut self, look: &Look, [dx, dy]: Place, reach: isize) {
+        for place in around([self.home[0] + dx, self.home[1] + dy], reach) {
+            let Some(there) = tile_at(&look.texture, place) else { continue };
+            let correlation = product(&self.tile, &there) / (self.spread * product(&there, &there).sqrt().max(1.0));
+            if correlation > self.bar.max(self.best.0) {
+                self.best = (correlation, place);
+            }
         }
     }
-    let (_, place) = Some(best).filter(|best| best.0 >= FOUND)?;
-    let part = fraction(tile, &tile_at(reference, place)?);
-    Some([0, 1].map(|axis| 2.0 * ((place[axis] - home[axis]) as f32 + part[axis])))
+
+    fn found(&self, look: &Look) -> Option<[f32; 2]> {
+        let (_, place) = Some(self.best).filter(|best| best.0 > 0.0)?;
+        let part = fraction(&self.tile, &tile_at(&look.texture, place)?);
+        Some([0, 1].map(|axis| 2.0 * ((place[axis] - self.home[axis]) as f32 + part[axis])))
+    }
+}
+
+fn cell_move(&[here, there]: &Match) -> [f32; 2] {
+    [0, 1].map(|axis| (there[axis] - here[axis]) * INPUT_SIDE as f32)
+}
+
+/// Where the features near a tile have gone.
+fn features_guess(matches: &[Match], home: Place) -> Option<Place> {
+    let is_near = |[here, _]: &&Match| {
+        (0..2).all(|axis| (here[axis] * HALF as f32 - home[axis] as f32 - TILE as f32 / 2.0).abs() < TILE as f32)
+    };
+    Some(median_move(matches.iter().filter(is_near).map(cell_move))?.map(|along| (along / 2.0).round() as isize))
 }
 
 impl Motion {
-    pub fn new(thumbnails: &Thumbnails, ignore: Option<&IgnoreMask>) -> Motion {
-        let (query, reference) = (halved(&thumbnails.query.luma), halved(&thumbnails.reference.luma));
-        let cell_move =
-            |&[here, there]: &[[f32; 2]; 2]| [0, 1].map(|axis| (there[axis] - here[axis]) * INPUT_SIDE as f32);
-        let overall = median_move(thumbnails.matches.iter().map(cell_move)).unwrap_or_default();
-        let kept = ignore.map(|mask| mask.kept(TILES, TILES));
-        let tile_move = |index: usize| {
-            let corner = [index % TILES, index / TILES];
-            let is_near = |[here, _]: &&[[f32; 2]; 2]| {
-                (0..2).all(|axis| (here[axis] * TILES as f32 - corner[axis] as f32 - 0.5).abs() < 1.0)
-            };
-            let local = median_move(thumbnails.matches.iter().filter(is_near).map(cell_move)).unwrap_or(overall);
-            let guesses = [overall, local].map(|guess| guess.map(|along| (along / 2.0).round() as isize));
-            let differ = (0..2).any(|axis| guesses[0][axis].abs_diff(guesses[1][axis]) > 1);
-            let home = corner.map(|along| (along * TILE) as isize);
-            let tile = tile_at(&query, home).filter(|_| kept.as_ref().is_none_or(|kept| kept.values()[index] > 0.5))?;
-            find(&tile, &reference, home, &guesses[..1 + usize::from(differ)])
-        };
-        let moves: Vec<_> = (0..TILES * TILES).map(tile_move).collect();
+    /// `counts` tells which tiles are not ignored.
+    pub fn new(frame: &Look, look: &Look, matches: &[Match], counts: impl Fn(usize) -> bool) -> Motion {
+        let search = |index: usize| counts(index).then(|| Search::at_home(frame, look, index)).flatten();
+        let mut searches: Vec<_> = (0..TILES * TILES).map(search).collect();
+        let at_home = searches.iter().flatten().filter(|search| search.best.0 > FOUND + CLEARLY_BETTER).count();
+        if 3 * at_home <= 2 * searches.iter().flatten().count() {
+            let overall = slid(frame, look);
+            for search in searches.iter_mut().flatten().filter(|search| search.bar < 1.0) {
+                let guesses = [Some([0, 0]), Some(overall), features_guess(matches, search.home)];
+                guesses.into_iter().flatten().for_each(|guess| search.look_near(look, guess, REACH));
+            }
+        }
+        let moves: Vec<_> = searches.iter().map(|search| search.as_ref()?.found(look)).collect();
         let found = moves.iter().flatten().copied();
 
-        let [width, height] = thumbnails.query.size.map(|side| side as f32 / INPUT_SIDE as f32);
+        let [width, height] = frame.thumbnail.size.map(|side| side as f32 / INPUT_SIDE as f32);
         let length = |[x, y]: [f32; 2]| (x * width).hypot(y * height);
         let (shift, usual) = match found.clone().count() >= LEAST_TILES {
             true => (quantile(found.clone().map(length), 0.5), median_move(found).unwrap_or_default()),
             false => {
-                let by_features = quantile(thumbnails.matches.iter().map(cell_move).map(length), 0.5);
-                (by_features.filter(|_| thumbnails.matches.len() >= LEAST_CELLS), [0.0; 2])
+                let by_features = quantile(matches.iter().map(cell_move).map(length), 0.5);
+                (by_features.filter(|_| matches.len() >= LEAST_CELLS), [0.0; 2])
             }
         };
         Motion { tiles: moves.into_iter().map(|found| found.unwrap_or(usual)).collect(), shift }

@@ -11,26 +11,41 @@ pub struct Timers {
     /// The last frame's fault, and since when the frames have had that one.
     cause: Option<(Alarm, Duration)>,
     alarm: Option<Alarm>,
-    changed_since: Vec<Option<Duration>>,
 }
 
+/// Since when something has been so without a break.
+#[derive(Clone, Debug, Default)]
+pub struct Spell(Option<Duration>);
+
+/// Since when each cell has been faulty.
+#[derive(Clone, Debug, Default)]
+pub struct Lasting(Vec<Spell>);
+
 /// Frame times are rounded, so a span of exactly `wanted` may come out a little short.
-fn has_lasted(since: Duration, now: Duration, wanted: Duration) -> bool {
+pub fn has_lasted(since: Duration, now: Duration, wanted: Duration) -> bool {
     now.saturating_sub(since) >= wanted.saturating_sub(Duration::from_micros(1))
+}
+
+impl Spell {
+    /// Whether it has been so in every frame of the last `wanted`.
+    pub fn update(&mut self, now: Duration, is_so: bool, wanted: Duration) -> bool {
+        self.0 = is_so.then(|| self.0.unwrap_or(now));
+        self.0.is_some_and(|since| has_lasted(since, now, wanted))
+    }
+}
+
+impl Lasting {
+    /// The sum of `shares` over the cells whose share has been above 0 in every frame of the last `wanted`.
+    pub fn update(&mut self, now: Duration, shares: &[f32], wanted: Duration) -> f32 {
+        self.0.resize(shares.len(), Spell::default());
+        let cells = self.0.iter_mut().zip(shares);
+        cells.filter_map(|(spell, &share)| spell.update(now, share > 0.0, wanted).then_some(share)).sum()
+    }
 }
 
 impl Timers {
     pub fn alarm(&self) -> Option<Alarm> {
         self.alarm
-    }
-
-    /// The number of cells that have been changed in every frame of the last `wanted`.
-    pub fn lasting(&mut self, now: Duration, changed: &[bool], wanted: Duration) -> usize {
-        self.changed_since.resize(changed.len(), None);
-        for (since, &changed) in self.changed_since.iter_mut().zip(changed) {
-            *since = changed.then(|| since.unwrap_or(now));
-        }
-        self.changed_since.iter().flatten().filter(|&&since| has_lasted(since, now, wanted)).count()
     }
 
     /// `degraded_for_long` is a degradation that has lasted `wanted` already, and so raises the alarm at once.
@@ -64,11 +79,11 @@ mod tests {
 
     /// One letter a frame, at three frames a second, with alarms after one second.
     fn alarms(faults: &str) -> String {
-        let mut timers = Timers::default();
+        let (mut timers, mut lasting) = (Timers::default(), Lasting::default());
         let step = |(frame, letter): (usize, char)| {
             let fault = [Alarm::Covered, Alarm::Blurred].into_iter().find(|alarm| alarm.name().starts_with(letter));
             let (now, wanted) = (Duration::from_secs_f64(frame as f64 / 3.0), Duration::from_secs(1));
-            let degraded_for_long = timers.lasting(now, &[letter == 'l', letter == 'r'], wanted) > 0;
+            let degraded_for_long = lasting.update(now, &['l', 'r'].map(|side| (letter == side).into()), wanted) > 0.0;
             timers.update(now, fault, degraded_for_long, wanted).map_or(".", |alarm| &alarm.name()[..1])
         };
         faults.chars().enumerate().map(step).collect()

@@ -76,7 +76,7 @@ fn output_fields_keep_their_names() {
     sandbox.write("frame.y4m", b"YUV4MPEG2 W2 H2 Cmono\nFRAME\nabcd");
     assert_has_fields(
         &sandbox.run(&["stream", "frame.y4m", "-r", REFERENCE, "--name", "door"]).rows()[0],
-        "camera frame time alarm status score overlap shift sharpness color_shift light focus changed regions rois",
+        "camera frame time alarm status score overlap shift sharpness color_shift light focus changed regions rois scored",
     );
 
     let lines = run(&sandbox, "profile --format jsonl --runs 1 --nodes").rows();

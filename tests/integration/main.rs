@@ -11,6 +11,7 @@ mod datasets;
 mod fidelity;
 mod geometry;
 mod images;
+mod learning;
 mod library;
 mod model;
 mod operators;
@@ -25,5 +26,7 @@ mod signatures;
 mod stream;
 mod support;
 mod version1;
+#[cfg(target_os = "linux")]
+mod watch;
 
 use priqa_test_graphs as graphs;

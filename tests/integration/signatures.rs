@@ -121,6 +121,15 @@ pin! {
     fn(Monitor, Duration) -> Monitor = Monitor::alarm_after;
     fn(Monitor, f32) -> Monitor = Monitor::max_shift, Monitor::min_score;
     fn(&mut Monitor, Duration, &Assessment) -> Result<Reading> = Monitor::observe;
+    fn(Monitor, bool) -> Monitor = Monitor::lazy, Monitor::learn;
+    fn(&mut Monitor, Duration, AnyQuery, &mut Scorer, &References) -> Result<(Reading, Option<Assessment>)> =
+        Monitor::examine;
+    fn(PathBuf) -> Result<watch::Config> = watch::Config::open;
+    fn(&watch::Config) -> Vec<&str> = |config| config.cameras().collect();
+    fn(&watch::Config, &Engine, usize) -> Result<(watch::Watcher, std::sync::mpsc::Receiver<watch::Event>)> =
+        watch::Watcher::start;
+    fn(&watch::Config, &str) -> Result<()> = watch::Watcher::accept;
+    fn(watch::Line) -> (Option<String>, Option<&'static str>) = |line| (line.camera, line.alarm);
     fn(&Monitor, Duration) -> Option<Alarm> = Monitor::waiting;
     fn(Reading) -> (Option<Alarm>, Option<f32>, [f32; 3]) =
         |own| (own.alarm, own.shift, [own.light, own.focus, own.changed]);

@@ -13,20 +13,20 @@ use crate::support::*;
 
 const RAW: [&str; 7] = ["stream", "-r", CLEAN, "--pixel-format", "rgb24", "--frame-size", "370x250"];
 
-fn scene() -> RgbImage {
+pub fn scene() -> RgbImage {
     image::open(CLEAN).unwrap().into_rgb8()
 }
 
-fn mapped(change: impl Fn(u32, u32, [u8; 3]) -> [u8; 3]) -> RgbImage {
+pub fn mapped(change: impl Fn(u32, u32, [u8; 3]) -> [u8; 3]) -> RgbImage {
     let scene = scene();
     RgbImage::from_fn(370, 250, |x, y| change(x, y, scene[(x, y)].0).into())
 }
 
-fn covered() -> RgbImage {
+pub fn covered() -> RgbImage {
     mapped(|_, _, _| [90, 70, 60])
 }
 
-fn shifted(across: u32, down: u32) -> RgbImage {
+pub fn shifted(across: u32, down: u32) -> RgbImage {
     let scene = scene();
     mapped(|x, y, _| scene[(x.abs_diff(across), y.abs_diff(down))].0)
 }
@@ -36,7 +36,7 @@ fn y4m(frames: &[&RgbImage]) -> Vec<u8> {
     b"YUV4MPEG2 W370 H250 F2:1 Cmono\n".iter().copied().chain(frames).collect()
 }
 
-fn column(lines: &[Value], name: &str) -> String {
+pub fn column(lines: &[Value], name: &str) -> String {
     lines.iter().map(|line| line[name].to_string().replace('"', "")).collect::<Vec<_>>().join(" ")
 }
 

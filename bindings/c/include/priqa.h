@@ -536,6 +536,11 @@ typedef struct PriqaQueryOptions {
  */
 #define PRIQA_MONITOR_MIN_SCORE 3
 
+/**
+ * 1 to follow light, weather and lasting changes of the scene, but never a fault; by default 0.
+ */
+#define PRIQA_MONITOR_LEARN 4
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus

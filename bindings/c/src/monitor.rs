@@ -35,6 +35,8 @@ pub const PRIQA_MONITOR_ALARM_AFTER: PriqaMonitorSetting = 1;
 pub const PRIQA_MONITOR_MAX_SHIFT: PriqaMonitorSetting = 2;
 /// The score, from 0 to 1, below which a well-lit picture is degraded; by default 0.6.
 pub const PRIQA_MONITOR_MIN_SCORE: PriqaMonitorSetting = 3;
+/// 1 to follow light, weather and lasting changes of the scene, but never a fault; by default 0.
+pub const PRIQA_MONITOR_LEARN: PriqaMonitorSetting = 4;
 
 /// What a monitor makes of one frame. Every number in it is finite.
 #[repr(C)]
@@ -104,6 +106,7 @@ pub extern "C" fn priqa_monitor_set(
             PRIQA_MONITOR_ALARM_AFTER => monitor.clone().alarm_after(duration(value)?),
             PRIQA_MONITOR_MAX_SHIFT => monitor.clone().max_shift(share(value)?),
             PRIQA_MONITOR_MIN_SCORE => monitor.clone().min_score(share(value)?),
+            PRIQA_MONITOR_LEARN => monitor.clone().learn(share(value)? > 0.0),
             other => return Err(Failure::unknown("setting", other)),
         };
         Ok(())

@@ -150,6 +150,7 @@ static void *frames_cameras_and_the_monitor_work(void *unused) {
     PriqaReading reading = {.size = sizeof reading};
     OK(priqa_monitor_new(&monitor));
     OK(priqa_monitor_set(monitor, PRIQA_MONITOR_ALARM_AFTER, 1));
+    OK(priqa_monitor_set(monitor, PRIQA_MONITOR_LEARN, 1));
     FAILS(priqa_monitor_observe(monitor, NAN, sound, &reading), PRIQA_ERROR_USAGE, "");
     OK(priqa_monitor_observe(monitor, 0, sound, &reading));
     CHECK(reading.alarm == PRIQA_ALARM_NONE);

@@ -33,7 +33,7 @@ impl Model {
 
 /// Prepared photos.
 #[pyclass(frozen, module = "priqa._native")]
-pub struct References(priqa::References);
+pub struct References(pub priqa::References);
 
 #[pymethods]
 impl References {

@@ -3,14 +3,20 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use priqa::Alarm;
+use priqa::{Alarm, Query, Reading};
 use pyo3::prelude::*;
 
 use crate::calls::detached;
+use crate::engine::{Engine, References};
+use crate::picture::{IgnoreMask, Picture};
 use crate::result::Assessment;
 
 /// `alarm, shift, light, focus, changed`
 type ReadingFields = (Option<&'static str>, Option<f32>, f32, f32, f32);
+
+fn fields(reading: Reading) -> ReadingFields {
+    (reading.alarm.map(Alarm::name), reading.shift, reading.light, reading.focus, reading.changed)
+}
 
 /// Watches one fixed camera.
 #[pyclass(frozen, module = "priqa._native")]
@@ -29,15 +35,37 @@ impl Monitor {
 #[pymethods]
 impl Monitor {
     #[new]
-    fn new(alarm_after: Option<Duration>, max_shift: Option<f32>, min_score: Option<f32>) -> Monitor {
-        let monitor = alarm_after.into_iter().fold(priqa::Monitor::new(), priqa::Monitor::alarm_after);
+    fn new(
+        alarm_after: Option<Duration>,
+        max_shift: Option<f32>,
+        min_score: Option<f32>,
+        learn: bool,
+        lazy: bool,
+    ) -> Monitor {
+        let monitor = priqa::Monitor::new().learn(learn).lazy(lazy);
+        let monitor = alarm_after.into_iter().fold(monitor, priqa::Monitor::alarm_after);
         let monitor = max_shift.into_iter().fold(monitor, priqa::Monitor::max_shift);
         Monitor(Mutex::new(min_score.into_iter().fold(monitor, priqa::Monitor::min_score)))
     }
 
     fn observe(&self, py: Python, time: Duration, assessment: &Assessment) -> PyResult<ReadingFields> {
-        let reading = self.locked(py, |monitor| monitor.observe(time, &assessment.0))?;
-        Ok((reading.alarm.map(Alarm::name), reading.shift, reading.light, reading.focus, reading.changed))
+        self.locked(py, |monitor| monitor.observe(time, &assessment.0)).map(fields)
+    }
+
+    fn examine(
+        &self,
+        time: Duration,
+        picture: Bound<Picture>,
+        engine: &Engine,
+        references: &References,
+        ignore: Option<&IgnoreMask>,
+    ) -> PyResult<(ReadingFields, Option<Assessment>)> {
+        let pixels = picture.get().borrow(picture.py())?;
+        let query = ignore.map(|mask| &mask.0).into_iter().fold(Query::new(pixels.frame()?), Query::ignore);
+        let (reading, assessment) = engine.with_scorer(picture.py(), |scorer| {
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).examine(time, query, scorer, &references.0)
+        })?;
+        Ok((fields(reading), assessment.map(Assessment)))
     }
 
     fn waiting(&self, py: Python, overdue: Duration) -> PyResult<Option<&'static str>> {

@@ -196,6 +196,13 @@ def test_a_monitor_raises_an_alarm_that_lasts(engine, references):
     assert (alarms[0], alarms[-1]) == (None, "covered")
 
 
+def test_a_lazy_monitor_scores_only_what_is_new(references):
+    monitor, black = priqa.Monitor(alarm_after=1, lazy=True, learn=True), np.zeros((250, 370, 3), np.uint8)
+    seen = [monitor.examine(frame, references, time) for time, frame in enumerate([REFERENCE] * 2 + [black] * 2)]
+    assert [result is not None for _, result in seen] == [True, False, True, False]
+    assert [reading.alarm for reading, _ in seen] == [None, None, None, "covered"]
+
+
 def test_training_gets_the_engines_own_inputs(engine, result):
     query, reference = _training.Embedded(engine, QUERY), _training.Embedded(engine, REFERENCE)
     again = _training.Embedded.from_features(QUERY, query.features())

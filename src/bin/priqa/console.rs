@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 
 /// `text` with its control characters spelled out, so that a file name cannot steer a terminal.
@@ -22,6 +23,16 @@ pub fn printable(text: impl Display) -> String {
 pub fn note(message: impl Display) {
     // With stderr closed there is nowhere left to complain.
     writeln!(io::stderr(), "priqa: {}", printable(message)).ok();
+}
+
+pub fn warn(message: String) {
+    note(format_args!("warning: {message}"));
+}
+
+/// Prints one line on stdout, and flushes it.
+pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
+    let mut out = io::stdout().lock();
+    writeln!(out, "{}", serde_json::to_string(value)?).and_then(|()| out.flush()).context("cannot write to stdout")
 }
 
 /// A bar that is drawn only when stderr is a terminal, and cleared when dropped.

@@ -8,7 +8,9 @@ mod outcome;
 mod profile;
 mod run;
 mod score;
+mod signals;
 mod stream;
+mod watch;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -27,7 +29,8 @@ Examples:
   priqa score renders/ -r photos/ --format csv > scores.csv
   priqa score renders/ -r photos/ --cameras sparse/0 --export dataset --report report.html
   priqa compare baseline/ ours/ -r photos/
-  ffmpeg -i clip.mp4 -f yuv4mpegpipe - | priqa stream -r photo.jpg
+  ffmpeg -i clip.mp4 -pix_fmt yuv420p -f yuv4mpegpipe - | priqa stream -r photo.jpg
+  priqa watch cameras.toml
   priqa model pack -o model.priqa
 
 Exit codes: 0 all scored; 1 a gate failed; 2 wrong usage; 3 an input or the model could not be used"
@@ -47,6 +50,8 @@ enum Command {
     Merge(score::arguments::MergeArguments),
     /// Watch a fixed camera: frames in, one JSON line a frame out, with alarms
     Stream(Box<stream::Arguments>),
+    /// Watch any number of cameras as a service, with evidence, MQTT and metrics
+    Watch(Box<watch::Arguments>),
     /// Fetch, pack or describe the model
     #[command(subcommand)]
     Model(model::Command),
@@ -82,6 +87,7 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
         Command::Merge(arguments) => score::merge(&arguments),
         Command::Completions { shell } => print_completions(shell),
         Command::Stream(arguments) => stream::run(&arguments),
+        Command::Watch(arguments) => watch::run(&arguments),
         Command::Model(command) => model::run(&command),
         Command::Profile(arguments) => profile::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),

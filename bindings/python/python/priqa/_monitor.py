@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import NoReturn
 
-from priqa import _arguments, _native
+from priqa import _arguments, _images, _native
+from priqa._engine import References, _mask
+from priqa._images import ImageLike
 from priqa._result import Result
 
 # Enough for seconds since 1970.
@@ -44,18 +46,39 @@ class Monitor:
         alarm_after: The seconds that a fault must last; by default 3.
         max_shift: The shift beyond which the camera has moved, as a share of the longer side; by default 0.02.
         min_score: The score below which a well-lit picture is degraded; by default 0.6.
+        learn: Follows light, weather and lasting changes of the scene, but never a fault.
+        lazy: Lets `examine` score a frame only when cheap measures call for it, and once a minute.
     """
 
     __module__ = "priqa"
 
     def __init__(
-        self, *, alarm_after: float | None = None, max_shift: float | None = None, min_score: float | None = None
+        self,
+        *,
+        alarm_after: float | None = None,
+        max_shift: float | None = None,
+        min_score: float | None = None,
+        learn: bool = False,
+        lazy: bool = False,
     ) -> None:
         self._native = _native.Monitor(
             None if alarm_after is None else _duration("alarm_after", alarm_after),
             None if max_shift is None else _arguments.number("max_shift", max_shift, 0, 1),
             None if min_score is None else _arguments.number("min_score", min_score, 0, 1),
+            bool(learn),
+            bool(lazy),
         )
+
+    def examine(
+        self, frame: ImageLike, references: References, time: float | None = None, *, ignore: ImageLike | None = None
+    ) -> tuple[Reading, Result | None]:
+        """Takes in a frame. There is a result too, unless the monitor is lazy and saw no need to score it."""
+        moment = _duration("time", clock.monotonic() if time is None else time)
+        prepared = _arguments.instance("references", references, References)
+        fields, assessment = self._native.examine(
+            moment, _images.picture(frame), prepared._engine._native, prepared._native, _mask(ignore)
+        )
+        return Reading(*fields), None if assessment is None else Result(assessment)
 
     def observe(self, result: Result, time: float | None = None) -> Reading:
         """Takes in a frame's result. `time` is in seconds from any fixed moment; by default, `time.monotonic()`."""

@@ -166,10 +166,15 @@ class Assessment:
 
 @final
 class Monitor:
-    def __new__(cls, alarm_after: timedelta | None, max_shift: float | None, min_score: float | None) -> Monitor: ...
+    def __new__(
+        cls, alarm_after: timedelta | None, max_shift: float | None, min_score: float | None, learn: bool, lazy: bool
+    ) -> Monitor: ...
     def observe(
         self, time: timedelta, assessment: Assessment
     ) -> tuple[str | None, float | None, float, float, float]: ...
+    def examine(
+        self, time: timedelta, picture: Picture, engine: Engine, references: References, ignore: IgnoreMask | None
+    ) -> tuple[tuple[str | None, float | None, float, float, float], Assessment | None]: ...
     def waiting(self, overdue: timedelta) -> str | None: ...
 
 @final

@@ -1,39 +1,33 @@
 //! `priqa stream`
 
 mod feed;
-mod hooks;
-mod line;
 mod source;
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
 use priqa::io::{Image, write_frame_png};
+use priqa::watch::{Hooks, LEAST_STALL, LEAST_START, Line};
 use priqa::{Frame, IgnoreMask, Monitor, Query, References, Scorer};
 
 use self::feed::{Arrival, Event, Feed};
-use self::hooks::Hooks;
-use self::line::Line;
 use self::source::Source;
 use super::boxes::RoiOptions;
-use super::console;
 use super::options::{EngineOptions, file_ending, from_zero_to_one};
 use super::outcome::{Misuse, Outcome};
+use super::{console, signals};
 
-/// However short `--alarm-after` is, a pipe may hiccup for this long, and take this long to start.
-const LEAST_STALL: Duration = Duration::from_secs(1);
-const LEAST_START: Duration = Duration::from_secs(3);
 /// Shapes whose sides differ in ratio by more than this share show different parts of the scene.
 const SHAPE_TOLERANCE: f64 = 0.03;
 
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
-  ffmpeg -i clip.mp4 -f yuv4mpegpipe - | priqa stream --save-reference door.png
-  ffmpeg -i clip.mp4 -f yuv4mpegpipe - | priqa stream -r door.png --changes-only
+  ffmpeg -i clip.mp4 -pix_fmt yuv420p -f yuv4mpegpipe - | priqa stream --save-reference door.png
+  ffmpeg -i clip.mp4 -pix_fmt yuv420p -f yuv4mpegpipe - | priqa stream -r door.png --changes-only
   priqa stream -r door.png --pixel-format nv12 --frame-size 1920x1080 frames.raw")]
 pub struct Arguments {
     /// A picture that this camera took while all was well; may be repeated, as for day and night
@@ -48,6 +42,12 @@ pub struct Arguments {
     /// Score only the newest frame, skipping those that came meanwhile, and take times from the clock
     #[arg(long)]
     latest: bool,
+    /// Score a frame only when cheap measures call for it, and once a minute
+    #[arg(long)]
+    lazy: bool,
+    /// Follow light, weather and lasting changes of the scene, but never a fault
+    #[arg(long)]
+    learn: bool,
     /// Print only the first line, and those in which the alarm changes
     #[arg(long)]
     changes_only: bool,
@@ -165,14 +165,17 @@ fn watch(arguments: &Arguments) -> Result<()> {
     let ignore = arguments.ignore.as_deref().map(read_mask).transpose()?;
     let mut scorer = arguments.engine.build(&arguments.engine.builder().fast(true))?.scorer();
     let (references, shapes) = prepare(&mut scorer, &arguments.reference)?;
-    let monitor = Monitor::new().alarm_after(alarms.alarm_after);
+    let monitor = Monitor::new().alarm_after(alarms.alarm_after).lazy(arguments.lazy).learn(arguments.learn);
     let monitor = alarms.max_shift.iter().fold(monitor, |monitor, &share| monitor.max_shift(share as f32));
     let mut monitor = alarms.min_score.iter().fold(monitor, |monitor, &score| monitor.min_score(score as f32));
-    let hooks = Hooks::new(alarms.on_alarm.clone(), alarms.on_clear.clone())?;
+    let hooks = Hooks::new(alarms.on_alarm.clone(), alarms.on_clear.clone(), Arc::new(console::warn))?;
+    if alarms.on_alarm.is_some() || alarms.on_clear.is_some() {
+        signals::on_termination(None, hooks.stopper())?;
+    }
 
     let feed = Feed::start(arguments.source.clone(), arguments.latest)?;
     let (mut bytes, mut last, mut state) = (vec![], None::<Arrival>, None);
-    let mut stalled = false;
+    let (mut stalled, mut last_assessment) = (false, None);
     loop {
         let patience = match last {
             _ if stalled => Duration::MAX,
@@ -193,23 +196,23 @@ fn watch(arguments: &Arguments) -> Result<()> {
                 if last.replace(arrival).is_none() {
                     warn_of_shapes(frame, &arguments.reference, &shapes);
                 }
-                let assessment = scorer.assess(ignore.iter().fold(Query::new(frame), Query::ignore), &references)?;
-                let reading = monitor.observe(arrival.time, &assessment)?;
+                let query = ignore.iter().fold(Query::new(frame), Query::ignore);
+                let (reading, fresh) = monitor.examine(arrival.time, query, &mut scorer, &references)?;
+                let scored = fresh.is_some();
+                last_assessment = fresh.or(last_assessment);
+                let assessment = last_assessment.as_ref().expect("the first frame is scored");
                 let rois = arguments.rois.roi.iter().map(|&[x, y, w, h]| Ok((&assessment.roi(x, y, w, h)?).into()));
                 let rois = rois.collect::<Result<_>>().with_context(|| arguments.source.name())?;
-                Line::of_frame(arrival.index, arrival.time, &assessment, &reading, rois)
+                Line::of_frame(arrival.index, arrival.time, assessment, scored, &reading, rois)
             }
         };
-        line.camera = arguments.name.as_deref();
+        line.camera = arguments.name.clone();
         let previous = state.replace(line.alarm);
         if previous.flatten() != line.alarm {
-            hooks.changed(previous.flatten(), &line)?;
+            hooks.changed(previous.flatten(), &line);
         }
         if previous != Some(line.alarm) || !arguments.changes_only {
-            let mut out = io::stdout().lock();
-            writeln!(out, "{}", serde_json::to_string(&line)?)
-                .and_then(|()| out.flush())
-                .context("cannot write to stdout")?;
+            console::print_json(&line)?;
         }
     }
 }

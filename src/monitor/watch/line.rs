@@ -1,25 +1,36 @@
 //! The JSON line of a frame or of a stall. The field names are a stable interface.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use priqa::batch::ScoredBox;
-use priqa::{Alarm, Assessment, Reading};
 use serde::Serialize;
 
-fn rounded(value: f32, decimals: i32) -> f64 {
-    (value as f64 * 10f64.powi(decimals)).round() / 10f64.powi(decimals)
+use crate::batch::row::{ScoredBox, rounded};
+use crate::engine::assessment::Assessment;
+use crate::monitor::Reading;
+use crate::monitor::alarm::Alarm;
+
+/// The pictures that were saved of an alarm.
+#[derive(Clone, Debug, Serialize)]
+pub struct Evidence {
+    pub frame: PathBuf,
+    pub reference: PathBuf,
+    pub heatmap: PathBuf,
 }
 
-/// A stall has no frame, and so only a time and an alarm.
-#[derive(Default, Serialize)]
-pub struct Line<'a> {
+/// A camera's state, which serialises as `priqa stream` prints it. A stall has only a time and an alarm.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Line {
+    /// The camera's name.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub camera: Option<&'a str>,
+    pub camera: Option<String>,
     frame: Option<u64>,
     time: f64,
+    /// The [name](Alarm::name) of the alarm.
     pub alarm: Option<&'static str>,
     status: Option<&'static str>,
-    score: Option<f64>,
+    pub(super) score: Option<f64>,
     overlap: Option<f64>,
     shift: Option<f64>,
     sharpness: Option<f64>,
@@ -29,17 +40,23 @@ pub struct Line<'a> {
     changed: Option<f64>,
     regions: Vec<ScoredBox>,
     rois: Vec<ScoredBox>,
+    scored: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) evidence: Option<Evidence>,
 }
 
-impl Line<'_> {
+#[doc(hidden)]
+impl Line {
     pub fn without_frame(time: Duration, alarm: Option<Alarm>) -> Self {
-        Line { time: (time.as_secs_f64() * 1e6).round() / 1e6, alarm: alarm.map(Alarm::name), ..Line::default() }
+        Line { time: rounded(time.as_secs_f64(), 6), alarm: alarm.map(Alarm::name), ..Line::default() }
     }
 
+    /// Unless the frame was `scored`, the assessment is an earlier one's.
     pub fn of_frame(
         index: u64,
         time: Duration,
         assessment: &Assessment,
+        scored: bool,
         reading: &Reading,
         rois: Vec<ScoredBox>,
     ) -> Self {
@@ -56,6 +73,7 @@ impl Line<'_> {
             changed: Some(rounded(reading.changed, 3)),
             regions: assessment.regions().iter().map(ScoredBox::from).collect(),
             rois,
+            scored,
             ..Line::without_frame(time, reading.alarm)
         }
     }

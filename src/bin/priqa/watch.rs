@@ -1,0 +1,71 @@
+//! `priqa watch`
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use clap::Args;
+use priqa::watch::{Config, Event, Watcher};
+
+use super::options::EngineOptions;
+use super::outcome::Outcome;
+use super::{console, signals};
+
+#[derive(Args)]
+#[command(after_help = r#"A config file, with paths relative to it:
+  state = "state"
+  mqtt = "mqtt://127.0.0.1:1883"     # optional, as is metrics = "127.0.0.1:9185"
+
+  [[camera]]
+  name = "door"
+  source = "rtsp://camera.example/live""#)]
+pub struct Arguments {
+    #[arg(value_name = "CONFIG.toml")]
+    config: PathBuf,
+    /// Check the file and the images that it names, and exit
+    #[arg(long)]
+    check: bool,
+    /// Have the watcher take what this camera shows now as its reference, and exit
+    #[arg(long, value_name = "CAMERA", conflicts_with = "check")]
+    accept: Option<String>,
+    #[command(flatten)]
+    engine: EngineOptions,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Outcome> {
+    let config = Config::open(&arguments.config)?;
+    if arguments.check {
+        console::note(format_args!("the config is sound, with {:?}", config.cameras().collect::<Vec<_>>()));
+    } else if let Some(camera) = &arguments.accept {
+        Watcher::accept(&config, camera)?;
+        console::note(format_args!("the next frame of {camera} becomes its reference"));
+    } else {
+        watch(&config, &arguments.engine)?;
+    }
+    Ok(Outcome::Success)
+}
+
+fn watch(config: &Config, options: &EngineOptions) -> Result<()> {
+    let running = Arc::new(Mutex::new(None));
+    let stop = |running: &Mutex<Option<Watcher>>| running.lock().map(|mut watcher| *watcher = None).unwrap_or_default();
+    let shared = running.clone();
+    signals::on_termination(Some(0), move || stop(&shared))?;
+
+    let engine = options.build(&options.builder().threads(1).fast(true))?;
+    let events = {
+        // A signal waits for the children to have started, so that it ends them.
+        let mut running = running.lock().expect("nothing panics under it");
+        let (watcher, events) = Watcher::start(config, &engine, options.threads())?;
+        *running = Some(watcher);
+        events
+    };
+    let printed = events.iter().try_for_each(|event| match event {
+        Event::Line(line) => console::print_json(&line),
+        Event::Warning(message) => {
+            console::warn(message);
+            Ok(())
+        }
+    });
+    stop(&running);
+    printed
+}

@@ -1,0 +1,237 @@
+//! The file that says which cameras to watch, and whom to tell.
+
+pub(super) mod values;
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::net::SocketAddr;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use self::values::{Broker, BrokerAddress, Format, Listen, Megabytes, Name, Rate, Seconds, Share, Size};
+use super::secrets::Secrets;
+use crate::error::{Error, ErrorKind, OrKind, Result};
+use crate::files;
+use crate::io::Image;
+use crate::monitor::Monitor;
+use crate::pixels::frame::{ColorRange, FrameLayout};
+use crate::pixels::ignore::IgnoreMask;
+
+const VERSION: u32 = 1;
+const MAX_BYTES: u64 = 16 << 20;
+const DEFAULT_RATE: f64 = 2.0;
+const DEFAULT_EVIDENCE_BYTES: u64 = 200_000_000;
+
+#[derive(Deserialize)]
+struct Versioned {
+    version: Option<Spanned<u32>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FileKeys {
+    #[serde(rename = "version")]
+    _version: Option<u32>,
+    state: Option<PathBuf>,
+    metrics: Option<Listen>,
+    mqtt: Option<Spanned<BrokerAddress>>,
+    mqtt_ca: Option<Spanned<PathBuf>>,
+    evidence_mb: Option<Megabytes>,
+    on_alarm: Option<String>,
+    on_clear: Option<String>,
+    #[serde(default)]
+    camera: Vec<CameraKeys>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CameraKeys {
+    name: Spanned<Name>,
+    source: Option<String>,
+    command: Option<Vec<String>>,
+    #[serde(default)]
+    references: Vec<Spanned<PathBuf>>,
+    ignore: Option<Spanned<PathBuf>>,
+    fps: Option<Rate>,
+    lazy: Option<bool>,
+    learn: Option<bool>,
+    alarm_after: Option<Seconds>,
+    max_shift: Option<Share>,
+    min_score: Option<Share>,
+    on_alarm: Option<String>,
+    on_clear: Option<String>,
+    pixel_format: Option<Spanned<Format>>,
+    frame_size: Option<Size>,
+    stride: Option<usize>,
+    range: Option<values::Range>,
+}
+
+/// Where a camera's frames come from.
+#[derive(Clone)]
+pub(super) enum Input {
+    /// Whatever ffmpeg opens.
+    Source(String),
+    /// A program that writes Y4M, or raw frames of this layout.
+    Command(Vec<String>, Option<FrameLayout>),
+}
+
+#[derive(Clone)]
+pub(super) struct CameraConfig {
+    pub name: String,
+    pub input: Input,
+    pub range: Option<ColorRange>,
+    /// The time from one frame that is looked at to the next.
+    pub interval: Duration,
+    pub references: Vec<PathBuf>,
+    pub ignore: Option<IgnoreMask>,
+    /// With the camera's settings, and before any frame.
+    pub monitor: Monitor,
+    pub on_alarm: Option<String>,
+    pub on_clear: Option<String>,
+}
+
+/// A config file of `priqa watch`, which the manual describes.
+#[derive(Clone)]
+pub struct Config {
+    /// What relative paths start from.
+    pub(super) folder: PathBuf,
+    pub(super) state: PathBuf,
+    pub(super) metrics: Option<SocketAddr>,
+    pub(super) broker: Option<Broker>,
+    #[cfg_attr(not(feature = "tls"), expect(dead_code))]
+    pub(super) authorities: Option<PathBuf>,
+    pub(super) evidence_bytes: u64,
+    pub(super) cameras: Vec<CameraConfig>,
+}
+
+/// The file that is being read.
+struct Text<'a> {
+    path: &'a Path,
+    folder: PathBuf,
+    text: &'a str,
+}
+
+impl Text<'_> {
+    /// The line itself is not shown, since it may hold a password.
+    fn fault(&self, span: Range<usize>, cause: impl Display) -> Error {
+        let before = self.text.get(..span.start).unwrap_or_default();
+        let number = before.matches('\n').count() + 1;
+        let key = self.text.lines().nth(number - 1).and_then(|line| line.split_once('=')).map(|(key, _)| key.trim());
+        let key =
+            key.filter(|key| key.chars().all(|character| character.is_alphanumeric() || "_-".contains(character)));
+        let place = key.map_or(String::new(), |key| format!(", {key}"));
+        Error::at(ErrorKind::Usage, self.path, format_args!("line {number}{place}: {cause}"))
+    }
+
+    fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(self.text).map_err(|error| {
+            // serde quotes a string that it did not expect.
+            let message = error.message();
+            let quoted = message.split_once("string \"").zip(message.rsplit_once("\", expected"));
+            let message = quoted.map_or(message.into(), |((start, _), (_, end))| format!("{start}text, expected{end}"));
+            self.fault(error.span().unwrap_or_default(), Secrets::default().hidden_in(&message))
+        })
+    }
+
+    /// Reads a file that a key names.
+    fn read<T>(&self, file: &Spanned<PathBuf>, read: impl FnOnce(PathBuf) -> Result<T>) -> Result<T> {
+        read(self.folder.join(file.get_ref())).map_err(|error| self.fault(file.span(), error))
+    }
+
+    fn input(&self, keys: &CameraKeys) -> Result<Input> {
+        let raw = match (&keys.pixel_format, &keys.frame_size) {
+            (None, None) if keys.stride.is_none() => None,
+            (Some(format), Some(Size([width, height]))) if keys.command.is_some() => {
+                let layout = FrameLayout::new((*width).into(), (*height).into(), format.get_ref().0);
+                let layout = keys.stride.into_iter().fold(layout, FrameLayout::stride);
+                Some(layout.frame_len().map(|_| layout).map_err(|error| self.fault(format.span(), error))?)
+            }
+            _ => return Err(self.fault(keys.name.span(), "raw frames need a command, a pixel_format and a frame_size")),
+        };
+        match (&keys.source, &keys.command) {
+            (Some(source), None) if !source.trim().is_empty() => Ok(Input::Source(source.trim().into())),
+            (None, Some(command)) if !command.is_empty() => Ok(Input::Command(command.clone(), raw)),
+            _ => Err(self.fault(keys.name.span(), "this camera needs either a source or a command")),
+        }
+    }
+
+    fn camera(&self, keys: &CameraKeys, file: &FileKeys) -> Result<CameraConfig> {
+        let monitor = Monitor::new().lazy(keys.lazy.unwrap_or(true)).learn(keys.learn.unwrap_or(true));
+        let monitor = keys.alarm_after.iter().fold(monitor, |monitor, after| monitor.alarm_after(after.0));
+        let monitor = keys.max_shift.iter().fold(monitor, |monitor, share| monitor.max_shift(share.0));
+        let references = keys.references.iter().map(|file| self.read(file, |path| Image::open(&path).map(|_| path)));
+        let ignore =
+            keys.ignore.as_ref().map(|file| self.read(file, |path| IgnoreMask::new(Image::open(path)?.frame())));
+        Ok(CameraConfig {
+            name: keys.name.get_ref().0.clone(),
+            input: self.input(keys)?,
+            range: keys.range.as_ref().map(|range| range.0),
+            interval: Duration::from_secs_f64(1.0 / keys.fps.as_ref().map_or(DEFAULT_RATE, |rate| rate.0)),
+            references: references.collect::<Result<_>>()?,
+            ignore: ignore.transpose()?,
+            monitor: keys.min_score.iter().fold(monitor, |monitor, score| monitor.min_score(score.0)),
+            on_alarm: keys.on_alarm.clone().or(file.on_alarm.clone()),
+            on_clear: keys.on_clear.clone().or(file.on_clear.clone()),
+        })
+    }
+
+    fn config(self) -> Result<Config> {
+        if let Some(version) = self.parse::<Versioned>()?.version.filter(|version| *version.get_ref() != VERSION) {
+            return Err(
+                self.fault(version.span(), format_args!("it is {}, and this priqa reads {VERSION}", version.get_ref()))
+            );
+        }
+        let (keys, mut names) = (self.parse::<FileKeys>()?, HashSet::new());
+        // Some file systems ignore case.
+        if let Some(camera) = keys.camera.iter().find(|camera| !names.insert(camera.name.get_ref().0.to_lowercase())) {
+            return Err(self.fault(camera.name.span(), "another camera has this name"));
+        }
+        if keys.camera.is_empty() {
+            return Err(Error::at(ErrorKind::Usage, self.path, "it has no [[camera]]"));
+        }
+        let tls = keys.mqtt.as_ref().filter(|address| address.get_ref().0.tls);
+        match (tls, &keys.mqtt_ca) {
+            (Some(address), _) if cfg!(not(feature = "tls")) => {
+                return Err(self.fault(address.span(), "this priqa was built without the feature tls"));
+            }
+            (None, Some(file)) => return Err(self.fault(file.span(), "it needs an mqtt address with mqtts://")),
+            _ => {}
+        }
+        let readable = |path: PathBuf| files::open(&path).or_kind_at(ErrorKind::Input, &path).map(|_| path);
+        Ok(Config {
+            cameras: keys.camera.iter().map(|camera| self.camera(camera, &keys)).collect::<Result<_>>()?,
+            authorities: keys.mqtt_ca.as_ref().map(|file| self.read(file, readable)).transpose()?,
+            state: self.folder.join(keys.state.unwrap_or("state".into())),
+            metrics: keys.metrics.map(|address| address.0),
+            broker: keys.mqtt.map(|address| address.into_inner().0),
+            evidence_bytes: keys.evidence_mb.map_or(DEFAULT_EVIDENCE_BYTES, |size| size.0),
+            folder: self.folder,
+        })
+    }
+}
+
+impl Config {
+    /// Reads the file, and checks it and the images that it names. A bad key or value is an error of the kind
+    /// [`Usage`](ErrorKind::Usage), with its line.
+    pub fn open(path: impl AsRef<Path>) -> Result<Config> {
+        let path = path.as_ref();
+        let bytes = files::read(path, MAX_BYTES).or_kind_at(ErrorKind::Input, path)?;
+        let folder = std::path::absolute(files::folder_of(path)).or_kind_at(ErrorKind::Input, path)?;
+        Text { path, folder, text: &encoding_rs::UTF_8.decode(&bytes).0 }.config()
+    }
+
+    /// The names of the cameras.
+    pub fn cameras(&self) -> impl Iterator<Item = &str> {
+        self.cameras.iter().map(|camera| camera.name.as_str())
+    }
+}
+
+impl std::fmt::Debug for Config {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "Config({:?})", self.cameras().collect::<Vec<_>>())
+    }
+}

@@ -1,0 +1,42 @@
+//! Watches any number of cameras as one service: `priqa watch`.
+//!
+//! ```no_run
+//! use priqa::watch::{Config, Event, Watcher};
+//!
+//! # fn watch(model: &priqa::Model) -> priqa::Result<()> {
+//! let engine = priqa::Engine::builder().threads(1).fast(true).build(model)?;
+//! let (_watcher, events) = Watcher::start(&Config::open("watch.toml")?, &engine, 2)?;
+//! for event in events {
+//!     if let Event::Line(line) = event {
+//!         println!("{:?} is {}", line.camera, line.alarm.unwrap_or("sound"));
+//!     }
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+mod board;
+mod camera;
+mod children;
+mod config;
+mod evidence;
+mod hooks;
+mod line;
+mod metrics;
+mod mqtt;
+mod names;
+mod pace;
+mod scene;
+mod secrets;
+mod source;
+mod state;
+mod topics;
+mod watcher;
+
+#[doc(hidden)]
+pub use self::camera::{LEAST_STALL, LEAST_START};
+pub use self::config::Config;
+#[doc(hidden)]
+pub use self::hooks::Hooks;
+pub use self::line::Line;
+pub use self::watcher::{Event, Watcher};
