@@ -1,0 +1,11 @@
+# `priqa watch` with a real broker, a real RTSP server and ffmpeg 4 and 5, all on loopback.
+# packages: ffmpeg mosquitto mosquitto-clients openssl prometheus systemd
+set -euo pipefail
+
+[ -x "$CACHE/rtsp/bin/mediamtx" ] || micromamba create -q -y -p "$CACHE/rtsp" -c conda-forge mediamtx 'ffmpeg=4'
+PATH=$PATH:/usr/sbin "$PYTHON" models/tests/watch_service.py "$PRIQA" "$CACHE/rtsp/bin" "$SCRATCH"
+
+sed -n '/^```toml$/,/^```$/{/```/!p}' docs/watch.md >"$SCRATCH/manual.toml"
+"$PRIQA" watch "$SCRATCH/manual.toml" --check
+sed -n '/^```ini$/,/^```$/{/```/!p}' docs/watch.md | sed "s|/usr/local/bin/priqa|$PRIQA|" >"$SCRATCH/priqa.service"
+systemd-analyze verify "$SCRATCH/priqa.service"
