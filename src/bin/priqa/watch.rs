@@ -1,6 +1,6 @@
 //! `priqa watch`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -33,29 +33,32 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
-    let config = Config::open(&arguments.config)?;
     if arguments.check {
+        let config = Config::open(&arguments.config)?;
         console::note(format_args!("the config is sound, with {:?}", config.cameras().collect::<Vec<_>>()));
     } else if let Some(camera) = &arguments.accept {
-        Watcher::accept(&config, camera)?;
+        Watcher::accept(&Config::open(&arguments.config)?, camera)?;
         console::note(format_args!("the next frame of {camera} becomes its reference"));
     } else {
-        watch(&config, &arguments.engine)?;
+        watch(&arguments.config, &arguments.engine)?;
     }
     Ok(Outcome::Success)
 }
 
-fn watch(config: &Config, options: &EngineOptions) -> Result<()> {
+fn watch(config: &Path, options: &EngineOptions) -> Result<()> {
     let running = Arc::new(Mutex::new(None));
     let stop = |running: &Mutex<Option<Watcher>>| running.lock().map(|mut watcher| *watcher = None).unwrap_or_default();
     let shared = running.clone();
     signals::on_termination(Some(0), move || stop(&shared))?;
 
-    let engine = options.build(&options.builder().threads(1).fast(true))?;
+    // The model goes first. Once the config's images have been freed, glibc would put the weights on its heap, and
+    // keep their 20 MB after loading.
+    let engine = options.build(&options.builder().threads(1).fast(true));
+    let (config, engine) = (Config::open(config)?, engine?);
     let events = {
         // A signal waits for the children to have started, so that it ends them.
         let mut running = running.lock().expect("nothing panics under it");
-        let (watcher, events) = Watcher::start(config, &engine, options.threads())?;
+        let (watcher, events) = Watcher::start(&config, &engine, options.threads())?;
         *running = Some(watcher);
         events
     };
