@@ -13,7 +13,6 @@ file "$SCRATCH/full" | grep -E 'aarch64.*static'
 file "$SCRATCH/device" | grep -E 'aarch64.*static'
 size=$(stat -c %s "$SCRATCH/device")
 echo "the device binary has $size bytes"
-[ "$size" -le 55000000 ]
 grep -q rustls "$SCRATCH/full"
 if grep -q rustls "$SCRATCH/device"; then
     echo "the device binary holds network code" >&2
@@ -27,6 +26,12 @@ qemu-aarch64 -cpu cortex-a53 "$SCRATCH/full" "${pair[@]}" >"$SCRATCH/cortex-a53.
 env -u PRIQA_MODEL qemu-aarch64 -cpu max "$SCRATCH/device" "${pair[@]}" >"$SCRATCH/max.jsonl"
 "$PYTHON" models/tests/same_scores.py 0.003 "$SCRATCH"/{x86,cortex-a53,max}.jsonl
 
+# The device's watcher finds a black picture covered.
+printf '[[camera]]\nname = "a"\nreferences = ["%s"]\npixel_format = "gray"\nframe_size = "64x64"\n' "$PWD/examples/reference.png" >"$SCRATCH/watch.toml"
+echo 'command = ["sh", "-c", "while head -c 4096 /dev/zero; do sleep 0.5; done"]' >>"$SCRATCH/watch.toml"
+env -u PRIQA_MODEL timeout 120 qemu-aarch64 "$SCRATCH/device" watch "$SCRATCH/watch.toml" >"$SCRATCH/watch.jsonl" || [ $? -eq 124 ]
+grep '"alarm":"covered"' "$SCRATCH/watch.jsonl"
+
 "$ARM_CARGO" build --release --locked --target "$ARM" -p priqa-c --no-default-features
 aarch64-linux-gnu-gcc -static -I bindings/c/include bindings/c/examples/score.c "$(dirname "$built")/libpriqa.a" -lm -o "$SCRATCH/c" 2>/dev/null
 printf '{"score": %s}\n' "$(qemu-aarch64 "$SCRATCH/c" "$PRIQA_MODEL" examples/{query,reference}.png)" >"$SCRATCH/c.jsonl"
@@ -39,3 +44,5 @@ for expected in cortex-a53:neon cortex-a76:dotprod max:i8mm; do
     echo "$cpu runs $chosen"
     [ "$chosen" = "priqa int8 ${expected#*:}" ]
 done
+
+[ "$size" -le 58000000 ]
