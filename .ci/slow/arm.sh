@@ -26,11 +26,18 @@ qemu-aarch64 -cpu cortex-a53 "$SCRATCH/full" "${pair[@]}" >"$SCRATCH/cortex-a53.
 env -u PRIQA_MODEL qemu-aarch64 -cpu max "$SCRATCH/device" "${pair[@]}" >"$SCRATCH/max.jsonl"
 "$PYTHON" models/tests/same_scores.py 0.003 "$SCRATCH"/{x86,cortex-a53,max}.jsonl
 
-# The device's watcher finds a black picture covered.
-printf '[[camera]]\nname = "a"\nreferences = ["%s"]\npixel_format = "gray"\nframe_size = "64x64"\n' "$PWD/examples/reference.png" >"$SCRATCH/watch.toml"
-echo 'command = ["sh", "-c", "while head -c 4096 /dev/zero; do sleep 0.5; done"]' >>"$SCRATCH/watch.toml"
-env -u PRIQA_MODEL timeout 120 qemu-aarch64 "$SCRATCH/device" watch "$SCRATCH/watch.toml" >"$SCRATCH/watch.jsonl" || [ $? -eq 124 ]
-grep '"alarm":"covered"' "$SCRATCH/watch.jsonl"
+# The device's watcher finds a black picture covered, and runs until it is stopped.
+cat >"$SCRATCH/watch.toml" <<TOML
+[[camera]]
+name = "a"
+references = ["$PWD/examples/reference.png"]
+command = ["sh", "-c", "while head -c 4096 /dev/zero; do sleep 0.5; done"]
+pixel_format = "gray"
+frame_size = "64x64"
+TOML
+grep -m 1 '"alarm":"covered"' <(exec env -u PRIQA_MODEL timeout 120 qemu-aarch64 "$SCRATCH/device" watch "$SCRATCH/watch.toml")
+kill $!
+wait $!
 
 "$ARM_CARGO" build --release --locked --target "$ARM" -p priqa-c --no-default-features
 aarch64-linux-gnu-gcc -static -I bindings/c/include bindings/c/examples/score.c "$(dirname "$built")/libpriqa.a" -lm -o "$SCRATCH/c" 2>/dev/null
@@ -45,4 +52,5 @@ for expected in cortex-a53:neon cortex-a76:dotprod max:i8mm; do
     [ "$chosen" = "priqa int8 ${expected#*:}" ]
 done
 
+# Last, so that a binary that has grown is still checked.
 [ "$size" -le 58000000 ]
