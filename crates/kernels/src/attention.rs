@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 
-use crate::buffer::{Buffer, prefetch_part};
+use crate::buffer::{Buffer, prefetch};
 use crate::math::exp2;
 use crate::parallel::for_each_chunk;
 use crate::simd::{Level, Simd, dispatch};
@@ -148,8 +148,8 @@ impl Attention<'_> {
             let mut upcoming = first_key + len..self.key_count.min(first_key + 2 * KEY_BLOCK);
             for (start, lanes) in spans.clone() {
                 for key in upcoming.by_ref().take((KEY_BLOCK * lanes).div_ceil(queries)) {
-                    prefetch_part(self.keys.head(key, head), 0, 1);
-                    prefetch_part(self.values.head(key, head), 0, 1);
+                    prefetch(self.keys.head(key, head));
+                    prefetch(self.values.head(key, head));
                 }
                 let panel = &mut panels[start * panel_rows..][..lanes * panel_rows];
                 // `enter` is a call that is not inlined, which leaves all registers to the inner loops.

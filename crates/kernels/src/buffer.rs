@@ -38,13 +38,32 @@ pub fn row_stride(len: usize) -> usize {
     (len.div_ceil(LINE / 4) | 1) * (LINE / 4)
 }
 
-/// Cuts `values` into `parts` pieces, and prefetches piece `part` into L2. Weights come from main memory
-/// once a query, and prefetching the next panel while this one is multiplied hides the latency.
+/// Prefetches values into L2, a piece at a time. Weights come from main memory once a query, and prefetching the next
+/// panel while this one is multiplied hides the latency.
+pub struct Prefetcher<'a> {
+    rest: &'a [u8],
+    piece: usize,
+}
+
+impl<'a> Prefetcher<'a> {
+    #[inline(always)]
+    pub fn new<T: Pod>(values: &'a [T], pieces: usize) -> Self {
+        let piece = size_of_val(values).div_ceil(pieces.max(1)).next_multiple_of(LINE);
+        Prefetcher { rest: bytemuck::cast_slice(values), piece }
+    }
+
+    #[inline(always)]
+    pub fn next_piece(&mut self) {
+        let piece;
+        (piece, self.rest) = self.rest.split_at(self.piece.min(self.rest.len()));
+        prefetch(piece);
+    }
+}
+
 #[inline(always)]
-pub fn prefetch_part<T>(values: &[T], part: usize, parts: usize) {
-    let lines = (size_of_val(values) / LINE).div_ceil(parts);
-    for value in values.iter().skip(part * lines * LINE / size_of::<T>()).step_by(LINE / size_of::<T>()).take(lines) {
-        let address = std::ptr::from_ref(value);
+pub fn prefetch<T: Pod>(values: &[T]) {
+    for line in bytemuck::cast_slice::<T, u8>(values).as_chunks::<LINE>().0 {
+        let address = line.as_ptr();
         #[cfg(target_arch = "x86_64")]
         // SAFETY: every x86-64 has SSE, and a prefetch changes nothing that a program can see.
         unsafe {

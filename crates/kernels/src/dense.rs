@@ -4,15 +4,18 @@
 //! and threads synchronise only at the end.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
-use crate::buffer::{Buffer, row_stride};
-use crate::integer::IntegerMatrix;
+use crate::buffer::{Buffer, prefetch, row_stride};
+use crate::integer::{IntegerMatrix, IntegerRows};
 use crate::layer_norm::LayerNorm;
-use crate::math::gelu_in_place;
+use crate::math::gelu;
 use crate::matrix::FloatMatrix;
 use crate::parallel::{for_each_chunk, rows_per_task};
-use crate::simd::{Level, Simd, dispatch};
+use crate::quantise::WINDOW;
+use crate::simd::{Arithmetic, Level, Simd, dispatch};
 use crate::tile;
+use crate::unrolled::cover;
 
 /// Rows per task. With more, the weights are streamed less often; with fewer, the activations stay in L2.
 const TASK_ROWS: usize = 66;
@@ -21,8 +24,8 @@ const TASK_ROWS: usize = 66;
 pub enum PackedWeights {
     /// `f32` weights.
     Float(FloatMatrix),
-    /// 8-bit weights. The activations are quantised to match.
-    Integer(IntegerMatrix),
+    /// 8-bit weights, and each output's scale. The activations are quantised to match.
+    Integer(Arc<IntegerMatrix>, Vec<f32>),
 }
 
 /// `weights * x + bias`
@@ -56,17 +59,18 @@ pub enum DenseMode<'a> {
 
 #[derive(Default)]
 struct DenseScratch {
-    normalised: Buffer,
-    staged: StagedRows,
+    /// A task's rows before and after a layer, [`row_stride`] apart.
+    rows: [Buffer; 2],
+    quantised: IntegerRows,
     sums: Buffer,
 }
 
-/// A task's rows, in the form that a layer's kernel reads.
-#[derive(Default)]
-struct StagedRows {
-    rows: Buffer,
-    bytes: Buffer,
-    scales: Buffer,
+/// What becomes of a layer's outputs.
+#[derive(Clone, Copy)]
+enum Epilogue {
+    Gelu,
+    Add,
+    Replace,
 }
 
 thread_local! {
@@ -78,7 +82,7 @@ impl DenseLayer {
     pub fn inputs(&self) -> usize {
         match &self.weights {
             PackedWeights::Float(matrix) => matrix.inputs(),
-            PackedWeights::Integer(matrix) => matrix.inputs(),
+            PackedWeights::Integer(matrix, _) => matrix.inputs(),
         }
     }
 
@@ -86,74 +90,96 @@ impl DenseLayer {
     pub fn outputs(&self) -> usize {
         match &self.weights {
             PackedWeights::Float(matrix) => matrix.outputs(),
-            PackedWeights::Integer(matrix) => matrix.outputs(),
+            PackedWeights::Integer(matrix, _) => matrix.outputs(),
         }
     }
 
-    fn tile_rows(&self) -> usize {
+    /// A tile's rows, and the columns that are multiplied and then finished while their sums are in L1.
+    fn block(&self) -> [usize; 2] {
         match &self.weights {
-            PackedWeights::Float(_) => tile::ROWS,
-            PackedWeights::Integer(matrix) => matrix.tile_rows(),
-        }
-    }
-
-    fn sum_stride(&self) -> usize {
-        row_stride(match &self.weights {
-            PackedWeights::Float(matrix) => matrix.padded_outputs(),
-            PackedWeights::Integer(matrix) => matrix.padded_outputs(),
-        })
-    }
-
-    #[inline(always)]
-    fn stage<S: Simd>(&self, simd: S, row: &[f32], index: usize, staged: &mut StagedRows) {
-        match &self.weights {
-            PackedWeights::Float(_) => {
-                let stride = row_stride(row.len());
-                staged.rows.sized((index + 1) * stride)[index * stride..][..row.len()].copy_from_slice(row);
-            }
-            PackedWeights::Integer(matrix) => {
-                let packed = staged.rows.sized((index + matrix.tile_rows()) * row.len());
-                staged.scales.sized(index + 1)[index] =
-                    matrix.stage(simd, row, index, staged.bytes.sized(row.len()), packed);
+            PackedWeights::Float(_) => [tile::ROWS, WINDOW],
+            PackedWeights::Integer(matrix, _) => {
+                let [rows, columns] = matrix.tile();
+                [rows, if WINDOW.is_multiple_of(columns) { WINDOW } else { 8 * columns }]
             }
         }
     }
 
-    /// Multiplies `rows` staged rows, and returns their raw sums, [`Self::sum_stride`] apart.
-    fn multiply<'a>(&self, rows: usize, staged: &mut StagedRows, sums: &'a mut Buffer) -> &'a mut [f32] {
-        let (padded, stride) = (rows.next_multiple_of(self.tile_rows()), self.sum_stride());
-        let sums = sums.sized::<f32>(padded * stride);
+    /// Takes `count` rows of `input` through this layer, into the rows of `output`, which comes with its stride.
+    fn run(
+        &self,
+        (level, epilogue): (Level, Epilogue),
+        (input, count): (&mut Buffer, usize),
+        (output, output_stride): (&mut [f32], usize),
+        (quantised, sums): (&mut IntegerRows, &mut Buffer),
+    ) {
+        let ([tile_rows, width], stride) = (self.block(), row_stride(self.inputs()));
+        let padded = count.next_multiple_of(tile_rows);
+        let (input, sums) = (input.sized::<f32>(padded * stride), sums.sized::<f32>(padded * width));
         match &self.weights {
-            PackedWeights::Float(matrix) => {
-                let staged_stride = row_stride(matrix.inputs());
-                let staged = staged.rows.sized(padded * staged_stride);
-                // Stale bytes could read as subnormal floats, which are slow.
-                staged[rows * staged_stride..].fill(0.0);
-                matrix.multiply(staged, staged_stride, sums, stride);
-            }
-            PackedWeights::Integer(matrix) => {
-                matrix.multiply(staged.rows.sized(padded * matrix.inputs()), bytemuck::cast_slice_mut(sums), stride);
+            // Stale bytes could read as subnormal floats, which are slow.
+            PackedWeights::Float(_) => input[count * stride..].fill(0.0),
+            PackedWeights::Integer(matrix, _) => {
+                dispatch!(level, |simd| matrix.stage(simd, input, stride, count, quantised))
             }
         }
-        &mut sums[..rows * stride]
-    }
-
-    /// Turns one row of raw sums into the layer's outputs.
-    #[inline(always)]
-    fn finish<'a>(&self, sums: &'a mut [f32], index: usize, staged: &StagedRows) -> &'a mut [f32] {
-        let row = &mut sums[..self.bias.len()];
-        match &self.weights {
-            PackedWeights::Float(_) => add(row, &self.bias),
-            PackedWeights::Integer(matrix) => matrix.finish(row, staged.scales.values()[index], &self.bias),
+        for first in (0..self.outputs()).step_by(width) {
+            let columns = first..self.outputs().min(first + width);
+            let bias = &self.bias[columns.clone()];
+            match &self.weights {
+                PackedWeights::Float(matrix) => {
+                    matrix.multiply((input, stride), columns, (sums, width));
+                    let rows = (count, &mut output[first..], output_stride);
+                    dispatch!(level, |simd| epilogue.apply(simd, (sums, width), None, bias, rows));
+                }
+                PackedWeights::Integer(matrix, scales) => dispatch!(level, |simd| matrix.multiply(
+                    quantised,
+                    columns.clone(),
+                    (bytemuck::cast_slice_mut(sums), width),
+                    #[inline(always)]
+                    |row, sums| {
+                        for next in row + tile_rows..count.min(row + 2 * tile_rows) {
+                            prefetch(&output[next * output_stride..][columns.clone()]);
+                        }
+                        let rows = (tile_rows.min(count - row), &mut output[row * output_stride + first..], output_stride);
+                        let scales = Some((&quantised.scales[row..], &scales[columns.clone()]));
+                        epilogue.apply(simd, (bytemuck::cast_slice(sums), width), scales, bias, rows)
+                    },
+                )),
+            }
         }
-        row
     }
 }
 
-#[inline(always)]
-fn add(sums: &mut [f32], terms: &[f32]) {
-    for (sum, term) in sums.iter_mut().zip(terms) {
-        *sum += term;
+impl Epilogue {
+    /// Turns `count` rows of raw sums into as many of `output`. Both come with their strides. With `scales`, for each
+    /// row and each column, the sums are integers held in the bits of floats.
+    #[inline(always)]
+    fn apply<S: Simd>(
+        self,
+        simd: S,
+        (sums, sum_stride): (&[f32], usize),
+        scales: Option<(&[f32], &[f32])>,
+        bias: &[f32],
+        (count, output, stride): (usize, &mut [f32], usize),
+    ) {
+        cover!(simd, bias.len(), |lanes, at| {
+            let bias = lanes.load(&bias[at..]);
+            for row in 0..count {
+                let (mut values, out) = (lanes.load(&sums[row * sum_stride + at..]), &mut output[row * stride + at..]);
+                if let Some((of_rows, of_columns)) = scales {
+                    let scale = lanes.mul(lanes.load(&of_columns[at..]), lanes.splat(of_rows[row]));
+                    values = lanes.mul(lanes.convert_integers(values), scale);
+                }
+                values = lanes.add(values, bias);
+                values = match self {
+                    Epilogue::Gelu => gelu(lanes, values),
+                    Epilogue::Add => lanes.add(lanes.load(out), values),
+                    Epilogue::Replace => values,
+                };
+                lanes.store(out, values);
+            }
+        });
     }
 }
 
@@ -174,7 +200,7 @@ impl Dense {
     pub fn kernel(&self) -> String {
         let names = self.layers.iter().map(|layer| match &layer.weights {
             PackedWeights::Float(_) => format!("f32 {}", self.level.name()),
-            PackedWeights::Integer(matrix) => format!("int8 {}", matrix.kernel().name()),
+            PackedWeights::Integer(matrix, _) => format!("int8 {}", matrix.kernel().name()),
         });
         let mut names: Vec<String> = names.collect();
         names.dedup();
@@ -184,7 +210,7 @@ impl Dense {
     /// Computes each row of `output`, on up to `threads` threads of the current rayon pool.
     pub fn run(&self, mode: DenseMode, output: &mut [f32], threads: usize) {
         let first = &self.layers[0];
-        let task_rows = rows_per_task(output.len() / self.outputs(), first.tile_rows(), TASK_ROWS, threads);
+        let task_rows = rows_per_task(output.len() / self.outputs(), first.block()[0], TASK_ROWS, threads);
         for_each_chunk(output, task_rows * self.outputs(), threads, |task, output| {
             let rows = output.len() / self.outputs();
             SCRATCH.with_borrow_mut(|scratch| {
@@ -192,44 +218,34 @@ impl Dense {
                     DenseMode::Replace(input) | DenseMode::Add(input) => &input[task * task_rows * first.inputs()..],
                     DenseMode::AddInPlace => &*output,
                 };
-                self.stage_input(&input[..rows * first.inputs()], scratch);
-                self.run_layers(!matches!(mode, DenseMode::Replace(_)), output, scratch);
+                self.read_input(&input[..rows * first.inputs()], &mut scratch.rows[0]);
+                let epilogue = if let DenseMode::Replace(_) = mode { Epilogue::Replace } else { Epilogue::Add };
+                self.run_layers(epilogue, output, scratch);
             });
         });
     }
 
-    fn stage_input(&self, input: &[f32], DenseScratch { normalised, staged, .. }: &mut DenseScratch) {
-        let first = &self.layers[0];
-        let normalised = normalised.sized(first.inputs());
-        dispatch!(self.level, |simd| {
-            for (index, mut row) in input.chunks(first.inputs()).enumerate() {
-                if let Some(norm) = &self.norm {
-                    norm.row(simd, row, normalised);
-                    row = normalised;
-                }
-                first.stage(simd, row, index, staged);
-            }
-        })
+    fn read_input(&self, input: &[f32], rows: &mut Buffer) {
+        let width = self.layers[0].inputs();
+        let stride = row_stride(width);
+        let rows = rows.sized(input.len() / width * stride);
+        match &self.norm {
+            Some(norm) => dispatch!(self.level, |simd| norm.rows(simd, input, rows, stride)),
+            None => rows.chunks_mut(stride).zip(input.chunks(width)).for_each(|(to, from)| to[..width].copy_from_slice(from)),
+        }
     }
 
-    fn run_layers(&self, residual: bool, output: &mut [f32], DenseScratch { staged, sums, .. }: &mut DenseScratch) {
-        let rows = output.len() / self.outputs();
-        for (position, layer) in self.layers.iter().enumerate() {
-            let sums = layer.multiply(rows, staged, sums).chunks_mut(layer.sum_stride());
-            dispatch!(self.level, |simd| {
-                for (index, (sums, out)) in sums.zip(output.chunks_mut(self.outputs())).enumerate() {
-                    let row = layer.finish(sums, index, staged);
-                    match self.layers.get(position + 1) {
-                        Some(next) => {
-                            gelu_in_place(simd, row);
-                            next.stage(simd, row, index, staged);
-                        }
-                        None if residual => add(out, row),
-                        None => out.copy_from_slice(row),
-                    }
-                }
-            })
+    fn run_layers(&self, epilogue: Epilogue, output: &mut [f32], scratch: &mut DenseScratch) {
+        let DenseScratch { rows: [input, hidden], quantised, sums } = scratch;
+        let (mut input, mut hidden, count) = (input, hidden, output.len() / self.outputs());
+        let (last, others) = self.layers.split_last().expect("there is a layer");
+        for layer in others {
+            let stride = row_stride(layer.outputs());
+            let activated = (hidden.sized(count * stride), stride);
+            layer.run((self.level, Epilogue::Gelu), (input, count), activated, (quantised, sums));
+            (input, hidden) = (hidden, input);
         }
+        last.run((self.level, epilogue), (input, count), (output, self.outputs()), (quantised, sums));
     }
 }
 
@@ -260,7 +276,7 @@ mod tests {
                 None => PackedWeights::Float(FloatMatrix::pack(level, &values, pair[0])),
                 Some(kernel) => {
                     let (values, scales) = quantise::weights(level, &values, pair[0]);
-                    PackedWeights::Integer(IntegerMatrix::pack(level, kernel, &values, &scales))
+                    PackedWeights::Integer(IntegerMatrix::pack(level, kernel, &values, pair[0]).into(), scales)
                 }
             };
             layers.push(DenseLayer { weights, bias });
@@ -275,7 +291,7 @@ mod tests {
             DenseMode::Replace(&input)
         };
         if !matches!(mode, DenseMode::Replace(_)) {
-            add(&mut expected, &output);
+            expected.iter_mut().zip(&output).for_each(|(sum, residual)| *sum += residual);
         }
         let dense = Dense { level, norm, layers };
         dense.run(mode, &mut output, rng.usize(1..4));
@@ -285,7 +301,7 @@ mod tests {
     #[test]
     fn float_chains_agree_with_plain_loops() {
         cases(20, |rng, level| {
-            let [a, b, c] = [(); 3].map(|_| rng.usize(2..100));
+            let [a, b, c] = [(); 3].map(|_| rng.usize(2..rng.clone().choice([100, 100, 500]).unwrap()));
             let widths = rng.choice([vec![a, b], vec![a, b, c], vec![a, b, a]]).unwrap();
             check(rng, level, &widths, None, 1e-4);
         });
@@ -294,7 +310,7 @@ mod tests {
     #[test]
     fn integer_chains_stay_near_plain_loops() {
         cases(6, |rng, level| {
-            let (a, b, c) = (64 * rng.usize(1..3), 64 * rng.usize(1..3), rng.usize(1..70));
+            let (a, b, c) = (64 * rng.usize(1..3), 64 * rng.usize(1..3), rng.usize(1..200));
             let widths = rng.choice([vec![a, c], vec![a, b, c], vec![a, b, a]]).unwrap();
             for kernel in IntegerKernel::available(level) {
                 check(rng, level, &widths, Some(kernel), 0.04);

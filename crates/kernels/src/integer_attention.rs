@@ -4,14 +4,18 @@
 //! are centred, which leaves the result the same once the mean value is added back. And the class
 //! token stays in `f32`: it often takes most of the weight, and the other weights would round to zero.
 
-use crate::accumulators::{Accumulators, sum};
+use std::cell::{Cell, RefCell};
+
+use crate::accumulators::sum;
 use crate::attention::{Attention, Tokens};
 use crate::buffer::{Buffer, row_stride};
-use crate::integer::{IntegerKernel, IntegerMatrix};
+use crate::integer::{IntegerKernel, IntegerMatrix, IntegerRows};
+use crate::interleave::{GROUP, transpose};
 use crate::math::exp2;
 use crate::parallel::for_each_chunk;
-use crate::quantise::{self, WINDOW};
-use crate::simd::{Level, Simd, dispatch};
+use crate::quantise::{self, Block, WINDOW};
+use crate::simd::{Arithmetic, Level, Simd, dispatch};
+use crate::unrolled::{Four, cover};
 
 /// Queries whose scores are held at once: whole tiles of every kernel, and within L1.
 const QUERY_BLOCK: usize = 24;
@@ -22,10 +26,41 @@ type HeadVector = [f32; WINDOW];
 /// One head's keys and values, ready to multiply.
 struct PackedHead {
     keys: IntegerMatrix,
+    key_scales: Vec<f32>,
     values: IntegerMatrix,
+    value_scales: HeadVector,
     class_key: HeadVector,
     class_value: HeadVector,
     mean_value: HeadVector,
+}
+
+#[derive(Default)]
+struct QueryScratch {
+    /// Blocks while a head is packed, and then scores.
+    floats: Buffer,
+    quantised: IntegerRows,
+}
+
+thread_local! {
+    /// It is taken out for use, since a thread that waits for others may start on another head.
+    static SPARE_HEAD: Cell<Option<PackedHead>> = const { Cell::new(None) };
+    static SCRATCH: RefCell<QueryScratch> = RefCell::default();
+}
+
+impl PackedHead {
+    /// Its contents are arbitrary.
+    fn spare(kernel: IntegerKernel, patches: usize) -> PackedHead {
+        let fits = |head: &PackedHead| (head.keys.kernel().name(), head.keys.outputs()) == (kernel.name(), patches);
+        SPARE_HEAD.take().filter(fits).unwrap_or_else(|| PackedHead {
+            keys: IntegerMatrix::new(kernel, WINDOW, patches),
+            key_scales: vec![0.0; patches],
+            values: IntegerMatrix::new(kernel, patches, WINDOW),
+            value_scales: [0.0; WINDOW],
+            class_key: [0.0; WINDOW],
+            class_value: [0.0; WINDOW],
+            mean_value: [0.0; WINDOW],
+        })
+    }
 }
 
 #[inline(always)]
@@ -34,7 +69,7 @@ fn channels<'a>(tokens: &'a Tokens, token: usize, head: usize) -> &'a HeadVector
 }
 
 #[inline(always)]
-fn centred(values: &HeadVector, mean: &HeadVector) -> HeadVector {
+fn centred<const N: usize>(values: &[f32; N], mean: &[f32; N]) -> [f32; N] {
     let mut centred = *values;
     for (value, mean) in centred.iter_mut().zip(mean) {
         *value -= mean;
@@ -53,20 +88,24 @@ impl Attention<'_> {
     /// As [`Self::run`], for shapes that [`Self::can_quantise`] accepts.
     pub fn run_quantised(&self, level: Level, kernel: IntegerKernel, output: &mut [f32], threads: usize) {
         assert!(self.can_quantise());
-        // Tasks are heads, so that keys are packed once; halves of heads where that balances the threads.
-        let parts = if self.heads.is_multiple_of(threads) { 1 } else { 2 };
-        let part_len = (output.len() / (self.heads * WINDOW)).div_ceil(parts);
-        let mut tasks: Vec<Vec<&mut HeadVector>> =
-            (0..parts * self.heads).map(|_| Vec::with_capacity(part_len)).collect();
-        for (query, row) in output.as_chunks_mut().0.chunks_mut(self.heads).enumerate() {
-            for (task, out) in tasks[query / part_len * self.heads..].iter_mut().zip(row) {
-                task.push(out);
-            }
+        let queries = output.len() / (self.heads * WINDOW);
+        let mut heads = Vec::from_iter((0..self.heads).map(|_| Vec::with_capacity(queries)));
+        for row in output.as_chunks_mut().0.chunks_mut(self.heads) {
+            heads.iter_mut().zip(row).for_each(|(head, out)| head.push(out));
         }
-        for_each_chunk(&mut tasks, 1, threads, |task, outputs| {
-            let (first, head) = (task / self.heads * part_len, task % self.heads);
-            let packed = dispatch!(level, |simd| self.pack(simd, kernel, head));
-            dispatch!(level, |simd| self.attend(simd, &packed, head, first, &mut outputs[0]));
+        // One thread packs a head, and threads that have none left help with its queries.
+        for_each_chunk(&mut heads, 1, threads, |head, outputs| {
+            let mut packed = PackedHead::spare(kernel, self.key_count - 1);
+            SCRATCH.with_borrow_mut(|scratch| {
+                dispatch!(level, |simd| self.pack_keys(simd, level, head, &mut packed, &mut scratch.floats));
+                dispatch!(level, |simd| self.pack_values(simd, head, &mut packed, &mut scratch.floats));
+            });
+            for_each_chunk(&mut outputs[0], QUERY_BLOCK, threads, |block, outputs| {
+                SCRATCH.with_borrow_mut(|scratch| {
+                    dispatch!(level, |simd| self.attend(simd, &packed, head, block * QUERY_BLOCK, outputs, scratch))
+                })
+            });
+            SPARE_HEAD.set(Some(packed));
         });
     }
 
@@ -82,37 +121,49 @@ impl Attention<'_> {
     }
 
     #[inline(always)]
-    fn pack<S: Simd>(&self, simd: S, kernel: IntegerKernel, head: usize) -> PackedHead {
-        let patches = self.key_count - 1;
-        let (mean_key, mean_value) = (self.mean(&self.keys, head), self.mean(&self.values, head));
-        let (mut keys, mut values) =
-            (IntegerMatrix::new(kernel, WINDOW, patches), IntegerMatrix::new(kernel, patches, WINDOW));
-        let (mut bytes, stride) = (vec![0; patches], row_stride(patches));
-        let mut by_channel = vec![0.0; WINDOW * stride];
-        for patch in 0..patches {
-            let column_scale = quantise::weight_row(
-                simd,
-                &centred(channels(&self.keys, patch + 1, head), &mean_key),
-                &mut bytes[..WINDOW],
-            );
-            keys.set_column(patch, &bytes[..WINDOW], column_scale);
-        }
-        for first in (0..patches).step_by(4) {
-            let four: [HeadVector; 4] =
-                std::array::from_fn(|i| centred(channels(&self.values, first + i + 1, head), &mean_value));
-            for channel in 0..WINDOW {
-                by_channel[channel * stride + first..][..4].copy_from_slice(&[0, 1, 2, 3].map(|i| four[i][channel]));
+    fn pack_keys<S: Simd>(&self, simd: S, level: Level, head: usize, packed: &mut PackedHead, scratch: &mut Buffer) {
+        let (mean, mut words) = (self.mean(&self.keys, head), [[0; WINDOW]; WINDOW / 4]);
+        let block = scratch.sized::<Block>(1);
+        for (first, scales) in (0..).step_by(WINDOW).zip(packed.key_scales.as_chunks_mut().0) {
+            for column in (0..WINDOW).step_by(GROUP) {
+                let mut keys = [&mean; GROUP];
+                for (token, key) in (1 + first + column..).zip(&mut keys) {
+                    *key = channels(&self.keys, token, head);
+                }
+                for (part, lines) in block[0].as_chunks_mut::<GROUP>().0.iter_mut().enumerate() {
+                    let mut square = [[0.0; GROUP]; GROUP];
+                    for (line, key) in square.iter_mut().zip(keys) {
+                        *line = centred(&key.as_chunks().0[part], &mean.as_chunks().0[part]);
+                    }
+                    for (line, values) in lines.iter_mut().zip(transpose(level, square)) {
+                        line[column..][..GROUP].copy_from_slice(&values);
+                    }
+                }
             }
+            *scales = quantise::column_scales(simd, block);
+            quantise::round_columns(&block[0], scales, &mut words);
+            packed.keys.set(0, first, &words);
         }
-        for (channel, row) in by_channel.chunks(stride).enumerate() {
-            let column_scale = quantise::weight_row(simd, &row[..patches], &mut bytes);
-            values.set_column(channel, &bytes, column_scale);
-        }
-        let class_key = centred(channels(&self.keys, 0, head), &mean_key);
-        let class_value = centred(channels(&self.values, 0, head), &mean_value);
-        PackedHead { keys, values, class_key, class_value, mean_value }
+        packed.class_key = centred(channels(&self.keys, 0, head), &mean);
     }
 
+    #[inline(always)]
+    fn pack_values<S: Simd>(&self, simd: S, head: usize, packed: &mut PackedHead, scratch: &mut Buffer) {
+        let (mean, mut words) = (self.mean(&self.values, head), [[0; WINDOW]; WINDOW / 4]);
+        let blocks = scratch.sized::<Block>(self.key_count / WINDOW);
+        for (token, line) in (1..).zip(blocks.as_flattened_mut()) {
+            *line = centred(channels(&self.values, token, head), &mean);
+        }
+        packed.value_scales = quantise::column_scales(simd, blocks);
+        for (window, block) in blocks.iter().enumerate() {
+            quantise::round_columns(block, &packed.value_scales, &mut words);
+            packed.values.set(window, 0, &words);
+        }
+        (packed.class_value, packed.mean_value) = (centred(channels(&self.values, 0, head), &mean), mean);
+    }
+
+    /// Up to [`QUERY_BLOCK`] queries from `first` on. Each pass is a loop of its own, so that one row's latency overlaps
+    /// the next row's work.
     #[inline(always)]
     fn attend<S: Simd>(
         &self,
@@ -121,75 +172,62 @@ impl Attention<'_> {
         head: usize,
         first: usize,
         outputs: &mut [&mut HeadVector],
+        QueryScratch { floats, quantised }: &mut QueryScratch,
     ) {
-        let PackedHead { keys, values, class_key, class_value, mean_value } = packed;
-        let patches = self.key_count - 1;
-        let (score_stride, weighted_stride) = (row_stride(keys.padded_outputs()), row_stride(values.padded_outputs()));
-        let (mut bytes, no_bias) = (vec![0; patches], vec![0.0; patches]);
-        let (mut staged, mut sums) = (Buffer::default(), Buffer::default());
-        let staged = staged.sized::<u8>(QUERY_BLOCK * patches);
-        let sums = sums.sized::<f32>(QUERY_BLOCK * score_stride.max(weighted_stride));
+        let PackedHead { keys, key_scales, values, value_scales, class_key, class_value, mean_value } = packed;
+        let (count, patches, four) = (outputs.len(), keys.outputs(), Four(simd));
+        let stride = row_stride(patches.next_multiple_of(keys.tile()[1]));
+        let sums = floats.sized::<f32>(QUERY_BLOCK * stride);
         let scale = self.scale * std::f32::consts::LOG2_E;
 
-        for (block, outputs) in outputs.chunks_mut(QUERY_BLOCK).enumerate() {
-            let padded = outputs.len().next_multiple_of(keys.tile_rows());
-            // For each query: the scale of its quantised row, and the class token's score, then its weight.
-            let (mut row_scales, mut class) = ([0.0; QUERY_BLOCK], [0.0; QUERY_BLOCK]);
-            for row in 0..outputs.len() {
-                let query = channels(&self.queries, first + block * QUERY_BLOCK + row, head);
-                row_scales[row] = scale * keys.stage(simd, query, row, &mut bytes[..WINDOW], staged);
-                let mut products = *query;
-                products.iter_mut().zip(class_key).for_each(|(product, key)| *product *= key);
-                class[row] = scale * sum(simd, &products);
-            }
-            keys.multiply(
-                &staged[..padded * WINDOW],
-                bytemuck::cast_slice_mut(&mut sums[..padded * score_stride]),
-                score_stride,
-            );
+        let queries = &self.queries.values[first * self.queries.stride + head * WINDOW..];
+        keys.stage(simd, queries, self.queries.stride, count, quantised);
+        // For each query: the class token's score, and then its weight.
+        let mut class = [0.0; QUERY_BLOCK];
+        for (query, class) in (first..).zip(&mut class[..count]) {
+            let mut products = *channels(&self.queries, query, head);
+            products.iter_mut().zip(class_key).for_each(|(product, key)| *product *= key);
+            *class = scale * sum(simd, &products);
+        }
+        keys.multiply(quantised, 0..patches, (bytemuck::cast_slice_mut(sums), stride), |_, _| ());
 
-            // Each pass is a loop of its own, so that one row's latency overlaps the next row's work.
-            let scores = &mut sums[..outputs.len() * score_stride];
-            for (row, scores) in scores.chunks_mut(score_stride).enumerate() {
-                keys.finish(&mut scores[..patches], row_scales[row], &no_bias);
+        let mut peaks = class;
+        for ((scores, row_scale), peak) in sums.chunks_mut(stride).zip(&quantised.scales).zip(&mut peaks) {
+            let (row_scale, mut highest) = (four.splat(scale * row_scale), four.splat(*peak));
+            for (scores, scales) in scores.chunks_exact_mut(four.count()).zip(key_scales.chunks_exact(four.count())) {
+                let scaled = four.mul(four.convert_integers(four.load(scores)), four.mul(four.load(scales), row_scale));
+                highest = four.max(highest, scaled);
+                four.store(scores, scaled);
             }
-            for (scores, class) in scores.chunks_mut(score_stride).zip(&mut class) {
-                *class = exponentiate(simd, &mut scores[..patches], *class);
+            let [a, b, c, d] = highest;
+            *peak = simd.reduce_max(simd.max(simd.max(a, b), simd.max(c, d)));
+        }
+        for (scores, &peak) in sums.chunks_mut(stride).zip(&peaks[..count]) {
+            for scores in scores[..patches].chunks_exact_mut(four.count()) {
+                four.store(scores, exp2(four, four.sub(four.load(scores), four.splat(peak))));
             }
-            for (row, weights) in scores.chunks(score_stride).enumerate() {
-                let inverse_total = (class[row] + sum(simd, &weights[..patches])).recip();
-                class[row] *= inverse_total;
-                row_scales[row] = inverse_total * values.stage(simd, &weights[..patches], row, &mut bytes, staged);
-            }
-            values.multiply(
-                &staged[..padded * patches],
-                bytemuck::cast_slice_mut(&mut sums[..padded * weighted_stride]),
-                weighted_stride,
-            );
+        }
+        cover!(simd, QUERY_BLOCK, |lanes, at| {
+            let weights = exp2(lanes, lanes.sub(lanes.load(&class[at..]), lanes.load(&peaks[at..])));
+            lanes.store(&mut class[at..], weights);
+        });
+        let mut inverse_totals = [0.0; QUERY_BLOCK];
+        for ((weights, class), inverse) in sums.chunks(stride).zip(&class[..count]).zip(&mut inverse_totals) {
+            *inverse = (class + sum(simd, &weights[..patches])).recip();
+        }
+        values.stage(simd, sums, stride, count, quantised);
+        values.multiply(quantised, 0..WINDOW, (bytemuck::cast_slice_mut(sums), stride), |_, _| ());
 
-            for (row, (weighted, out)) in sums.chunks_mut(weighted_stride).zip(outputs).enumerate() {
-                values.finish(weighted, row_scales[row], mean_value);
-                for ((out, weighted), value) in out.iter_mut().zip(weighted).zip(class_value) {
-                    *out = *weighted + class[row] * value;
-                }
+        for (row, (weighted, out)) in sums.chunks(stride).zip(outputs).enumerate() {
+            let [row_scale, class] = [quantised.scales[row], class[row]].map(|value| inverse_totals[row] * value);
+            for at in (0..WINDOW).step_by(four.count()) {
+                let scales = four.mul(four.load(&value_scales[at..]), four.splat(row_scale));
+                let patches = four.mul(four.convert_integers(four.load(&weighted[at..])), scales);
+                let class = four.mul(four.splat(class), four.load(&class_value[at..]));
+                four.store(&mut out[at..], four.add(four.add(patches, four.load(&mean_value[at..])), class));
             }
         }
     }
-}
-
-/// Replaces each score by `2^(score - maximum)`, and returns the same for `class_score`.
-#[inline(always)]
-fn exponentiate<S: Simd>(simd: S, scores: &mut [f32], class_score: f32) -> f32 {
-    let peaks = Accumulators::new(simd, class_score).fold(
-        scores,
-        #[inline(always)]
-        |peak, score| simd.max(peak, score),
-    );
-    let peak = simd.splat(peaks.max());
-    for vector in scores.chunks_exact_mut(S::LANES) {
-        simd.store(vector, exp2(simd, simd.sub(simd.load(vector), peak)));
-    }
-    simd.reduce_max(exp2(simd, simd.sub(simd.splat(class_score), peak)))
 }
 
 #[cfg(test)]

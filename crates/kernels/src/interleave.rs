@@ -10,8 +10,9 @@ pub const GROUP: usize = 8;
 
 type Square = [[f32; GROUP]; GROUP];
 
+/// Moves bits only, so it serves any four-byte values.
 #[inline(always)]
-fn transpose(level: Level, square: Square) -> Square {
+pub fn transpose(level: Level, square: Square) -> Square {
     match level {
         // SAFETY: both levels exist only where AVX2 was detected.
         #[cfg(target_arch = "x86_64")]
@@ -28,6 +29,22 @@ fn transpose(level: Level, square: Square) -> Square {
                 _mm256_permute2f128_ps::<0x31>(c, g),
                 _mm256_permute2f128_ps::<0x31>(d, h),
             ])
+        },
+        // SAFETY: the level has NEON, and each half of a row is one vector.
+        #[cfg(target_arch = "aarch64")]
+        Level::Neon(_) => unsafe {
+            use std::arch::aarch64::*;
+            let rows = std::mem::transmute::<Square, [[float32x4_t; 2]; GROUP]>(square);
+            let mut columns = rows;
+            for (top, half) in [(0, 0), (0, 1), (4, 0), (4, 1)] {
+                let [a, b, c, d] = [rows[top][half], rows[top + 1][half], rows[top + 2][half], rows[top + 3][half]];
+                let (low, high) = ([vzip1q_f32(a, c), vzip1q_f32(b, d)], [vzip2q_f32(a, c), vzip2q_f32(b, d)]);
+                for (pair, [even, odd]) in [low, high].into_iter().enumerate() {
+                    columns[4 * half + 2 * pair][top / 4] = vzip1q_f32(even, odd);
+                    columns[4 * half + 2 * pair + 1][top / 4] = vzip2q_f32(even, odd);
+                }
+            }
+            std::mem::transmute::<_, Square>(columns)
         },
         _ => std::array::from_fn(|row| std::array::from_fn(|column| square[column][row])),
     }

@@ -15,14 +15,25 @@ pub struct LayerNorm {
 }
 
 impl LayerNorm {
+    /// Normalises the rows of `input` into those of `output`, which are `stride` apart.
     #[inline(always)]
-    pub(crate) fn row<S: Simd>(&self, simd: S, row: &[f32], out: &mut [f32]) {
-        let len = row.len() as f32;
-        let mean = sum(simd, row) / len;
-        let variance = sum_of_squares(simd, row, mean) / len;
-        let scale = (variance + self.epsilon).sqrt().recip();
-        for (((out, value), weight), bias) in out.iter_mut().zip(row).zip(&self.weight).zip(&self.bias) {
-            *out = (value - mean) * scale * weight + bias;
+    pub(crate) fn rows<S: Simd>(&self, simd: S, input: &[f32], output: &mut [f32], stride: usize) {
+        // Each sum is one long chain, so a pass covers several rows, whose chains then overlap.
+        const ROWS: usize = 8;
+        let width = self.weight.len();
+        for (rows, output) in input.chunks(ROWS * width).zip(output.chunks_mut(ROWS * stride)) {
+            let (mut means, mut scales) = ([0.0; ROWS], [0.0; ROWS]);
+            for (row, mean) in rows.chunks(width).zip(&mut means) {
+                *mean = sum(simd, row) / width as f32;
+            }
+            for ((row, &mean), scale) in rows.chunks(width).zip(&means).zip(&mut scales) {
+                *scale = (sum_of_squares(simd, row, mean) / width as f32 + self.epsilon).sqrt().recip();
+            }
+            for (((row, out), mean), scale) in rows.chunks(width).zip(output.chunks_mut(stride)).zip(means).zip(scales) {
+                for (((out, value), weight), bias) in out.iter_mut().zip(row).zip(&self.weight).zip(&self.bias) {
+                    *out = (value - mean) * scale * weight + bias;
+                }
+            }
         }
     }
 
@@ -31,11 +42,7 @@ impl LayerNorm {
         let width = self.weight.len();
         let len = rows_per_task(input.len() / width, 1, 4096, threads) * width;
         for_each_chunk(output, len, threads, |index, output| {
-            dispatch!(level, |simd| {
-                for (row, out) in input[index * len..].chunks(width).zip(output.chunks_mut(width)) {
-                    self.row(simd, row, out);
-                }
-            })
+            dispatch!(level, |simd| self.rows(simd, &input[index * len..][..output.len()], output, width))
         });
     }
 }

@@ -43,5 +43,6 @@ pub mod testing;
 mod tile;
 #[cfg(target_arch = "x86_64")]
 mod triples;
+mod unrolled;
 pub mod weighted_sum;
 pub mod ycbcr;

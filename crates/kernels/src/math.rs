@@ -1,9 +1,10 @@
 //! Vector `exp2` and GELU. The polynomials are minimax fits.
 
-use crate::simd::Simd;
+use crate::simd::Arithmetic;
+use crate::unrolled::cover;
 
 #[inline(always)]
-fn polynomial<S: Simd, const N: usize>(simd: S, x: S::Vector, highest_first: [f32; N]) -> S::Vector {
+fn polynomial<S: Arithmetic, const N: usize>(simd: S, x: S::Vector, highest_first: [f32; N]) -> S::Vector {
     let mut sum = simd.splat(highest_first[0]);
     for &coefficient in &highest_first[1..] {
         sum = simd.mul_add(sum, x, simd.splat(coefficient));
@@ -14,7 +15,7 @@ fn polynomial<S: Simd, const N: usize>(simd: S, x: S::Vector, highest_first: [f3
 /// `2^x` for `x <= 0`, with a relative error of 3e-6. It is clamped at `2^-80`, far enough from the
 /// subnormal range that products with it stay at full speed.
 #[inline(always)]
-pub fn exp2<S: Simd>(simd: S, x: S::Vector) -> S::Vector {
+pub fn exp2<S: Arithmetic>(simd: S, x: S::Vector) -> S::Vector {
     // Adding 1.5 * 2^23 leaves the rounded integer in the low bits; 127 is the exponent's bias.
     let rounder = simd.splat(12_582_912.0 + 127.0);
     let x = simd.max(simd.splat(-80.0), x);
@@ -27,9 +28,8 @@ pub fn exp2<S: Simd>(simd: S, x: S::Vector) -> S::Vector {
 /// The erf form of GELU within 2e-6, as `max(x, 0) - |x| * tail(|x|)`. The logarithm of the
 /// normal distribution's tail is nearly a parabola, so a short polynomial fits it.
 #[inline(always)]
-pub fn gelu<S: Simd>(simd: S, x: S::Vector) -> S::Vector {
-    let negated = simd.sub(simd.splat(0.0), x);
-    let magnitude = simd.max(x, negated);
+pub fn gelu<S: Arithmetic>(simd: S, x: S::Vector) -> S::Vector {
+    let magnitude = simd.abs(x);
     let log_tail = polynomial(
         simd,
         magnitude,
@@ -40,19 +40,11 @@ pub fn gelu<S: Simd>(simd: S, x: S::Vector) -> S::Vector {
 
 /// Applies GELU to every value.
 #[inline(always)]
-pub fn gelu_in_place<S: Simd>(simd: S, values: &mut [f32]) {
-    let mut vectors = values.chunks_exact_mut(S::LANES);
-    for vector in &mut vectors {
-        simd.store(vector, gelu(simd, simd.load(vector)));
-    }
-    let rest = vectors.into_remainder();
-    if !rest.is_empty() {
-        let mut padded = [0.0; 16];
-        padded[..rest.len()].copy_from_slice(rest);
-        let result = gelu(simd, simd.load(&padded));
-        simd.store(&mut padded, result);
-        rest.copy_from_slice(&padded[..rest.len()]);
-    }
+pub fn gelu_in_place<S: Arithmetic>(simd: S, values: &mut [f32]) {
+    cover!(simd, values.len(), |lanes, at| {
+        let activated = gelu(lanes, lanes.load(&values[at..]));
+        lanes.store(&mut values[at..], activated);
+    });
 }
 
 #[cfg(test)]

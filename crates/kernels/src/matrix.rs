@@ -1,8 +1,14 @@
 //! `f32` weights packed once for products with rows of activations.
 
-use crate::buffer::{Buffer, prefetch_part};
+use std::ops::Range;
+
+use crate::buffer::{Buffer, Prefetcher};
+use crate::interleave::{GROUP, transpose};
 use crate::simd::{Level, Simd, dispatch};
 use crate::tile::{self, LeftOperand, ROWS};
+
+/// The weights that all rows pass before the next are read. They stay in L1 meanwhile.
+const RESIDENT_WEIGHTS: usize = 3 << 10;
 
 /// Weights in panels of one tile's width: `[panel][input][column]`.
 pub struct FloatMatrix {
@@ -15,17 +21,27 @@ pub struct FloatMatrix {
 impl FloatMatrix {
     /// Packs `weights`, given as `[output][input]`.
     pub fn pack(level: Level, weights: &[f32], inputs: usize) -> Self {
-        let outputs = weights.len() / inputs;
-        let width = level.tile_width();
+        let (outputs, width) = (weights.len() / inputs, level.tile_width());
         let mut panels = Buffer::default();
         let packed = panels.sized::<f32>(outputs.next_multiple_of(width) * inputs);
-        for (panel, rows) in packed.chunks_mut(width * inputs).zip(weights.chunks(width * inputs)) {
-            for (column, row) in rows.chunks(inputs).enumerate() {
-                for (slot, &weight) in panel.chunks_exact_mut(width).zip(row) {
-                    slot[column] = weight;
+        dispatch!(level, || {
+            for (first, rows) in (0..).step_by(GROUP).zip(weights.chunks(GROUP * inputs)) {
+                let columns = &mut packed[first / width * width * inputs + first % width..];
+                let in_squares = if rows.len() == GROUP * inputs { inputs - inputs % GROUP } else { 0 };
+                for input in (0..in_squares).step_by(GROUP) {
+                    let mut square = [[0.0; GROUP]; GROUP];
+                    for (row, line) in square.iter_mut().enumerate() {
+                        line.copy_from_slice(&rows[row * inputs + input..][..GROUP]);
+                    }
+                    for (offset, line) in transpose(level, square).iter().enumerate() {
+                        columns[(input + offset) * width..][..GROUP].copy_from_slice(line);
+                    }
+                }
+                for (column, row) in rows.chunks(inputs).enumerate() {
+                    (in_squares..inputs).for_each(|input| columns[input * width + column] = row[input]);
                 }
             }
-        }
+        });
         FloatMatrix { level, inputs, outputs, panels }
     }
 
@@ -37,36 +53,35 @@ impl FloatMatrix {
         self.outputs
     }
 
-    /// Columns that [`Self::multiply`] writes: whole tiles.
-    pub(crate) fn padded_outputs(&self) -> usize {
-        self.outputs.next_multiple_of(self.level.tile_width())
-    }
-
-    /// Sets `sums` to `rows` times the weights. Both hold the same whole number of tiles' rows.
-    pub(crate) fn multiply(&self, rows: &[f32], row_stride: usize, sums: &mut [f32], sum_stride: usize) {
-        dispatch!(self.level, |simd, VECTORS| self.tiles::<_, VECTORS>(simd, rows, row_stride, sums, sum_stride));
+    /// Sets `sums` to `rows` times the weights of `columns`, which start at a tile and are rounded up to whole tiles.
+    /// Both hold the same whole number of tiles' rows, each with its stride.
+    pub(crate) fn multiply(&self, rows: (&[f32], usize), columns: Range<usize>, sums: (&mut [f32], usize)) {
+        dispatch!(self.level, |simd, VECTORS| self.tiles::<_, VECTORS>(simd, rows, columns, sums));
     }
 
     #[inline(always)]
     fn tiles<S: Simd, const VECTORS: usize>(
         &self,
         simd: S,
-        rows: &[f32],
-        row_stride: usize,
-        sums: &mut [f32],
-        sum_stride: usize,
+        (rows, row_stride): (&[f32], usize),
+        columns: Range<usize>,
+        (sums, sum_stride): (&mut [f32], usize),
     ) {
-        let width = VECTORS * S::LANES;
-        let panels = &self.panels.values::<f32>()[..self.padded_outputs() * self.inputs];
-        let (panel_len, tiles) = (width * self.inputs, sums.len() / (ROWS * sum_stride));
-        for (index, panel) in panels.chunks_exact(panel_len).enumerate() {
-            let next = panels.chunks_exact(panel_len).nth(index + 1).unwrap_or_default();
-            let pairs = rows.chunks(ROWS * row_stride).zip(sums.chunks_mut(ROWS * sum_stride));
-            for (part, (values, sums)) in pairs.enumerate() {
-                prefetch_part(next, part, tiles);
-                let left = LeftOperand { values, row_stride, depth_stride: 1 };
-                let product = tile::accumulate::<S, VECTORS>(simd, tile::zeros(simd), left, panel);
-                tile::store(simd, &product, &mut sums[index * width..], sum_stride);
+        let (width, tiles) = (VECTORS * S::LANES, sums.len() / (ROWS * sum_stride));
+        let depth = self.inputs.div_ceil((self.inputs * width).div_ceil(RESIDENT_WEIGHTS));
+        let mut rest = &self.panels.values::<f32>()[columns.start * self.inputs..];
+        for column in (0..columns.len()).step_by(width) {
+            for input in (0..self.inputs).step_by(depth) {
+                let weights;
+                (weights, rest) = rest.split_at(width * depth.min(self.inputs - input));
+                let mut upcoming = Prefetcher::new(&rest[..weights.len().min(rest.len())], tiles);
+                for (values, sums) in rows.chunks(ROWS * row_stride).zip(sums.chunks_mut(ROWS * sum_stride)) {
+                    upcoming.next_piece();
+                    let sums = &mut sums[column..];
+                    let start = if input == 0 { tile::zeros(simd) } else { tile::load(simd, sums, sum_stride) };
+                    let left = LeftOperand { values: &values[input..], row_stride, depth_stride: 1 };
+                    tile::store(simd, &tile::accumulate::<S, VECTORS>(simd, start, left, weights), sums, sum_stride);
+                }
             }
         }
     }

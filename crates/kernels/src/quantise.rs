@@ -9,7 +9,8 @@
 //! Packed models store weights quantised under these bounds.
 
 use crate::accumulators::Accumulators;
-use crate::simd::{Level, Simd, dispatch};
+use crate::simd::{Arithmetic, Level, Simd, dispatch};
+use crate::unrolled::Four;
 
 /// Values whose products are summed in 16 bits. A quantised row is a whole number of windows.
 pub const WINDOW: usize = 64;
@@ -21,26 +22,40 @@ const MAX_GROUP_NORM: f32 = 178.0;
 /// their sum at 32,767, so the two may add up to 128 at most, after rounding.
 const MAX_WEIGHT_PAIR: f32 = 126.9;
 
-/// The smallest scale that keeps a row's values within 127 and, if `bounded`, its groups within their bound.
+/// A window of inputs for as many outputs, `[input][output]`.
+pub(crate) type Block = [[f32; WINDOW]; WINDOW];
+/// The same as 8-bit weights. A word holds four neighbouring inputs' weights.
+pub(crate) type Words = [[u32; WINDOW]; WINDOW / 4];
+
+/// The smallest scale for values whose largest square is `peak`, and whose largest group has the squared norm `group`.
 #[inline(always)]
-fn scale_for<S: Simd>(simd: S, row: &[f32], bounded: bool) -> f32 {
-    let (mut peaks, mut group) = (Accumulators::new(simd, 0.0), 0.0f32);
+fn scale_within(peak: f32, group: f32) -> f32 {
+    larger(larger(peak * (1.0 / (127.0 * 127.0)), group * (MAX_GROUP_NORM * MAX_GROUP_NORM).recip()), 1e-36).sqrt()
+}
+
+/// The smallest scale that keeps a row's values within 127 and, if `bounded`, its groups within their bound.
+/// Without `bounded`, the row's products must be summed in 32 bits.
+#[inline(always)]
+pub(crate) fn row_scale<S: Simd>(simd: S, row: &[f32], bounded: bool) -> f32 {
+    let (mut peaks, mut groups) = (Accumulators::new(simd, 0.0), [0.0; 4]);
     for window in row.as_chunks::<WINDOW>().0 {
         peaks = peaks.fold(
             window,
             #[inline(always)]
             |peak, value| simd.max(peak, simd.mul(value, value)),
         );
-        let squares = Accumulators::new(simd, 0.0).fold(
+        // Adding to a negative zero changes nothing, so the compiler drops the first sum.
+        let squares = Accumulators::new(simd, -0.0).fold(
             window,
             #[inline(always)]
             |sum, value| simd.add(sum, simd.mul(value, value)),
         );
         let [a, b, c, d] = squares.sums_modulo_4();
-        group = larger(group, larger(a + b, c + d));
+        for (group, sum) in groups.iter_mut().zip([a + b, b + a, c + d, d + c]) {
+            *group = larger(*group, sum);
+        }
     }
-    let for_groups = if bounded { group * (MAX_GROUP_NORM * MAX_GROUP_NORM).recip() } else { 0.0 };
-    larger(larger(peaks.max() * (1.0 / (127.0 * 127.0)), for_groups), 1e-36).sqrt()
+    scale_within(peaks.max(), if bounded { groups.into_iter().fold(0.0, larger) } else { 0.0 })
 }
 
 /// One instruction, unlike `f32::max` on x86.
@@ -49,33 +64,22 @@ fn larger(a: f32, b: f32) -> f32 {
     if a > b { a } else { b }
 }
 
+/// `round(value * inverse_scale)` as an `i8` for each value. `xor_mask` is XORed into each byte: `0x80` adds 128, for
+/// instructions that take unsigned activations.
 #[inline(always)]
-fn round_to_bytes<S: Simd>(simd: S, row: &[f32], scale: f32, xor_mask: u8, out: &mut [u8]) {
-    let inverse = simd.splat(scale.recip());
-    for (values, out) in row.chunks_exact(4 * S::LANES).zip(out.chunks_exact_mut(4 * S::LANES)) {
-        let mut scaled = [inverse; 4];
-        for (v, scaled) in scaled.iter_mut().enumerate() {
-            *scaled = simd.mul(simd.load(&values[v * S::LANES..]), inverse);
-        }
-        let mut bytes = simd.round_to_bytes(scaled);
+pub(crate) fn round<S: Simd>(simd: S, window: &[f32; WINDOW], inverse_scale: f32, xor_mask: u8) -> [u8; WINDOW] {
+    let (four, mut out) = (Four(simd), [0; WINDOW]);
+    for (values, out) in window.chunks_exact(four.count()).zip(out.chunks_exact_mut(four.count())) {
+        let mut bytes = simd.round_to_bytes(four.mul(four.load(values), four.splat(inverse_scale)));
         bytes.iter_mut().for_each(|byte| *byte ^= xor_mask);
-        out.copy_from_slice(&bytes[..4 * S::LANES]);
+        out.copy_from_slice(&bytes[..four.count()]);
     }
-}
-
-/// Quantises a row of whole windows and returns its scale. `xor_mask` is XORed into each byte:
-/// `0x80` adds 128, for instructions that take unsigned activations. Without `bounded`, the row
-/// uses the whole range of a byte, and its products must be summed in 32 bits.
-#[inline(always)]
-pub(crate) fn activations<S: Simd>(simd: S, row: &[f32], bounded: bool, xor_mask: u8, out: &mut [u8]) -> f32 {
-    let scale = scale_for(simd, row, bounded);
-    round_to_bytes(simd, row, scale, xor_mask, out);
-    scale
+    out
 }
 
 /// Quantises one output's weights, which are whole windows, and returns their scale.
 #[inline(always)]
-pub(crate) fn weight_row<S: Simd>(simd: S, row: &[f32], out: &mut [i8]) -> f32 {
+fn weight_row<S: Simd>(simd: S, row: &[f32], out: &mut [i8]) -> f32 {
     // Twice the largest value would bound the pairs too, but would cost one bit of precision.
     let mut pairs = Accumulators::new(simd, 0.0);
     for window in row.as_chunks::<WINDOW>().0 {
@@ -86,9 +90,59 @@ pub(crate) fn weight_row<S: Simd>(simd: S, row: &[f32], out: &mut [i8]) -> f32 {
             |peak, sum| simd.max(peak, sum),
         );
     }
-    let scale = larger(scale_for(simd, row, true), pairs.max() * MAX_WEIGHT_PAIR.recip());
-    round_to_bytes(simd, row, scale, 0, bytemuck::cast_slice_mut(out));
+    let scale = larger(row_scale(simd, row, true), pairs.max() * MAX_WEIGHT_PAIR.recip());
+    for (window, out) in row.as_chunks().0.iter().zip(out.as_chunks_mut::<WINDOW>().0) {
+        *out = bytemuck::cast(round(simd, window, scale.recip(), 0));
+    }
     scale
+}
+
+/// The scale that [`weights`] gives each output of `blocks`, which follow each other along the inputs.
+/// With a lane for each output, nothing is summed across lanes.
+#[inline(always)]
+pub(crate) fn column_scales<S: Simd>(simd: S, blocks: &[Block]) -> [f32; WINDOW] {
+    let [mut peaks, mut groups, mut pairs] = [[0.0; WINDOW]; 3];
+    for at in (0..WINDOW).step_by(S::LANES) {
+        let [mut peak, mut group, mut pair] = [simd.splat(0.0); 3];
+        for (block, first) in blocks.iter().flat_map(|block| [(block, 0), (block, 2)]) {
+            // The order of the sums is that of `Accumulators`.
+            let mut sums = [[simd.splat(-0.0); 4]; 2];
+            for sixteen in block.as_chunks::<16>().0 {
+                for (quarter, four) in sixteen.as_chunks::<4>().0.iter().enumerate() {
+                    let (even, odd) = (simd.load(&four[first][at..]), simd.load(&four[first + 1][at..]));
+                    let squares = [simd.mul(even, even), simd.mul(odd, odd)];
+                    sums[0][quarter] = simd.add(sums[0][quarter], squares[0]);
+                    sums[1][quarter] = simd.add(sums[1][quarter], squares[1]);
+                    peak = simd.max(peak, simd.max(squares[0], squares[1]));
+                    pair = simd.max(pair, simd.abs(simd.add(even, odd)));
+                }
+            }
+            let [[a, b, c, d], [e, f, g, h]] = sums;
+            let (even, odd) = (simd.add(simd.add(a, c), simd.add(b, d)), simd.add(simd.add(e, g), simd.add(f, h)));
+            group = simd.max(group, simd.add(even, odd));
+        }
+        simd.store(&mut peaks[at..], peak);
+        simd.store(&mut groups[at..], group);
+        simd.store(&mut pairs[at..], pair);
+    }
+    for ((peak, group), pair) in peaks.iter_mut().zip(groups).zip(pairs) {
+        *peak = larger(scale_within(*peak, group), pair * MAX_WEIGHT_PAIR.recip());
+    }
+    peaks
+}
+
+/// Divides each output of `block` by its scale, and rounds it.
+#[inline(always)]
+pub(crate) fn round_columns(block: &Block, scales: &[f32; WINDOW], out: &mut Words) {
+    let mut inverses = *scales;
+    inverses.iter_mut().for_each(|scale| *scale = scale.recip());
+    for (four, out) in block.as_chunks::<4>().0.iter().zip(out) {
+        for column in 0..WINDOW {
+            // Adding 1.5 * 2^23 leaves the rounded integer in the low bits.
+            let byte = |input: usize| (four[input][column] * inverses[column] + 12_582_912.0).to_bits() & 255;
+            out[column] = byte(0) | byte(1) << 8 | byte(2) << 16 | byte(3) << 24;
+        }
+    }
 }
 
 /// Quantises `[output][input]` weights, and returns them with each output's scale.
@@ -131,14 +185,9 @@ mod tests {
             let len = WINDOW * rng.usize(1..5);
             let row = extreme_row(rng, len);
             let (as_weights, scales) = weights(level, &row, len);
-            let mut as_activations = vec![0; len];
-            let scale = dispatch!(level, |simd| activations(
-                simd,
-                &row,
-                true,
-                0,
-                bytemuck::cast_slice_mut(&mut as_activations)
-            ));
+            let scale = dispatch!(level, |simd| row_scale(simd, &row, true));
+            let rounded = |window| dispatch!(level, |simd| round(simd, window, scale.recip(), 0));
+            let as_activations = Vec::from_iter(row.as_chunks().0.iter().flat_map(rounded).map(u8::cast_signed));
             assert!(within_bounds(level, &as_weights));
             assert!(as_weights.chunks(2).all(|pair| (pair[0] as i32 + pair[1] as i32).abs() <= 128));
             for (quantised, scale) in [(as_weights, scales[0]), (as_activations, scale)] {
@@ -148,6 +197,26 @@ mod tests {
                 for (window, group) in quantised.chunks(WINDOW).flat_map(|w| [(w, 0), (w, 1)]) {
                     let members = window.chunks(2).skip(group).step_by(2).flatten();
                     assert!(members.map(|&v| (v as i32).pow(2)).sum::<i32>() <= 181 * 181);
+                }
+            }
+        });
+    }
+
+    #[test]
+    fn columns_are_quantised_as_rows_are() {
+        cases(10, |rng, level| {
+            let inputs = WINDOW * rng.usize(1..4);
+            let rows = Vec::from_iter((0..WINDOW).flat_map(|_| extreme_row(rng, inputs)));
+            let (expected, scales) = weights(level, &rows, inputs);
+            let columns = Vec::from_iter((0..inputs * WINDOW).map(|at| rows[at % WINDOW * inputs + at / WINDOW]));
+            let blocks: &[Block] = columns.as_chunks().0.as_chunks().0;
+            assert_eq!(dispatch!(level, |simd| column_scales(simd, blocks)), scales[..]);
+            for (window, block) in blocks.iter().enumerate() {
+                let mut words = [[0; WINDOW]; WINDOW / 4];
+                dispatch!(level, || round_columns(block, &scales.as_chunks().0[0], &mut words));
+                for (input, output) in (0..WINDOW * WINDOW).map(|at| (at / WINDOW, at % WINDOW)) {
+                    let byte = words[input / 4][output].to_le_bytes()[input % 4];
+                    assert_eq!(byte.cast_signed(), expected[output * inputs + window * WINDOW + input]);
                 }
             }
         });

@@ -9,13 +9,15 @@ use std::sync::OnceLock;
 #[cfg(target_arch = "x86_64")]
 use bytemuck::cast;
 
-/// A proof that the CPU has an instruction set, and its operations on vectors of `f32`.
-pub(crate) trait Simd: Copy {
+/// Operations on each lane of a vector of `f32`.
+pub(crate) trait Arithmetic: Copy {
     type Vector: Copy;
     const LANES: usize;
 
-    /// Runs `work` compiled for this instruction set. `work` must be inlined to benefit.
-    fn enter<R>(self, work: impl FnOnce() -> R) -> R;
+    #[inline(always)]
+    fn count(self) -> usize {
+        Self::LANES
+    }
 
     /// # Safety
     /// `from` is valid for reading `LANES` values.
@@ -42,10 +44,19 @@ pub(crate) trait Simd: Copy {
     fn sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn max(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn abs(self, a: Self::Vector) -> Self::Vector;
     /// `a * b + c`.
     fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
     /// Moves the low nine bits of each lane into its sign and exponent.
     fn low_bits_to_exponent(self, a: Self::Vector) -> Self::Vector;
+    /// Reads each lane's bits as an `i32`, and converts that.
+    fn convert_integers(self, a: Self::Vector) -> Self::Vector;
+}
+
+/// A proof that the CPU has an instruction set, and its operations across lanes.
+pub(crate) trait Simd: Arithmetic {
+    /// Runs `work` compiled for this instruction set. `work` must be inlined to benefit.
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R;
     /// The maximum across lanes.
     fn reduce_max(self, a: Self::Vector) -> f32;
     /// Of the first 16 values `x`: `(x[i] + x[i + 8]) + (x[i + 4] + x[i + 12])` for each `i` of four.
@@ -58,14 +69,10 @@ pub(crate) trait Simd: Copy {
 #[derive(Clone, Copy, Debug)]
 pub struct Plain<const N: usize>;
 
-impl<const N: usize> Simd for Plain<N> {
+impl<const N: usize> Arithmetic for Plain<N> {
     type Vector = [f32; N];
     const LANES: usize = N;
 
-    #[inline(always)]
-    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
-        work()
-    }
     #[inline(always)]
     fn splat(self, value: f32) -> [f32; N] {
         [value; N]
@@ -87,6 +94,10 @@ impl<const N: usize> Simd for Plain<N> {
         std::array::from_fn(|i| if a[i] > b[i] { a[i] } else { b[i] })
     }
     #[inline(always)]
+    fn abs(self, a: [f32; N]) -> [f32; N] {
+        a.map(f32::abs)
+    }
+    #[inline(always)]
     fn mul_add(self, a: [f32; N], b: [f32; N], c: [f32; N]) -> [f32; N] {
         // The product is exact in `f64`, so this rounds as a fused instruction does in all but about
         // one case in 2^29. Rounding twice in `f32` is faster, but quantisation amplifies the difference.
@@ -95,6 +106,17 @@ impl<const N: usize> Simd for Plain<N> {
     #[inline(always)]
     fn low_bits_to_exponent(self, a: [f32; N]) -> [f32; N] {
         a.map(|lane| f32::from_bits(lane.to_bits() << 23))
+    }
+    #[inline(always)]
+    fn convert_integers(self, a: [f32; N]) -> [f32; N] {
+        a.map(|lane| lane.to_bits() as i32 as f32)
+    }
+}
+
+impl<const N: usize> Simd for Plain<N> {
+    #[inline(always)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
     }
     #[inline(always)]
     fn reduce_max(self, a: [f32; N]) -> f32 {
@@ -112,18 +134,31 @@ impl<const N: usize> Simd for Plain<N> {
     }
 }
 
+macro_rules! methods {
+    ($($method:ident($($argument:ident: $type:ty),*) -> $output:ty = $body:expr;)*) => {$(
+        #[inline(always)]
+        fn $method(self, $($argument: $type),*) -> $output {
+            // SAFETY: the token exists only where the features were detected.
+            unsafe { $body }
+        }
+    )*};
+}
+
 /// Defines an instruction set's token. Only [`Level::available`] makes one, after detection.
 macro_rules! instruction_set {
-    ($name:ident, $features:literal, $vector:ty, $lanes:literal,
-     $($method:ident($($argument:ident: $type:ty),*) -> $output:ty = $body:expr;)*) => {
+    ($name:ident, $features:literal, $vector:ty, $lanes:literal, { $($arithmetic:tt)* } { $($across:tt)* }) => {
         #[doc = concat!("A proof that the CPU has `", $features, "`.")]
         #[derive(Clone, Copy, Debug)]
         pub struct $name(());
 
-        impl Simd for $name {
+        impl Arithmetic for $name {
             type Vector = $vector;
             const LANES: usize = $lanes;
 
+            methods! { $($arithmetic)* }
+        }
+
+        impl Simd for $name {
             #[inline(always)]
             fn enter<R>(self, work: impl FnOnce() -> R) -> R {
                 #[target_feature(enable = $features)]
@@ -134,24 +169,23 @@ macro_rules! instruction_set {
                 unsafe { enabled(work) }
             }
 
-            $(#[inline(always)]
-            fn $method(self, $($argument: $type),*) -> $output {
-                // SAFETY: the token exists only where the features were detected.
-                unsafe { $body }
-            })*
+            methods! { $($across)* }
         }
     };
 }
 
 #[cfg(target_arch = "x86_64")]
-instruction_set! { Avx2, "avx2,fma", __m256, 8,
+instruction_set! { Avx2, "avx2,fma", __m256, 8, {
     splat(value: f32) -> __m256 = _mm256_set1_ps(value);
     add(a: __m256, b: __m256) -> __m256 = _mm256_add_ps(a, b);
     sub(a: __m256, b: __m256) -> __m256 = _mm256_sub_ps(a, b);
     mul(a: __m256, b: __m256) -> __m256 = _mm256_mul_ps(a, b);
     max(a: __m256, b: __m256) -> __m256 = _mm256_max_ps(a, b);
+    abs(a: __m256) -> __m256 = _mm256_andnot_ps(_mm256_set1_ps(-0.0), a);
     mul_add(a: __m256, b: __m256, c: __m256) -> __m256 = _mm256_fmadd_ps(a, b, c);
     low_bits_to_exponent(a: __m256) -> __m256 = _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(a)));
+    convert_integers(a: __m256) -> __m256 = _mm256_cvtepi32_ps(_mm256_castps_si256(a));
+} {
     reduce_max(a: __m256) -> f32 = {
         let four = _mm_max_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps::<1>(a));
         let two = _mm_max_ps(four, _mm_movehl_ps(four, four));
@@ -168,17 +202,20 @@ instruction_set! { Avx2, "avx2,fma", __m256, 8,
         let order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
         cast([_mm256_permutevar8x32_epi32(_mm256_packs_epi16(first, second), order); 2])
     };
-}
+}}
 
 #[cfg(target_arch = "x86_64")]
-instruction_set! { Avx512, "avx512f,avx512bw,avx512dq,avx512vl", __m512, 16,
+instruction_set! { Avx512, "avx512f,avx512bw,avx512dq,avx512vl", __m512, 16, {
     splat(value: f32) -> __m512 = _mm512_set1_ps(value);
     add(a: __m512, b: __m512) -> __m512 = _mm512_add_ps(a, b);
     sub(a: __m512, b: __m512) -> __m512 = _mm512_sub_ps(a, b);
     mul(a: __m512, b: __m512) -> __m512 = _mm512_mul_ps(a, b);
     max(a: __m512, b: __m512) -> __m512 = _mm512_max_ps(a, b);
+    abs(a: __m512) -> __m512 = _mm512_abs_ps(a);
     mul_add(a: __m512, b: __m512, c: __m512) -> __m512 = _mm512_fmadd_ps(a, b, c);
     low_bits_to_exponent(a: __m512) -> __m512 = _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(a)));
+    convert_integers(a: __m512) -> __m512 = _mm512_cvtepi32_ps(_mm512_castps_si512(a));
+} {
     reduce_max(a: __m512) -> f32 = _mm512_reduce_max_ps(a);
     sums_modulo_4(x: [__m512; 4]) -> [f32; 4] = {
         let [a, b, c, d] = std::mem::transmute::<__m512, [__m128; 4]>(x[0]);
@@ -190,18 +227,21 @@ instruction_set! { Avx512, "avx512f,avx512bw,avx512dq,avx512vl", __m512, 16,
         _mm512_cvtsepi32_epi8(_mm512_cvtps_epi32(x[2])),
         _mm512_cvtsepi32_epi8(_mm512_cvtps_epi32(x[3])),
     ]);
-}
+}}
 
 #[cfg(target_arch = "aarch64")]
-instruction_set! { Neon, "neon", float32x4_t, 4,
+instruction_set! { Neon, "neon", float32x4_t, 4, {
     splat(value: f32) -> float32x4_t = vdupq_n_f32(value);
     add(a: float32x4_t, b: float32x4_t) -> float32x4_t = vaddq_f32(a, b);
     sub(a: float32x4_t, b: float32x4_t) -> float32x4_t = vsubq_f32(a, b);
     mul(a: float32x4_t, b: float32x4_t) -> float32x4_t = vmulq_f32(a, b);
     max(a: float32x4_t, b: float32x4_t) -> float32x4_t = vmaxq_f32(a, b);
+    abs(a: float32x4_t) -> float32x4_t = vabsq_f32(a);
     mul_add(a: float32x4_t, b: float32x4_t, c: float32x4_t) -> float32x4_t = vfmaq_f32(c, a, b);
     low_bits_to_exponent(a: float32x4_t) -> float32x4_t =
         vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(a)));
+    convert_integers(a: float32x4_t) -> float32x4_t = vcvtq_f32_s32(vreinterpretq_s32_f32(a));
+} {
     reduce_max(a: float32x4_t) -> f32 = vmaxvq_f32(a);
     sums_modulo_4(x: [float32x4_t; 4]) -> [f32; 4] =
         std::mem::transmute::<float32x4_t, _>(vaddq_f32(vaddq_f32(x[0], x[2]), vaddq_f32(x[1], x[3])));
@@ -210,7 +250,7 @@ instruction_set! { Neon, "neon", float32x4_t, 4,
         let second = vmovn_high_s32(vmovn_s32(vcvtnq_s32_f32(x[2])), vcvtnq_s32_f32(x[3]));
         std::mem::transmute::<[int8x16_t; 4], _>([vmovn_high_s16(vmovn_s16(first), second); 4])
     };
-}
+}}
 
 /// An instruction set that this CPU has.
 #[derive(Clone, Copy, Debug)]

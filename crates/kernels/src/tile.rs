@@ -1,10 +1,10 @@
 //! The register tile under every `f32` product: six rows by a few vectors.
 
-use crate::simd::Simd;
+use crate::simd::{Arithmetic, Simd};
 
 pub const ROWS: usize = 6;
 
-pub type RegisterTile<S, const VECTORS: usize> = [[<S as Simd>::Vector; VECTORS]; ROWS];
+pub type RegisterTile<S, const VECTORS: usize> = [[<S as Arithmetic>::Vector; VECTORS]; ROWS];
 
 /// The left matrix of a tile: element `(row, k)` is `values[row * row_stride + k * depth_stride]`.
 pub struct LeftOperand<'a> {
@@ -120,6 +120,18 @@ unsafe fn neon(mut sums: NeonTile, left: LeftOperand, right: &[f32]) -> NeonTile
 #[inline(always)]
 pub fn zeros<S: Simd, const VECTORS: usize>(simd: S) -> RegisterTile<S, VECTORS> {
     [[simd.splat(0.0); VECTORS]; ROWS]
+}
+
+#[inline(always)]
+pub fn load<S: Simd, const VECTORS: usize>(simd: S, from: &[f32], stride: usize) -> RegisterTile<S, VECTORS> {
+    let mut tile = zeros(simd);
+    for (r, row) in tile.iter_mut().enumerate() {
+        let from = &from[r * stride..][..VECTORS * S::LANES];
+        for (v, sum) in row.iter_mut().enumerate() {
+            *sum = simd.load(&from[v * S::LANES..]);
+        }
+    }
+    tile
 }
 
 #[inline(always)]

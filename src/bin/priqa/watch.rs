@@ -51,10 +51,8 @@ fn watch(config: &Path, options: &EngineOptions) -> Result<()> {
     let shared = running.clone();
     signals::on_termination(Some(0), move || stop(&shared))?;
 
-    // The model goes first. Once the config's images have been freed, glibc would put the weights on its heap, and
-    // keep their 20 MB after loading.
-    let engine = options.build(&options.builder().threads(1).fast(true));
-    let (config, engine) = (Config::open(config)?, engine?);
+    let config = Config::open(config)?;
+    let engine = options.build(&options.builder().threads(1).fast(true))?;
     let events = {
         // A signal waits for the children to have started, so that it ends them.
         let mut running = running.lock().expect("nothing panics under it");

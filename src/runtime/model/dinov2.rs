@@ -156,7 +156,7 @@ pub fn graph(weights: &Weights, precision: Precision) -> GraphBuilder {
             g.node("PriqaAttention", &[&qkv], &[("heads", Attribute::Int(HEADS as i64)), ("scale", scale), quantised]);
         tokens = g.dense(&mixed, &[attended, residual(&tokens)].concat(), EPSILON);
         let mut sum = tokens.clone();
-        if weights.values::<f32>(&format!("blocks.{block}.{}.bias", EXACT_LAYERS[0].0)).is_ok() {
+        if weights.has::<f32>(&format!("blocks.{block}.{}.bias", EXACT_LAYERS[0].0)) {
             let [fc1, fc2] = EXACT_LAYERS.map(|shape| layer(g, block, shape, Precision::F32));
             sum = g.dense(&tokens, &[norm2.clone(), fc1, fc2, residual(&sum)].concat(), EPSILON);
         }

@@ -34,7 +34,7 @@ pub fn quantised(mut weights: Weights) -> Result<Weights> {
     let quantised = parallel::map(&layers, threads::available(), |&(block, (layer, outputs, inputs))| {
         let (name, mut rounded) = (format!("blocks.{block}.{layer}.weight"), Weights::default());
         let (values, steps) = quantise::weights(Level::chosen(), weights.values(&name)?, inputs);
-        rounded.insert(&name, &[outputs, inputs], &values)?;
+        rounded.insert_matrix(&name, &values, inputs);
         rounded.insert(&format!("blocks.{block}.{layer}.scale"), &[outputs], &steps).map(|()| rounded)
     });
     for layer in quantised {

@@ -26,8 +26,8 @@ const REFINEMENT_GRAPH: &[u8] = include_bytes!("../../../models/refinement.onnx"
 /// The same for the refinement graph, which a packed model of version 1 lacks.
 const REFINEMENT: &str = "refinement.onnx";
 
-/// The weights that an [`Engine`](crate::Engine) is built from. Drop it afterwards to free them:
-/// the engine keeps its own copy.
+/// The weights that an [`Engine`](crate::Engine) is built from. Drop it afterwards:
+/// the engine keeps what it needs. Only a packed int8 backbone is shared and not copied.
 #[derive(Clone)]
 pub struct Model {
     weights: Weights,
@@ -88,7 +88,7 @@ impl Model {
         let (weights, packed_as) = if start.starts_with(&packed::MAGIC) {
             let weights = packed::read(reader, len)?;
             let precision =
-                if weights.values::<i8>("blocks.0.qkv.weight").is_ok() { Precision::Int8 } else { Precision::F32 };
+                if weights.has::<i8>("blocks.0.qkv.weight") { Precision::Int8 } else { Precision::F32 };
             (weights, Some(precision))
         } else if start.get(8) == Some(&b'{') {
             let mut weights = dinov2::read_published(reader, len)?;

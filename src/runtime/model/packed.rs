@@ -57,10 +57,14 @@ mod tests {
         let mut weights = Weights::default();
         weights.insert("a", &[2, 2], &[1.0f32, 2.0, 3.0, 4.0]).unwrap();
         weights.insert("b", &[3], &[-1i8, 0, 1]).unwrap();
+        weights.insert_matrix("c", &Vec::from_iter(-64..64), 64);
         let mut bytes = vec![];
         write(&weights, NEWEST_VERSION, &mut bytes).unwrap();
         let open = |bytes: &[u8]| read(bytes, bytes.len() as u64);
         assert_eq!(open(&bytes).unwrap().values::<i8>("b").unwrap(), [-1, 0, 1]);
+        let mut again = vec![];
+        write(&open(&bytes).unwrap(), NEWEST_VERSION, &mut again).unwrap();
+        assert!(again == bytes && bytes.windows(128).any(|run| run.iter().map(|byte| byte.cast_signed()).eq(-64..64)));
 
         let mut rng = fastrand::Rng::with_seed(1);
         for at in 0..bytes.len() {

@@ -76,7 +76,8 @@ impl Parsed {
                 match tensors.remove(&node.name) {
                     Some(tensor) => {
                         node.outputs[0].fact = tensor.clone().try_into()?;
-                        node.op = Box::new(Const::new(tensor)?);
+                        let layout = tensor.exotic_fact()?;
+node.op = Box::new(Const::new_with_opt_exotic_fact(tensor, layout)?);
                     }
                     None => model.inputs.push(input),
                 }

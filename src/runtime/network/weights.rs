@@ -11,7 +11,7 @@ use tract_core::internal::*;
 use tract_linalg::multithread::current_executor_threads;
 
 use crate::error::{ErrorKind, OrKind, Result, fail};
-use crate::runtime::ops;
+use crate::runtime::ops::{self, packed_matrix};
 
 const MAX_HEADER: u64 = 16 << 20;
 const MAX_FILE: u64 = 2 << 30;
@@ -22,7 +22,7 @@ pub struct Weights(BTreeMap<String, Arc<Tensor>>);
 
 impl Weights {
     /// Reads a file of `len` bytes a tensor at a time, so that it is never held twice. `f16` and
-    /// `bf16` become `f32`; tensors of other types than ours are skipped.
+    /// `bf16` become `f32`, and `i8` matrices are packed for the kernels; tensors of other types than ours are skipped.
     pub fn read(reader: &mut impl Read, len: u64) -> Result<Weights> {
         let header = read_header(reader, len)?;
         let mut tensors: Vec<_> = header.tensors().into_iter().collect();
@@ -30,10 +30,15 @@ impl Weights {
         // Touching fresh memory takes longer than reading into it, so all threads do that first.
         let mut blanks: Vec<_> = tensors.iter().map(|_| Ok(None)).collect();
         for_each_chunk(&mut blanks, 1, current_executor_threads(), |index, slot| slot[0] = blank(tensors[index].1));
-        let mut weights = Weights::default();
+        let (mut weights, mut unpacked) = (Weights::default(), vec![]);
         for ((name, info), blank) in tensors.into_iter().zip(blanks) {
             let mut bytes = reader.take((info.data_offsets.1 - info.data_offsets.0) as u64);
             match blank.or_kind(ErrorKind::Model)? {
+                None if is_integer_matrix(info) => {
+                    unpacked.resize(info.shape[0] * info.shape[1], 0);
+                    bytes.read_exact(bytemuck::cast_slice_mut(&mut unpacked)).or_kind(ErrorKind::Model)?;
+                    weights.insert_matrix(&name, &unpacked, info.shape[1]);
+                }
                 Some(blank) => {
                     weights.0.extend([(name, fill(blank, &mut bytes, info.dtype).or_kind(ErrorKind::Model)?)])
                 }
@@ -45,13 +50,15 @@ impl Weights {
 
     /// Writes the same bytes for the same tensors.
     pub fn write(&self, writer: &mut dyn Write) -> io::Result<()> {
-        let views = self.0.iter().map(|(name, tensor)| {
+        let unpacked = Vec::from_iter(self.0.values().map(|tensor| Some(packed_matrix::packed(tensor)?.unpack())));
+        let views = self.0.iter().zip(&unpacked).map(|((name, tensor), unpacked)| {
+            let bytes = unpacked.as_deref().map_or_else(|| tensor.as_bytes(), bytemuck::cast_slice);
             let dtype = match tensor.datum_type() {
                 DatumType::I8 => Dtype::I8,
                 DatumType::U8 => Dtype::U8,
                 _ => Dtype::F32,
             };
-            Ok((name, safetensors::tensor::TensorView::new(dtype, tensor.shape().to_vec(), tensor.as_bytes())?))
+            Ok((name, safetensors::tensor::TensorView::new(dtype, tensor.shape().to_vec(), bytes)?))
         });
         let bytes = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, None));
         writer.write_all(&bytes.map_err(io::Error::other)?)
@@ -60,6 +67,16 @@ impl Weights {
     pub fn insert<T: Datum + Copy>(&mut self, name: &str, shape: &[usize], values: &[T]) -> Result<()> {
         self.0.insert(name.into(), Arc::new(Tensor::from_shape(shape, values).or_kind(ErrorKind::Model)?));
         Ok(())
+    }
+
+    /// Packs `[output][input]` weights for the kernels, which must take that many inputs.
+    pub fn insert_matrix(&mut self, name: &str, values: &[i8], inputs: usize) {
+        self.0.insert(name.into(), Arc::new(packed_matrix::pack(values, inputs)));
+    }
+
+    /// Whether there is a tensor `name` of type `T`.
+    pub fn has<T: Datum>(&self, name: &str) -> bool {
+        self.0.get(name).is_some_and(|tensor| tensor.datum_type() == T::datum_type())
     }
 
     /// Moves the tensors `parts` out of `source`, joined along their first axis. A lone one is not copied.
@@ -146,10 +163,14 @@ fn read_header(reader: &mut impl Read, len: u64) -> Result<Metadata> {
     Ok(header)
 }
 
-/// Room for a tensor of a type that we keep.
+fn is_integer_matrix(info: &TensorInfo) -> bool {
+    info.dtype == Dtype::I8 && matches!(info.shape[..], [outputs, inputs] if outputs > 0 && packed_matrix::can_pack(inputs))
+}
+
+/// Room for a tensor that we keep as it is.
 fn blank(info: &TensorInfo) -> TractResult<Option<Tensor>> {
     let datum_type = match info.dtype {
-        _ if info.shape.contains(&0) => return Ok(None),
+        _ if info.shape.contains(&0) || is_integer_matrix(info) => return Ok(None),
         Dtype::F32 | Dtype::F16 | Dtype::BF16 => DatumType::F32,
         Dtype::I8 => DatumType::I8,
         Dtype::U8 => DatumType::U8,

@@ -11,6 +11,7 @@ use tract_core::internal::*;
 use tract_onnx::pb::NodeProto;
 
 use super::adapter::{Declaration, Operator, Shape};
+use super::spare;
 use super::tensors::{floats_mut, values, with_last_axis};
 
 #[derive(Clone, Debug)]
@@ -80,7 +81,7 @@ impl Operator for AttentionNode {
         let (batch, last) = (inputs[0].shape()[0], inputs.len() - 1);
         let channels = |input: usize| inputs[input].shape()[inputs[input].rank() - 1];
         let sources = sources(inputs.len());
-        let mut output = Tensor::zero::<f32>(&with_last_axis(inputs[0].shape(), channels(last) / sources[2].2))?;
+        let mut output = spare::output(&with_last_axis(inputs[0].shape(), channels(last) / sources[2].2))?;
         let len = output.len() / batch;
         for (sample, output) in floats_mut(&mut output)?.chunks_mut(len).enumerate() {
             let [queries, keys, values] = sources.map(|(input, part, parts)| -> TractResult<Tokens> {
@@ -98,6 +99,7 @@ impl Operator for AttentionNode {
                 attention.run(Level::chosen(), output, threads);
             }
         }
+        inputs.into_iter().for_each(spare::keep);
         Ok(output)
     }
 

@@ -11,15 +11,15 @@
 //! but on AVX2 and plain NEON only those within the bounds of [`priqa_kernels::quantise`] are fast.
 
 use priqa_kernels::dense::{Dense, DenseLayer, DenseMode, PackedWeights};
-use priqa_kernels::integer::{IntegerKernel, IntegerMatrix};
 use priqa_kernels::layer_norm::LayerNorm;
 use priqa_kernels::matrix::FloatMatrix;
-use priqa_kernels::quantise::WINDOW;
 use priqa_kernels::simd::Level;
 use tract_core::internal::*;
 use tract_onnx::pb::NodeProto;
 
 use super::adapter::{Declaration, Operator, Shape, constant};
+use super::packed_matrix::matrix_of;
+use super::spare;
 use super::tensors::{floats_mut, values, with_last_axis};
 
 /// Positions among the node's inputs.
@@ -105,18 +105,7 @@ impl Declaration for DeclaredDense {
                 "the layers' types differ"
             );
             let weights = if weight.datum_type() == i8::datum_type() {
-                ensure!(width.is_multiple_of(WINDOW), "i8 weights need a multiple of {WINDOW} inputs");
-                ensure!(
-                    width <= IntegerMatrix::MAX_INPUTS,
-                    "i8 weights take at most {} inputs",
-                    IntegerMatrix::MAX_INPUTS
-                );
-                PackedWeights::Integer(IntegerMatrix::pack(
-                    level,
-                    IntegerKernel::chosen(),
-                    values(weight)?,
-                    scale.context("i8 weights need a scale")?,
-                ))
+                PackedWeights::Integer(matrix_of(weight)?, scale.context("i8 weights need a scale")?.to_vec())
             } else {
                 let mut weights = Cow::Borrowed(values::<f32>(weight)?);
                 if let Some(scale) = scale {
@@ -151,15 +140,20 @@ impl Operator for BoundDense {
     fn run(&self, mut inputs: TVec<TValue>, threads: usize) -> TractResult<Tensor> {
         let input = inputs.remove(0);
         // A residual that nothing else reads becomes the output without a copy.
+        if self.add_input {
+            let mut output = input.into_tensor();
+            self.dense.run(DenseMode::AddInPlace, floats_mut(&mut output)?, threads);
+            return Ok(output);
+        }
         let (mut output, mode) = match inputs.pop() {
             Some(residual) => (residual.into_tensor(), DenseMode::Add(values(&input)?)),
-            None if self.add_input => (input.into_tensor(), DenseMode::AddInPlace),
-            None => (
-                Tensor::zero::<f32>(&with_last_axis(input.shape(), self.dense.outputs()))?,
-                DenseMode::Replace(values(&input)?),
-            ),
+            None => {
+                let shape = with_last_axis(input.shape(), self.dense.outputs());
+                (spare::output(&shape)?, DenseMode::Replace(values(&input)?))
+            }
         };
         self.dense.run(mode, floats_mut(&mut output)?, threads);
+        spare::keep(input);
         Ok(output)
     }
 

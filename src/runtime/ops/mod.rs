@@ -12,7 +12,9 @@ mod fuse_attention;
 mod grid_sample;
 mod layer_norm;
 mod nms;
+pub mod packed_matrix;
 mod roi;
+mod spare;
 mod tensors;
 
 pub use adapter::kernel_of;

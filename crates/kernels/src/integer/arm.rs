@@ -3,7 +3,7 @@
 
 use std::arch::{asm, is_aarch64_feature_detected};
 
-use super::kernel::{IntegerKernel, Offset, TileFn};
+use super::kernel::{IntegerKernel, Offset, Tile, TileFn, each};
 use crate::quantise::WINDOW;
 
 /// The kernels of this CPU, which has NEON, slowest first.
@@ -14,6 +14,7 @@ pub(super) fn available() -> impl Iterator<Item = IntegerKernel> {
         columns,
         row_run: run,
         column_run: run,
+        depth: usize::MAX,
         offset: Offset::None,
         needs_bounded_weights: false,
         tile,
@@ -49,14 +50,6 @@ macro_rules! tile_asm {
     };
 }
 
-/// Assembly text: `$text` once for each set of names, which stand in it as `\name`.
-macro_rules! each {
-    ($names:literal in [$($values:literal),*]: $($text:expr),*) => { concat!(
-        ".macro priqa_each ", $names, "\n", $($text, "\n",)* ".endm\n",
-        $("priqa_each ", $values, "\n",)* ".purgem priqa_each\n"
-    )};
-}
-
 const _: () = assert!(WINDOW == 64, "the loops below count in windows of 64");
 
 macro_rules! clear_v8_to_v31 {
@@ -68,7 +61,7 @@ macro_rules! clear_v8_to_v31 {
 /// Four rows by three columns. A 16-bit lane adds eight products of one group, which the quantiser
 /// keeps in range, and is widened once a window. Rows are in v0-3 and columns in v4-6; the 16-bit
 /// sums are in v8-19 and the 32-bit ones in v20-31, row by row.
-unsafe fn neon(rows: *const u8, panel: *const u8, windows: usize, sums: *mut i32, stride: usize) {
+unsafe fn neon(&Tile { rows, panel, windows, sums, stride, .. }: &Tile) {
     /// One half of each run of 16, for all twelve sums.
     macro_rules! products {
         ($instruction:literal, $lanes:literal) => {
@@ -129,7 +122,7 @@ unsafe fn neon(rows: *const u8, panel: *const u8, windows: usize, sums: *mut i32
 /// Eight rows by twelve columns, four products an instruction and lane. Rows are in v0-1 and
 /// columns in v2-4; the sums are in v8-31, row by row.
 #[target_feature(enable = "dotprod")]
-unsafe fn dotprod(rows: *const u8, panel: *const u8, windows: usize, sums: *mut i32, stride: usize) {
+unsafe fn dotprod(&Tile { rows, panel, windows, sums, stride, .. }: &Tile) {
     // SAFETY: the caller's contract; the loop reads 16 runs of each operand a window, and eight
     // rows of twelve sums are written.
     unsafe {
@@ -168,7 +161,7 @@ unsafe fn dotprod(rows: *const u8, panel: *const u8, windows: usize, sums: *mut 
 /// Eight rows by twelve columns, as 24 blocks of two by two. Pairs of rows are in v0-3 and pairs
 /// of columns pass through v4-5; the sums are in v8-31, by pairs of rows.
 #[target_feature(enable = "i8mm")]
-unsafe fn i8mm(rows: *const u8, panel: *const u8, windows: usize, sums: *mut i32, stride: usize) {
+unsafe fn i8mm(&Tile { rows, panel, windows, sums, stride, .. }: &Tile) {
     // SAFETY: the caller's contract; the loop reads eight runs of each operand a window, and eight
     // rows of twelve sums are written.
     unsafe {

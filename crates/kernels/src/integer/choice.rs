@@ -11,7 +11,9 @@ impl IntegerKernel {
         let mut kernels = vec![PLAIN];
         match level {
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2(_) | Level::Avx512(_) => kernels.extend(super::x86::kernels(super::x86::Vnni::detect(level))),
+            Level::Avx2(_) | Level::Avx512(_) => {
+ kernels.extend(super::x86::kernels(super::x86::Extensions::detect(level)))
+ }
             #[cfg(target_arch = "aarch64")]
             Level::Neon(_) => kernels.extend(super::arm::available()),
             _ => {}
@@ -38,15 +40,16 @@ mod tests {
     #[cfg(target_arch = "x86_64")]
     #[test]
     fn a_request_for_avx2_excludes_vnni_and_tests_get_the_kernel_that_ships() {
-        use crate::integer::x86::{Vnni, kernels};
+        use crate::integer::x86::{Extensions, kernels};
 
-        for (avx, avx512, fastest) in [
-            (false, false, "avx2"),
-            (true, false, "avx-vnni"),
-            (false, true, "avx512-vnni"),
-            (true, true, "avx512-vnni"),
+        for (avx512, avx_vnni, avx512_vnni, fastest) in [
+            (false, false, false, "avx2"),
+            (true, false, false, "avx512-bw"),
+            (false, true, false, "avx-vnni"),
+            (true, false, true, "avx512-vnni"),
+            (true, true, true, "avx512-vnni"),
         ] {
-            let kernels: Vec<_> = kernels(Vnni { avx, avx512 }).collect();
+            let kernels: Vec<_> = kernels(Extensions { avx512, avx_vnni, avx512_vnni }).collect();
             let chosen = ["", "unknown", "avx2"].map(|requested| choose(&kernels, requested).name);
             assert_eq!(chosen, [fastest, fastest, "avx2"]);
         }

@@ -2,12 +2,33 @@
 
 use crate::quantise::WINDOW;
 
-/// Writes one tile of dot products over `windows` windows to `sums`, whose rows are `stride` apart.
-///
+/// The operands of one tile of dot products. Strides count sums.
+pub(super) struct Tile {
+    pub rows: *const u8,
+    pub panel: *const u8,
+    pub windows: usize,
+    /// What the products are added to. It is all zeros for a kernel with no offset and no limit of depth.
+    pub start: *const i32,
+    pub start_stride: usize,
+    pub sums: *mut i32,
+    pub stride: usize,
+}
+
 /// # Safety
-/// The CPU has the kernel's instructions, `windows > 0`, `rows` and `panel` hold one tile's
-/// packed operands, and `sums` has room for the tile.
-pub(super) type TileFn = unsafe fn(rows: *const u8, panel: *const u8, windows: usize, sums: *mut i32, stride: usize);
+/// The CPU has the kernel's instructions, `windows > 0`, `rows` and `panel` hold one tile's packed operands, and
+/// `start` and `sums` each span a tile. They are the same tile, or do not overlap.
+pub(super) type TileFn = unsafe fn(&Tile);
+
+/// Assembly text: `$text` once for each set of names, which stand in it as `\name`.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+macro_rules! each {
+    ($names:literal in [$($values:literal),*]: $($text:expr),*) => { concat!(
+        ".macro priqa_each ", $names, "\n", $($text, "\n",)* ".endm\n",
+        $("priqa_each ", $values, "\n",)* ".purgem priqa_each\n"
+    )};
+}
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+pub(super) use each;
 
 /// x86 multiplies unsigned activations by signed weights. This says how the zero point is corrected for.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,7 +36,7 @@ pub(super) type TileFn = unsafe fn(rows: *const u8, panel: *const u8, windows: u
 pub(super) enum Offset {
     /// Activations stay signed.
     None,
-    /// Activations are `a + 128`, and `128 * sum(weights)` is subtracted from each finished sum.
+    /// Activations are `a + 128`, and each sum starts at `-128 * sum(weights)`.
     PerColumn,
     /// Activations are `a + 128`, and each window's 16-bit sums start at `-128 * sum(weights)`.
     PerWindow,
@@ -30,6 +51,8 @@ pub struct IntegerKernel {
     pub(super) columns: usize,
     pub(super) row_run: usize,
     pub(super) column_run: usize,
+    /// The most windows of a panel that all rows pass before the next are read, so that they stay in L1.
+    pub(super) depth: usize,
     pub(super) offset: Offset,
     /// The tile sums in 16 bits, which is exact only for weights within the bounds of [`crate::quantise`].
     pub(super) needs_bounded_weights: bool,
@@ -42,12 +65,13 @@ pub(super) const PLAIN: IntegerKernel = IntegerKernel {
     columns: 4,
     row_run: WINDOW,
     column_run: WINDOW,
+    depth: usize::MAX,
     offset: Offset::None,
     needs_bounded_weights: false,
     tile: plain_tile,
 };
 
-unsafe fn plain_tile(rows: *const u8, panel: *const u8, windows: usize, sums: *mut i32, stride: usize) {
+unsafe fn plain_tile(&Tile { rows, panel, windows, sums, stride, .. }: &Tile) {
     // SAFETY: both operands hold `windows` blocks of four runs.
     let [rows, panel] =
         [rows, panel].map(|p| unsafe { std::slice::from_raw_parts(p.cast::<[[i8; WINDOW]; 4]>(), windows) });
@@ -73,5 +97,12 @@ impl IntegerKernel {
     #[inline]
     pub(super) fn window_bytes(&self) -> usize {
         self.window_header() + WINDOW * self.columns
+    }
+
+    /// The place, among a window's words, of a column's first four weights, and how far from there its `word`th four are.
+    #[inline(always)]
+    pub(super) fn word_places(&self, column: usize, word: usize) -> (usize, usize) {
+        let run = self.column_run / 4;
+        (self.window_header() / 4 + column * run, word / run * run * self.columns + word % run)
     }
 }

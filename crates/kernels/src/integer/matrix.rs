@@ -1,51 +1,34 @@
 //! 8-bit weights, packed once in the layout of an integer kernel.
 
-use super::kernel::{IntegerKernel, Offset, PLAIN};
-use crate::buffer::{Buffer, prefetch_part};
-use crate::quantise::{self, WINDOW};
-use crate::simd::{Level, Simd};
+use std::ops::Range;
 
-/// Copies `source` to its place among `slots` interleaved sequences, `run` bytes at a time.
-#[inline(always)]
-fn interleave(source: &[u8], run: usize, slot: usize, slots: usize, out: &mut [u8]) {
-    #[inline(always)]
-    fn runs<const RUN: usize>(source: &[u8], slot: usize, slots: usize, out: &mut [u8]) {
-        let out = out.as_chunks_mut::<RUN>().0;
-        for (index, run) in source.as_chunks::<RUN>().0.iter().enumerate() {
-            out[index * slots + slot] = *run;
-        }
-    }
-    match run {
-        4 => runs::<4>(source, slot, slots, out),
-        8 => runs::<8>(source, slot, slots, out),
-        16 => runs::<16>(source, slot, slots, out),
-        _ => runs::<WINDOW>(source, slot, slots, out),
-    }
-}
+use super::kernel::{IntegerKernel, Offset, PLAIN, Tile};
+use crate::buffer::{Buffer, Prefetcher};
+use crate::interleave::{GROUP, transpose};
+use crate::quantise::{self, WINDOW, Words};
+use crate::simd::{Level, Simd, dispatch};
 
-/// The sums of a window's two groups, which x86 needs to undo its offset.
-#[inline(always)]
-fn group_sums(window: &[i8; WINDOW]) -> [i32; 2] {
-    // The bytes are made unsigned, and each half of a `u32` holds one sum, which vectorises well.
-    let mut sums = 0;
-    for four in bytemuck::cast::<_, [u32; WINDOW / 4]>(*window) {
-        let four = u32::from_le(four) ^ 0x8080_8080;
-        sums += (four & 0x00ff_00ff) + (four >> 8 & 0x00ff_00ff);
-    }
-    [sums & 0xffff, sums >> 16].map(|sum| sum as i32 - 128 * WINDOW as i32 / 2)
-}
+/// A matrix with fewer bytes is in the cache when it is used.
+const WORTH_PREFETCHING: usize = 64 << 10;
 
-/// Quantised weights in the layout of one kernel.
+/// Quantised weights in the layout of one kernel: `[panel][window]`, and then the kernel's own.
 pub struct IntegerMatrix {
     kernel: IntegerKernel,
     /// The weights keep the bounds of [`quantise`], so the activations are made to keep them too.
     bounded: bool,
     inputs: usize,
+    outputs: usize,
     panels: Buffer,
-    /// For each output: `weight = scale * integer`.
-    scales: Vec<f32>,
-    /// For each output: what the activations' offset adds to its sum.
-    offset_sums: Vec<i32>,
+    /// For each column: what its sum starts from, to cancel the activations' offset.
+    starts: Vec<i32>,
+}
+
+/// Quantised rows of activations, in the layout of one kernel.
+#[derive(Default)]
+pub(crate) struct IntegerRows {
+    bytes: Buffer,
+    /// For each row: `value = scale * integer`.
+    pub scales: Vec<f32>,
 }
 
 impl IntegerMatrix {
@@ -55,145 +38,231 @@ impl IntegerMatrix {
     /// A matrix of zeros.
     pub(crate) fn new(kernel: IntegerKernel, inputs: usize, outputs: usize) -> Self {
         assert!(inputs > 0 && inputs.is_multiple_of(WINDOW));
-        let mut panels = Buffer::default();
+        let (mut panels, starts) = (Buffer::default(), vec![0; outputs.next_multiple_of(kernel.columns)]);
         panels.sized::<u8>(outputs.div_ceil(kernel.columns) * inputs / WINDOW * kernel.window_bytes());
-        IntegerMatrix {
-            kernel,
-            bounded: true,
-            inputs,
-            panels,
-            scales: vec![0.0; outputs],
-            offset_sums: vec![0; outputs],
-        }
+        IntegerMatrix { kernel, bounded: true, inputs, outputs, panels, starts }
     }
 
-    /// Packs `[output][input]` weights and their scales, as [`quantise::weights`] returns them. Weights from
-    /// another quantiser may be too large for `kernel`, and are then packed for the plain one, which is exact.
-    pub fn pack(level: Level, kernel: IntegerKernel, weights: &[i8], scales: &[f32]) -> Self {
+    /// Packs `[output][input]` weights, as [`quantise::weights`] returns them. Weights from another quantiser may be
+    /// too large for `kernel`, and are then packed for the plain one, which is exact.
+    pub fn pack(level: Level, kernel: IntegerKernel, weights: &[i8], inputs: usize) -> Self {
         let bounded = quantise::within_bounds(level, weights);
         let kernel = if kernel.needs_bounded_weights && !bounded { PLAIN } else { kernel };
-        let mut matrix = IntegerMatrix::new(kernel, weights.len() / scales.len(), scales.len());
-        matrix.bounded = bounded;
-        for (output, (row, &scale)) in weights.chunks(matrix.inputs).zip(scales).enumerate() {
-            matrix.set_column(output, row, scale);
-        }
+        let mut matrix = IntegerMatrix { bounded, ..IntegerMatrix::new(kernel, inputs, weights.len() / inputs) };
+        let mut words: Words = [[0; WINDOW]; WINDOW / 4];
+        dispatch!(level, || {
+            for (first, rows) in (0..).step_by(WINDOW).zip(weights.chunks(WINDOW * inputs)) {
+                let rows = bytemuck::cast_slice::<i8, [u8; 4 * GROUP]>(rows);
+                let stride = inputs / (4 * GROUP);
+                for window in 0..inputs / WINDOW {
+                    for (column, half) in (0..WINDOW).step_by(GROUP).flat_map(|column| [(column, 0), (column, 1)]) {
+                        let mut square = [[0.0; GROUP]; GROUP];
+                        for (row, line) in (column..).zip(&mut square) {
+                            if let Some(&bytes) = rows.get(row * stride + 2 * window + half) {
+                                *line = bytemuck::cast(bytes);
+                            }
+                        }
+                        for (words, line) in words[GROUP * half..].iter_mut().zip(transpose(level, square)) {
+                            words[column..][..GROUP].copy_from_slice(bytemuck::cast_slice(&line));
+                        }
+                    }
+                    matrix.set(window, first, &words);
+                }
+            }
+        });
         matrix
     }
 
-    /// Sets one output's weights, which must be within the kernel's bounds.
+    /// The weights that were packed.
+    pub fn unpack(&self) -> Vec<i8> {
+        let (kernel, words) = (&self.kernel, self.panels.values::<[i8; 4]>());
+        let word = |output: usize, word: usize| {
+            let (first, offset) = kernel.word_places(output % kernel.columns, word % (WINDOW / 4));
+            words[self.window_start(output / kernel.columns, word / (WINDOW / 4)) / 4 + first + offset]
+        };
+        (0..self.outputs).flat_map(|output| (0..self.inputs / 4).flat_map(move |at| word(output, at))).collect()
+    }
+
+    /// In bytes.
     #[inline(always)]
-    pub(crate) fn set_column(&mut self, output: usize, weights: &[i8], scale: f32) {
-        let kernel = &self.kernel;
-        let (panel, column) = (output / kernel.columns, output % kernel.columns);
-        let panel_bytes = self.inputs / WINDOW * kernel.window_bytes();
-        let mut rest = &mut self.panels.sized::<u8>((panel + 1) * panel_bytes)[panel * panel_bytes..];
-        let mut total = 0;
-        for window in weights.as_chunks::<WINDOW>().0 {
-            let (header, body);
-            (header, rest) = rest.split_at_mut(kernel.window_header());
-            (body, rest) = rest.split_at_mut(WINDOW * kernel.columns);
-            interleave(bytemuck::cast_slice(window), kernel.column_run, column, kernel.columns, body);
-            if kernel.offset != Offset::None {
-                let groups = group_sums(window);
-                total += groups[0] + groups[1];
-                if kernel.offset == Offset::PerWindow {
-                    let cancelling = groups.map(|sum| (-128 * sum) as i16);
-                    header[4 * column..][..4].copy_from_slice(bytemuck::cast_slice(&cancelling));
+    fn window_start(&self, panel: usize, window: usize) -> usize {
+        (panel * self.inputs / WINDOW + window) * self.kernel.window_bytes()
+    }
+
+    /// Sets one window of the outputs from `first` on. The weights must be within the kernel's bounds, and an output's
+    /// windows must be set in order.
+    #[inline(always)]
+    pub(crate) fn set(&mut self, window: usize, first: usize, words: &Words) {
+        let (kernel, end) = (self.kernel, self.outputs.min(first + WINDOW));
+        let groups = if kernel.offset == Offset::None { [[0; 2]; WINDOW] } else { group_sums(words) };
+        for panel in first / kernel.columns..end.div_ceil(kernel.columns) {
+            let outputs = (panel * kernel.columns).max(first)..((panel + 1) * kernel.columns).min(end);
+            let (column, source) = (outputs.start % kernel.columns, outputs.start - first..outputs.end - first);
+            let start = self.window_start(panel, window) / 4;
+            let out = &mut self.panels.sized::<u32>(start + kernel.window_bytes() / 4)[start..];
+            for (word, words) in words.iter().enumerate() {
+                let (first, offset) = kernel.word_places(column, word);
+                let (out, words) = (&mut out[first + offset..], &words[source.clone()]);
+                match kernel.column_run / 4 {
+                    1 => out[..words.len()].copy_from_slice(words),
+                    run => out.iter_mut().step_by(run).zip(words).for_each(|(out, word)| *out = *word),
+                }
+            }
+            match kernel.offset {
+                Offset::None => {}
+                Offset::PerWindow => {
+                    for (header, &[a, b]) in out[column..].iter_mut().zip(&groups[source]) {
+                        *header = bytemuck::cast([a.wrapping_mul(-128), b.wrapping_mul(-128)]);
+                    }
+                }
+                Offset::PerColumn => {
+                    for (start, &[a, b]) in self.starts[outputs].iter_mut().zip(&groups[source]) {
+                        *start = (if window == 0 { 0 } else { *start }).wrapping_sub(128 * i32::from(a + b));
+                    }
                 }
             }
         }
-        self.scales[output] = scale;
-        self.offset_sums[output] = if kernel.offset == Offset::PerColumn { total.wrapping_mul(128) } else { 0 };
     }
 
     pub(crate) fn kernel(&self) -> &IntegerKernel {
         &self.kernel
     }
 
-    pub(crate) fn inputs(&self) -> usize {
+    /// Values in a row of input.
+    pub fn inputs(&self) -> usize {
         self.inputs
     }
 
-    pub(crate) fn outputs(&self) -> usize {
-        self.scales.len()
+    /// Values in a row of output.
+    pub fn outputs(&self) -> usize {
+        self.outputs
     }
 
-    pub(crate) fn tile_rows(&self) -> usize {
-        self.kernel.rows
+    /// The rows and the columns of a tile.
+    pub(crate) fn tile(&self) -> [usize; 2] {
+        [self.kernel.rows, self.kernel.columns]
     }
 
-    /// Columns that [`Self::multiply`] writes: whole tiles.
-    pub(crate) fn padded_outputs(&self) -> usize {
-        self.outputs().next_multiple_of(self.kernel.columns)
-    }
-
-    /// Quantises `row` into row `index` of `packed`, with `bytes` as scratch, and returns its scale.
+    /// Quantises `count` rows of `values`, which are `stride` apart.
     #[inline(always)]
-    pub(crate) fn stage<S: Simd>(
-        &self,
-        simd: S,
-        row: &[f32],
-        index: usize,
-        bytes: &mut [u8],
-        packed: &mut [u8],
-    ) -> f32 {
+    pub(crate) fn stage<S: Simd>(&self, simd: S, values: &[f32], stride: usize, count: usize, out: &mut IntegerRows) {
         let IntegerKernel { rows, row_run, offset, .. } = self.kernel;
-        let scale =
-            quantise::activations(simd, row, self.bounded, if offset == Offset::None { 0 } else { 0x80 }, bytes);
-        interleave(bytes, row_run, index % rows, rows, &mut packed[index / rows * rows * self.inputs..]);
-        scale
-    }
-
-    /// Sets `sums` to the staged rows times the weights. Both hold whole tiles' rows.
-    pub(crate) fn multiply(&self, packed: &[u8], sums: &mut [i32], stride: usize) {
-        let IntegerKernel { rows, columns, tile, .. } = self.kernel;
-        let windows = self.inputs / WINDOW;
-        let panels = self.panels.values::<u8>().chunks_exact(windows * self.kernel.window_bytes());
-        assert!(stride >= self.padded_outputs());
-        let tiles = sums.len() / (rows * stride);
-        for (first, panel) in (0..self.outputs()).step_by(columns).zip(panels.clone()) {
-            let next = panels.clone().nth(first / columns + 1).unwrap_or_default();
-            let pairs = packed.chunks_exact(rows * self.inputs).zip(sums.chunks_exact_mut(rows * stride));
-            for (part, (left, sums)) in pairs.enumerate() {
-                prefetch_part(next, part, tiles);
-                // SAFETY: `available` detected the kernel's instructions, `new` checked that there
-                // is a window, the chunks are exact, and `stride` covers the tile's last column.
-                unsafe { tile(left.as_ptr(), panel.as_ptr(), windows, sums[first..].as_mut_ptr(), stride) };
+        // The scales come first, so that one row's root and division overlap the next row's work.
+        out.scales.resize(count, 0.0);
+        for (row, scale) in out.scales.iter_mut().enumerate() {
+            *scale = quantise::row_scale(simd, &values[row * stride..][..self.inputs], self.bounded);
+        }
+        let tiles = out.bytes.sized::<u8>(count.next_multiple_of(rows) * self.inputs).chunks_mut(rows * self.inputs);
+        let xor_mask = if offset == Offset::None { 0 } else { 0x80 };
+        for (tile, (out, scales)) in tiles.zip(out.scales.chunks(rows)).enumerate() {
+            for (slot, scale) in scales.iter().enumerate() {
+                let (row, inverse) = (&values[(tile * rows + slot) * stride..][..self.inputs], scale.recip());
+                for (index, window) in row.as_chunks().0.iter().enumerate() {
+                    let bytes = quantise::round(simd, window, inverse, xor_mask);
+                    interleave(&bytes, row_run, slot, rows, &mut out[index * rows * WINDOW..]);
+                }
             }
         }
     }
 
-    /// Turns a row of integer sums, held in the bits of `sums`, into floats plus `bias`.
+    /// Sets the rows of `sums`, which are `stride` apart, to `staged` times the weights of `columns`. Those start at a
+    /// tile, and both they and the rows are rounded up to whole tiles. `done` gets each tile's first row and its rows
+    /// of sums as soon as they are complete, so that its stores drain during the next tile.
     #[inline(always)]
-    pub(crate) fn finish(&self, sums: &mut [f32], row_scale: f32, bias: &[f32]) {
-        for (((sum, scale), offset), bias) in sums.iter_mut().zip(&self.scales).zip(&self.offset_sums).zip(bias) {
-            *sum = (sum.to_bits() as i32).wrapping_sub(*offset) as f32 * (scale * row_scale) + bias;
+    pub(crate) fn multiply(
+        &self,
+        staged: &IntegerRows,
+        columns: Range<usize>,
+        (sums, stride): (&mut [i32], usize),
+        mut done: impl FnMut(usize, &[i32]),
+    ) {
+        let IntegerKernel { rows, columns: width, depth, tile: run, .. } = self.kernel;
+        let (windows, tiles) = (self.inputs / WINDOW, staged.scales.len().div_ceil(rows));
+        let (left, sums) = (&staged.bytes.values::<u8>()[..tiles * rows * self.inputs], &mut sums[..tiles * rows * stride]);
+        assert!(stride >= columns.len().next_multiple_of(width));
+        let prefetches = self.panels.values::<u8>().len() >= WORTH_PREFETCHING;
+        let mut rest = &self.panels.values::<u8>()[self.window_start(columns.start / width, 0)..];
+        for column in (0..columns.len()).step_by(width) {
+            let starts = self.starts[columns.start + column..][..width].as_ptr();
+            for window in (0..windows).step_by(depth) {
+                let is_last = column + width >= columns.len() && depth >= windows - window;
+                let (panel, windows) = (rest, depth.min(windows - window));
+                let len = windows * self.kernel.window_bytes();
+                rest = &rest[len..];
+                let mut upcoming = Prefetcher::new(&rest[..if prefetches { len.min(rest.len()) } else { 0 }], tiles);
+                let pairs = left.chunks_exact(rows * self.inputs).zip(sums.chunks_exact_mut(rows * stride));
+                for (first, (left, own_sums)) in (0..).step_by(rows).zip(pairs) {
+                    upcoming.next_piece();
+                    let (rows, sums) = (left[rows * window * WINDOW..].as_ptr(), own_sums[column..].as_mut_ptr());
+                    let (start, start_stride) = if window == 0 { (starts, 0) } else { (sums.cast_const(), stride) };
+                    // SAFETY: `available` detected the kernel's instructions; the chunks are whole tiles, and `stride`
+                    // covers the tile's last column; `panel` has `len` bytes, and `starts` one row of the tile.
+                    unsafe { run(&Tile { rows, panel: panel.as_ptr(), windows, start, start_stride, sums, stride }) };
+                    if is_last {
+                        done(first, own_sums);
+                    }
+                }
+            }
         }
     }
+}
+
+/// Copies a window to its place among `slots` interleaved ones, `run` bytes at a time.
+#[inline(always)]
+fn interleave(window: &[u8; WINDOW], run: usize, slot: usize, slots: usize, out: &mut [u8]) {
+    #[inline(always)]
+    fn runs<const RUN: usize>(window: &[u8; WINDOW], slot: usize, slots: usize, out: &mut [u8]) {
+        let out = out.as_chunks_mut::<RUN>().0;
+        for (index, run) in window.as_chunks::<RUN>().0.iter().enumerate() {
+            out[index * slots + slot] = *run;
+        }
+    }
+    match run {
+        4 if cfg!(target_arch = "aarch64") => runs::<4>(window, slot, slots, out),
+        8 if cfg!(target_arch = "aarch64") => runs::<8>(window, slot, slots, out),
+        16 if cfg!(target_arch = "aarch64") => runs::<16>(window, slot, slots, out),
+        _ => runs::<WINDOW>(window, slot, slots, out),
+    }
+}
+
+/// The sums of each output's two groups, which x86 needs to undo its offset.
+#[inline(always)]
+fn group_sums(words: &Words) -> [[i16; 2]; WINDOW] {
+    // The bytes are made unsigned, and each half of a `u32` holds one sum, which vectorises well.
+    let mut sums = [0u32; WINDOW];
+    for words in words {
+        for (sum, word) in sums.iter_mut().zip(words) {
+            let four = word ^ 0x8080_8080;
+            *sum += (four & 0x00ff_00ff) + (four >> 8 & 0x00ff_00ff);
+        }
+    }
+    let mut groups: [[i16; 2]; WINDOW] = bytemuck::cast(sums);
+    groups.as_flattened_mut().iter_mut().for_each(|sum| *sum -= 128 * WINDOW as i16 / 2);
+    groups
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::simd::{Plain, dispatch};
+    use crate::simd::Plain;
     use crate::testing::{cases, extreme_row};
 
     /// Multiplies with every kernel of `level`, compares with exact sums, and returns the kernels that ran.
     fn check(level: Level, input: &[f32], weights: &[i8], inputs: usize) -> Vec<&'static str> {
         let run = |kernel| {
-            let matrix = IntegerMatrix::pack(level, kernel, weights, &vec![1.0; weights.len() / inputs]);
-            let (rows, stride) = ((input.len() / inputs).next_multiple_of(matrix.tile_rows()), matrix.padded_outputs());
-            let (mut bytes, mut packed) = (vec![0; inputs], vec![0; rows * inputs]);
-            for (index, row) in input.chunks(inputs).enumerate() {
-                dispatch!(level, |simd| matrix.stage(simd, row, index, &mut bytes, &mut packed));
-            }
-            let mut sums = vec![-1; rows * stride];
-            matrix.multiply(&packed, &mut sums, stride);
+            let (matrix, count) = (IntegerMatrix::pack(level, kernel, weights, inputs), input.len() / inputs);
+            assert_eq!(matrix.unpack(), weights, "{}", kernel.name);
+            let ([rows, columns], mut staged) = (matrix.tile(), IntegerRows::default());
+            dispatch!(level, |simd| matrix.stage(simd, input, inputs, count, &mut staged));
+            let stride = matrix.outputs.next_multiple_of(columns);
+            let mut sums = vec![-1; count.next_multiple_of(rows) * stride];
+            matrix.multiply(&staged, 0..matrix.outputs, (&mut sums, stride), |_, _| ());
             for (row, sums) in input.chunks(inputs).zip(sums.chunks(stride)) {
-                quantise::activations(Plain::<4>, row, matrix.bounded, 0, &mut bytes);
-                for (output, column) in weights.chunks(inputs).enumerate() {
-                    let exact: i64 = bytes.iter().zip(column).map(|(&a, &w)| a as i8 as i64 * w as i64).sum();
-                    assert_eq!(sums[output].wrapping_sub(matrix.offset_sums[output]) as i64, exact, "{}", kernel.name);
+                let inverse = quantise::row_scale(Plain::<4>, row, matrix.bounded).recip();
+                let rounded = Vec::from_iter(row.iter().map(|value| (value * inverse).round_ties_even() as i64));
+                for (&sum, column) in sums.iter().zip(weights.chunks(inputs)) {
+                    let exact: i64 = rounded.iter().zip(column).map(|(&a, &w)| a * w as i64).sum();
+                    assert_eq!(sum as i64, exact, "{}", kernel.name);
                 }
             }
             matrix.kernel.name
@@ -204,7 +273,7 @@ mod tests {
     #[test]
     fn every_kernel_gives_the_exact_integers_for_our_weights() {
         cases(25, |rng, level| {
-            let (rows, inputs, outputs) = (rng.usize(1..20), WINDOW * rng.usize(1..5), rng.usize(1..80));
+            let (rows, inputs, outputs) = (rng.usize(1..20), WINDOW * rng.usize(1..15), rng.usize(1..140));
             let weights: Vec<f32> = (0..outputs).flat_map(|_| extreme_row(rng, inputs)).collect();
             // A row equal to a column of weights makes the largest sums that the bounds allow.
             let mut input = weights[..inputs].to_vec();

@@ -10,3 +10,4 @@ mod x86;
 
 pub use kernel::IntegerKernel;
 pub use matrix::IntegerMatrix;
+pub(crate) use matrix::IntegerRows;
