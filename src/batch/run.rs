@@ -33,7 +33,7 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
 
     // The scorers of an engine with several threads take turns, so more than one would only wait.
     let workers = if engine.threads() > 1 { 1 } else { threads.min(plan.tasks.len()).max(1) };
-    let mut workers = (0..workers).map(|_| Worker::new(engine)).collect::<Result<Vec<_>>>()?;
+    let mut workers = Vec::from_iter((0..workers).map(|_| Worker::new(engine)));
     let references = prepare_references(plan, &mut workers, listener)?;
     let record = Record {
         version: results::VERSION,

@@ -27,7 +27,7 @@ pub struct Completer {
 
 impl Completer {
     pub fn of_model(model: &Model, minmax: bool) -> Result<Completer> {
-        let graph = model.completion_graph().and_then(|bytes| Parsed::from_onnx(bytes.into(), None));
+        let graph = model.completion_graph().and_then(Parsed::from_model);
         let completion = graph.and_then(|graph| Completion::new(graph, None, inputs::offered(MODEL_SIZE, true)));
         let blame = |error| model.blame(error).advise("if a newer priqa packed it, pack it again with this one");
         let completion = completion.map_err(blame)?;

@@ -38,7 +38,7 @@ impl PixelStage {
             return Ok(PixelStage::LeftOut);
         }
         let blame = |error| model.blame(error).advise("if a newer priqa packed it, pack it again with this one");
-        let network = Parsed::from_onnx(graph.into(), None).and_then(Refinement::new).map_err(blame)?;
+        let network = Parsed::from_model(graph).and_then(Refinement::new).map_err(blame)?;
         Ok(PixelStage::Loaded(Refiner(network)))
     }
 }

@@ -4,8 +4,11 @@
 //! Local statistics have SSIM's window, at the first three levels of the pyramid. Each cue is computed for every window
 //! and then averaged over a cell, so a fault smaller than a cell still moves it.
 
+use std::sync::OnceLock;
+
 use priqa_kernels::field::Field;
 use priqa_kernels::moments::{local_mean, local_mean_of_derivatives, rough_log2};
+use priqa_kernels::parallel::{self, join};
 use priqa_kernels::raster::{Cpu, Lattice, Raster};
 
 use crate::stages::flow::picture::{Picture, Pyramid};
@@ -47,13 +50,19 @@ pub struct PixelCues {
 impl PixelCues {
     /// Takes the first [`MOST_REFERENCES`] of `pairings`. Each speaks where it sees the query and matches best.
     pub fn new<'a>(cpu: Cpu, query: &Picture, pairings: impl IntoIterator<Item = Pairing<'a>>) -> PixelCues {
-        let subject = Subject::new(cpu, query);
+        let (query, own_looks) = (query.pyramid(cpu), OnceLock::new());
         let nothing = Raster::new(cells(), vec![0.0; cells().count()]);
         let (mut merged, mut total, mut flows) = (vec![], nothing.clone(), vec![]);
+        let subject = || own_looks.get_or_init(|| Subject::new(cpu, &query));
         for Pairing { reference, grid, guess } in pairings.into_iter().take(MOST_REFERENCES) {
-            let reference = reference.pyramid_like(cpu, subject.pyramid.lattice());
-            let flow = Flow::new(cpu, &subject.pyramid, &reference, grid, guess.as_ref());
-            let (cues, weight) = (subject.compare(reference, &flow), merit(cpu, &flow));
+            let reference = reference.pyramid_like(cpu, query.lattice());
+            // Much of the flow is serial, so what does not depend on it runs beside it.
+            let (flow, (subject, sharpness)) = join(
+                cpu.threads,
+                || Flow::new(cpu, &query, &reference, grid, guess.as_ref()),
+                || (subject(), Sharpness::new(cpu, &reference.levels[0])),
+            );
+            let (cues, weight) = (subject.compare(reference, sharpness, &flow), merit(cpu, &flow));
             total = Raster::combine(cpu, [&total, &weight], |[total, weight]| total + weight);
             if flows.is_empty() {
                 merged = cues.into();
@@ -67,12 +76,12 @@ impl PixelCues {
             flows.push(flow);
         }
         merged.resize(PAIR_CUES, nothing);
-        PixelCues { planes: subject.own_cues().into_iter().chain(merged).collect(), flows }
+        PixelCues { planes: subject().own_cues().into_iter().chain(merged).collect(), flows }
     }
 
     /// The planes at [`POOLED_SIDE`].
-    pub fn pooled(&self, cpu: Cpu) -> impl Iterator<Item = Raster> {
-        self.planes.iter().map(move |plane| plane.resampled(cpu, Lattice::new(POOLED_SIDE, POOLED_SIDE)))
+    pub fn pooled(&self, cpu: Cpu) -> Vec<Raster> {
+        parallel::map(&self.planes, cpu.threads, |plane| plane.resampled(cpu, Lattice::new(POOLED_SIDE, POOLED_SIDE)))
     }
 }
 
@@ -137,17 +146,16 @@ impl Sharpness {
 }
 
 /// The query, with what does not depend on a reference.
-struct Subject {
+struct Subject<'a> {
     cpu: Cpu,
-    pyramid: Pyramid,
+    pyramid: &'a Pyramid,
     moments: [Moments; SCALES],
     /// In cells: the three measures of [`Sharpness`], then the saturation.
     looks: [Raster; 4],
 }
 
-impl Subject {
-    fn new(cpu: Cpu, query: &Picture) -> Subject {
-        let pyramid = query.pyramid(cpu);
+impl<'a> Subject<'a> {
+    fn new(cpu: Cpu, pyramid: &'a Pyramid) -> Self {
         let Sharpness { slope, grain, coherence } = Sharpness::new(cpu, &pyramid.levels[0]);
         let saturation = Raster::combine(cpu, pyramid.chroma.each_ref(), |[cb, cr]| (cb * cb + cr * cr).sqrt());
         let looks = [slope, grain, coherence, saturation].map(|raster| raster.resampled(cpu, cells()));
@@ -162,47 +170,58 @@ impl Subject {
 
     /// The looks; luma; the share of SSIM's luminance and structure terms that their constants make up, which no fault
     /// takes away; and the variance at each scale.
-    fn own_cues(self) -> [Raster; OWN_CUES] {
+    fn own_cues(&self) -> [Raster; OWN_CUES] {
         let Moments { mean, variance } = &self.moments[0];
         let luma = mean.resampled(self.cpu, cells());
         let darkness = self.cue([mean], |[mean]| 10.0 * C1 / (2.0 * mean * mean + 10.0 * C1));
         let flatness = self.cue([variance], |[variance]| C2 / (2.0 * variance + C2));
         let [fine, middle, coarse] = self.moments.each_ref().map(|of| self.cue([&of.variance], |[v]| loudness(v)));
-        let [slope, grain, coherence, saturation] = self.looks;
+        let [slope, grain, coherence, saturation] = self.looks.clone();
         [slope, grain, coherence, saturation, luma, darkness, flatness, fine, middle, coarse]
     }
 
     /// The first is 1 where the reference has the cell in view. It multiplies all the others.
-    fn compare(&self, reference: Pyramid, flow: &Flow) -> [Raster; PAIR_CUES] {
+    fn compare(&self, reference: Pyramid, sharpness: Sharpness, flow: &Flow) -> [Raster; PAIR_CUES] {
         let cpu = self.cpu;
         let inside = flow.inside.resampled(cpu, cells());
         let warp =
             |source: &Raster, level: usize| flow.field.warp(cpu, source, self.pyramid.levels[level].lattice(), 0);
-        let Sharpness { slope, grain, coherence } = Sharpness::new(cpu, &reference.levels[0]);
-        let sharpness = [slope, grain, coherence].map(|raster| warp(&raster, 1).resampled(cpu, cells()));
-        let chroma = reference.chroma.each_ref().map(|plane| warp(plane, 1));
         let zoom = reference.lattice().count() as f32 / self.pyramid.lattice().count() as f32;
-        let fine = warp(&reference.levels[0], 0);
-        drop(reference);
-        let middle = fine.halved(cpu);
-        let coarse = middle.halved(cpu);
+        let Sharpness { slope, grain, coherence } = sharpness;
+        let (([fine, middle, coarse], chroma, exposure), (sharpness, geometry)) = join(
+            cpu.threads,
+            || {
+                let chroma = reference.chroma.each_ref().map(|plane| warp(plane, 1));
+                let fine = warp(&reference.levels[0], 0);
+                drop(reference);
+                let middle = fine.halved(cpu);
+                let coarse = middle.halved(cpu);
+                let exposure = Exposure::new(cpu, self.pyramid, &coarse, &chroma, flow);
+                ([fine, middle, coarse], chroma, exposure)
+            },
+            || ([slope, grain, coherence].map(|of| warp(&of, 1).resampled(cpu, cells())), self.geometry(flow, zoom)),
+        );
 
-        let exposure = Exposure::new(cpu, &self.pyramid, &coarse, &chroma, flow);
         let [slope, grain] = [0, 1].map(|at| {
             // `loudness(gain^2 * energy)`, for energies well above `FAINT`.
             let lift = 0.5 * rough_log2(exposure.gain);
             self.cue([&self.looks[at], &sharpness[at]], |[own, theirs]| own - theirs - lift * theirs.min(1.0))
         });
         let coherence = self.cue([&self.looks[2], &sharpness[2]], |[own, theirs]| own - theirs);
-        let moments = Moments::new(cpu, &fine);
-        let [flatness, lighter, luminance] = self.light(&moments, exposure.gain);
-        let [structure_0, correlation_0, contrast_0] = self.structure(0, &fine, &moments, exposure.gain);
-        let [structure_1, correlation_1, contrast_1] =
-            self.structure(1, &middle, &Moments::new(cpu, &middle), exposure.gain);
-        let [structure_2, correlation_2, contrast_2] =
-            self.structure(2, &coarse, &Moments::new(cpu, &coarse), exposure.gain);
-        let [tint, saturation] = self.colour(&chroma, &exposure);
-        let [trust, confidence, occlusion, roughness, scale, parallax, motion] = self.geometry(flow, zoom);
+        let structure = |level, warped| self.structure(level, warped, &Moments::new(cpu, warped), exposure.gain);
+        let ((light, finest), (second, third, colour)) = join(
+            cpu.threads,
+            || {
+                let moments = Moments::new(cpu, &fine);
+                (self.light(&moments, exposure.gain), self.structure(0, &fine, &moments, exposure.gain))
+            },
+            || (structure(1, &middle), structure(2, &coarse), self.colour(&chroma, &exposure)),
+        );
+        let ([flatness, lighter, luminance], [tint, saturation]) = (light, colour);
+        let [structure_0, correlation_0, contrast_0] = finest;
+        let [structure_1, correlation_1, contrast_1] = second;
+        let [structure_2, correlation_2, contrast_2] = third;
+        let [trust, confidence, occlusion, roughness, scale, parallax, motion] = geometry;
         let gain = self.cue([&inside], |_| rough_log2(exposure.gain).abs());
         let whole = self.cue([&inside], |_| 1.0);
         [

@@ -53,7 +53,32 @@ impl Refinement {
 /// The inputs that come from the pixels.
 pub fn cue_inputs(cpu: Cpu, cues: &PixelCues) -> Result<[(&'static str, Value); 2]> {
     let stack = |(name, shape): Input, planes: &[Raster]| -> Result<_> {
-        Ok((name, Value::new(&shape, &Vec::from_iter(planes.iter().map(Raster::values)).concat())?))
+        Ok((name, Value::joined(&shape, planes.iter().map(Raster::values))?))
     };
-    Ok([stack(FINE, &cues.planes)?, stack(POOLED, &Vec::from_iter(cues.pooled(cpu)))?])
+    Ok([stack(FINE, &cues.planes)?, stack(POOLED, &cues.pooled(cpu))?])
+}
+
+#[cfg(test)]
+mod tests {
+    use priqa_kernels::testing::{assert_close, random_values};
+
+    use super::*;
+
+    #[test]
+    fn our_operators_give_what_tracts_give() {
+        let (graph, mut rng) = (include_bytes!("../../models/refinement.onnx"), fastrand::Rng::with_seed(0));
+        let inputs = [FINE, POOLED, QUALITY, BEST_MATCH].map(|(name, shape)| {
+            (name.to_string(), Value::new(&shape, &random_values(&mut rng, shape.iter().product(), 0.2)).unwrap())
+        });
+        let [(ours, operators), (theirs, _)] =
+            [Parsed::from_model(graph), Parsed::from_onnx(graph.into(), None)].map(|parsed| {
+                let mut observer = Observer::default();
+                observer.profile = Some(Default::default());
+                let outputs = Refinement::new(parsed.unwrap()).unwrap().0.run(&inputs, &mut observer).unwrap();
+                (outputs[0].floats().unwrap().to_vec(), observer.profile.unwrap().operators)
+            });
+        assert!(operators.iter().all(|node| node.kernel.as_ref().is_none_or(|kernel| kernel.starts_with("priqa"))));
+        assert!(theirs.iter().any(|value| (value - theirs[0]).abs() > 0.01));
+        assert_close(&ours, &theirs, 1e-5, "fidelity");
+    }
 }

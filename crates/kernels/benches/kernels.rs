@@ -55,7 +55,10 @@ fn two_layers_with_gelu_int8(bencher: Bencher, name: &str) {
         let (weights, scales) = priqa_kernels::quantise::weights(Level::chosen(), &values(4 * WIDTH * WIDTH), inputs);
         DenseLayer {
             bias: vec![0.0; scales.len()],
-            weights: PackedWeights::Integer(IntegerMatrix::pack(Level::chosen(), kernel, &weights, inputs).into(), scales),
+            weights: PackedWeights::Integer(
+                IntegerMatrix::pack(Level::chosen(), kernel, &weights, inputs).into(),
+                scales,
+            ),
         }
     });
     time_dense(bencher, &Dense { level: Level::chosen(), norm: None, layers: layers.into() });

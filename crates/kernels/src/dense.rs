@@ -141,7 +141,8 @@ impl DenseLayer {
                         for next in row + tile_rows..count.min(row + 2 * tile_rows) {
                             prefetch(&output[next * output_stride..][columns.clone()]);
                         }
-                        let rows = (tile_rows.min(count - row), &mut output[row * output_stride + first..], output_stride);
+                        let rows =
+                            (tile_rows.min(count - row), &mut output[row * output_stride + first..], output_stride);
                         let scales = Some((&quantised.scales[row..], &scales[columns.clone()]));
                         epilogue.apply(simd, (bytemuck::cast_slice(sums), width), scales, bias, rows)
                     },
@@ -231,7 +232,10 @@ impl Dense {
         let rows = rows.sized(input.len() / width * stride);
         match &self.norm {
             Some(norm) => dispatch!(self.level, |simd| norm.rows(simd, input, rows, stride)),
-            None => rows.chunks_mut(stride).zip(input.chunks(width)).for_each(|(to, from)| to[..width].copy_from_slice(from)),
+            None => rows
+                .chunks_mut(stride)
+                .zip(input.chunks(width))
+                .for_each(|(to, from)| to[..width].copy_from_slice(from)),
         }
     }
 

@@ -32,7 +32,8 @@ impl Field {
     /// The place of any position.
     #[inline]
     pub fn at(&self, position: [f32; 2]) -> [f32; 2] {
-        self.at_with_slopes(position).map(|[place, _, _]| place)
+        let [[x, ..], [y, ..]] = self.at_with_slopes(position);
+        [x, y]
     }
 
     /// For x and for y of the place: its value, and its derivatives across and down.
@@ -41,14 +42,15 @@ impl Field {
         let Lattice { width, height, extent } = self.lattice();
         let ((left, right, across), (top, bottom, down)) =
             (between(x, extent[0], width), between(y, extent[1], height));
-        let interpolate = |values: &[f32]| {
+        let mut axes = [[0.0; 3]; 2];
+        for (axis, values) in axes.iter_mut().zip([self.x.values(), self.y.values()]) {
             let (a, b) = (values[top * width + left], values[top * width + right]);
             let (c, d) = (values[bottom * width + left], values[bottom * width + right]);
             let (upper, lower) = (a + across * (b - a), c + across * (d - c));
             let slope = (b - a) + down * ((d - c) - (b - a));
-            [upper + down * (lower - upper), slope * extent[0], (lower - upper) * extent[1]]
-        };
-        [interpolate(self.x.values()), interpolate(self.y.values())]
+            *axis = [upper + down * (lower - upper), slope * extent[0], (lower - upper) * extent[1]];
+        }
+        axes
     }
 
     /// The field on another lattice.
@@ -72,6 +74,7 @@ impl Field {
         let [across, down] = [&self.x, &self.y].map(|nodes| Widened::new(cpu, nodes, lattice, margin));
         let padded = Lattice { width: lattice.width + 2 * margin, height: lattice.height + 2 * margin, ..lattice };
         let (Lattice { width, height, extent }, values) = (source.lattice(), source.values());
+        assert!(width.max(height) < 1 << 22, "`split` counts in 22 bits");
         let (to_right, to_below) = (usize::from(width > 1), if height > 1 { width } else { 0 });
         Raster::from_rows(
             cpu,
@@ -91,9 +94,21 @@ impl Field {
                     *index = line * width as u32 + column;
                 }
                 let (upper, lower) = corners.as_chunks_mut::<2>().0.split_at_mut(indices.len());
-                for ((&index, upper), lower) in indices.iter().zip(&mut *upper).zip(&mut *lower) {
-                    let square = &values[index as usize..][..=to_below + to_right];
-                    (*upper, *lower) = ([square[0], square[to_right]], [square[to_below], square[to_below + to_right]]);
+                let squares = indices.iter().zip(&mut *upper).zip(&mut *lower);
+                if width > 1 && height > 1 {
+                    for ((&index, upper), lower) in squares {
+                        // SAFETY: `split` keeps the column below `width - 1` and the line below `height - 1`.
+                        unsafe {
+                            let corner = values.as_ptr().add(index as usize);
+                            (*upper, *lower) = (*corner.cast(), *corner.add(width).cast());
+                        }
+                    }
+                } else {
+                    for ((&index, upper), lower) in squares {
+                        let square = &values[index as usize..][..=to_below + to_right];
+                        (*upper, *lower) =
+                            ([square[0], square[to_right]], [square[to_below], square[to_below + to_right]]);
+                    }
                 }
                 for ((((out, x), y), [a, b]), [c, d]) in row.iter_mut().zip(&*xs).zip(&*ys).zip(&*upper).zip(&*lower) {
                     let (upper, lower) = (a + x * (b - a), c + x * (d - c));

@@ -212,9 +212,9 @@ impl<'a> Template<'a> {
         let (across, down) = (x - left as f32, y - top as f32);
         let rows = &self.other.values()[top as usize * width + left as usize..];
         let mut found = [[0.0; SIDE]; SIDE];
-        let mut upper = zip(lanes(rows, 0), lanes(rows, 1), |a, b| a + across * (b - a));
+        let mut upper = shifted(rows, across);
         for (y, found) in (1..).zip(&mut found) {
-            let lower = zip(lanes(rows, y * width), lanes(rows, y * width + 1), |a, b| a + across * (b - a));
+            let lower = shifted(&rows[y * width..], across);
             // Taking the template's mean off keeps the energy from cancelling.
             *found = zip(upper, lower, |a, b| (a - self.mean) + down * (b - a));
             upper = lower;
@@ -247,6 +247,13 @@ fn lanes(values: &[f32], at: usize) -> Lanes {
     lanes
 }
 
+/// The start of `row`, interpolated at a fraction of a sample further on.
+#[inline(always)]
+fn shifted(row: &[f32], share: f32) -> Lanes {
+    let row = &row[..=SIDE];
+    zip(lanes(row, 0), lanes(row, 1), |a, b| a + share * (b - a))
+}
+
 #[inline(always)]
 fn zip(mut a: Lanes, b: Lanes, formula: impl Fn(f32, f32) -> f32) -> Lanes {
     for lane in 0..SIDE {
@@ -257,9 +264,28 @@ fn zip(mut a: Lanes, b: Lanes, formula: impl Fn(f32, f32) -> f32) -> Lanes {
 
 #[inline(always)]
 fn sum_of_lanes(x: Lanes) -> f32 {
-    // Without the barrier the compiler pairs lanes of different sums, and shuffles more than it adds.
-    let x = std::hint::black_box(x);
-    ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7]))
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE.
+    unsafe {
+        use std::arch::x86_64::*;
+        let [low, high] = bytemuck::cast::<Lanes, [__m128; 2]>(x);
+        let mut four = _mm_add_ps(low, high);
+        // Without a barrier the compiler pairs lanes of different sums, and shuffles more than it adds.
+        std::arch::asm!("/* {} */", inout(xmm_reg) four, options(pure, nomem, nostack, preserves_flags));
+        let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+        _mm_cvtss_f32(_mm_add_ss(two, _mm_shuffle_ps::<1>(two, two)))
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: every 64-bit ARM has NEON, and each load reads half of `x`.
+    unsafe {
+        use std::arch::aarch64::*;
+        let four = vaddq_f32(vld1q_f32(x.as_ptr()), vld1q_f32(x[4..].as_ptr()));
+        vpadds_f32(vadd_f32(vget_low_f32(four), vget_high_f32(four)))
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    {
+        ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7]))
+    }
 }
 
 #[inline(always)]

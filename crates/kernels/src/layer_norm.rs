@@ -29,7 +29,8 @@ impl LayerNorm {
             for ((row, &mean), scale) in rows.chunks(width).zip(&means).zip(&mut scales) {
                 *scale = (sum_of_squares(simd, row, mean) / width as f32 + self.epsilon).sqrt().recip();
             }
-            for (((row, out), mean), scale) in rows.chunks(width).zip(output.chunks_mut(stride)).zip(means).zip(scales) {
+            for (((row, out), mean), scale) in rows.chunks(width).zip(output.chunks_mut(stride)).zip(means).zip(scales)
+            {
                 for (((out, value), weight), bias) in out.iter_mut().zip(row).zip(&self.weight).zip(&self.bias) {
                     *out = (value - mean) * scale * weight + bias;
                 }

@@ -11,6 +11,7 @@ mod accumulators;
 pub mod attention;
 mod buffer;
 pub mod color;
+pub mod convolution;
 pub mod dense;
 pub mod depthwise;
 pub mod detail;
@@ -39,6 +40,7 @@ pub mod roi_align;
 pub mod roi_pool;
 pub mod shading;
 pub mod simd;
+mod spare_floats;
 pub mod testing;
 mod tile;
 #[cfg(target_arch = "x86_64")]

@@ -3,7 +3,7 @@
 //! The window is a block of 2x2 followed by `[1 2 1] / 4` between blocks. Its standard deviation is 1.5 pixels,
 //! as in SSIM, and the result has half the size.
 
-use super::raster::{Cpu, Lattice, Raster, combine_rows, repeat_ends};
+use super::raster::{Cpu, Lattice, Raster, combine_rows, repeat_ends, rows_at};
 
 /// The local mean of `formula` of the samples of rasters that share a lattice.
 pub fn local_mean<const N: usize>(cpu: Cpu, inputs: [&Raster; N], formula: impl Fn([f32; N]) -> f32 + Sync) -> Raster {
@@ -11,7 +11,7 @@ pub fn local_mean<const N: usize>(cpu: Cpu, inputs: [&Raster; N], formula: impl 
         cpu,
         inputs[0].lattice(),
         #[inline(always)]
-        |y, row, _| combine_rows(inputs.map(|input| input.row(y)), row, &formula),
+        |y, row, _| combine_rows(rows_at(inputs, y), row, &formula),
     )
 }
 
@@ -42,6 +42,7 @@ fn windowed(cpu: Cpu, lattice: Lattice, fill: impl Fn(usize, &mut [f32], &mut [f
         #[inline(always)]
         |y, row, scratch| {
             let (line, scratch) = scratch.split_at_mut(even);
+            row.fill(0.0);
             for y in 2 * y..2 * y + 2 {
                 fill(y.min(lattice.height - 1), &mut line[..width], scratch);
                 line[even - 1] = line[width - 1];

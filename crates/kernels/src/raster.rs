@@ -4,9 +4,10 @@
 
 use super::parallel::for_each_chunk;
 use super::simd::{Level, dispatch};
+use super::spare_floats;
 
 /// Values that one task computes. Smaller rasters stay on the caller's thread.
-const TASK_VALUES: usize = 1 << 15;
+const TASK_VALUES: usize = 1 << 14;
 
 /// The instruction set and the number of threads to compute with.
 #[derive(Clone, Copy, Debug)]
@@ -68,6 +69,12 @@ pub struct Raster {
     values: Vec<f32>,
 }
 
+impl Drop for Raster {
+    fn drop(&mut self) {
+        spare_floats::keep(std::mem::take(&mut self.values));
+    }
+}
+
 impl Raster {
     /// `values` has one value for each sample.
     pub fn new(lattice: Lattice, values: impl IntoIterator<Item = f32>) -> Raster {
@@ -76,14 +83,14 @@ impl Raster {
         Raster { lattice, values }
     }
 
-    /// Calls `fill(y, row, scratch)` for each row, with `scratch` values of scratch.
+    /// Calls `fill(y, row, scratch)` for each row, with `scratch` values of scratch. `row` holds arbitrary values.
     pub(super) fn from_rows(
         cpu: Cpu,
         lattice: Lattice,
         scratch: usize,
         fill: impl Fn(usize, &mut [f32], &mut [f32]) + Sync,
     ) -> Raster {
-        let (mut values, rows) = (vec![0.0; lattice.count()], TASK_VALUES.div_ceil(lattice.width));
+        let (mut values, rows) = (spare_floats::take(lattice.count()), TASK_VALUES.div_ceil(lattice.width));
         for_each_chunk(&mut values, rows * lattice.width, cpu.threads, |task, chunk| {
             let mut scratch = vec![0.0; scratch];
             dispatch!(cpu.level, || {
@@ -117,7 +124,7 @@ impl Raster {
             inputs[0].lattice,
             0,
             #[inline(always)]
-            |y, row, _| combine_rows(inputs.map(|input| input.row(y)), row, &formula),
+            |y, row, _| combine_rows(rows_at(inputs, y), row, &formula),
         )
     }
 
@@ -194,6 +201,8 @@ impl Raster {
     pub fn resampled(&self, cpu: Cpu, lattice: Lattice) -> Raster {
         let across = BoxTaps::new(self.lattice.width, self.lattice.extent[0] / lattice.extent[0], lattice.width);
         let down = BoxTaps::new(self.lattice.height, self.lattice.extent[1] / lattice.extent[1], lattice.height);
+        // The commonest case needs no gathering.
+        let by_fours = across.weights.len() == 4 && across.firsts.iter().copied().eq((0..lattice.width).map(|x| 4 * x));
         Raster::from_rows(
             cpu,
             lattice,
@@ -205,6 +214,14 @@ impl Raster {
                     let weight = weights[y];
                     line.iter_mut().zip(self.row(source)).for_each(|(sum, value)| *sum += weight * value);
                 }
+                if let (true, [a, b, c, d]) = (by_fours, &across.weights[..]) {
+                    let weights = a.iter().zip(b).zip(c).zip(d);
+                    for ((out, four), (((a, b), c), d)) in row.iter_mut().zip(line.as_chunks::<4>().0).zip(weights) {
+                        *out = a * four[0] + b * four[1] + c * four[2] + d * four[3];
+                    }
+                    return;
+                }
+                row.fill(0.0);
                 for (tap, weights) in across.weights.iter().enumerate() {
                     let line = &line[tap..];
                     for ((sum, &first), weight) in row.iter_mut().zip(&across.firsts).zip(weights) {
@@ -242,6 +259,16 @@ impl BoxTaps {
         });
         BoxTaps { weights: weights.collect(), firsts }
     }
+}
+
+/// `array::map` would not be inlined.
+#[inline(always)]
+pub(super) fn rows_at<const N: usize>(rasters: [&Raster; N], y: usize) -> [&[f32]; N] {
+    let mut rows = [&[][..]; N];
+    for (row, raster) in rows.iter_mut().zip(rasters) {
+        *row = raster.row(y);
+    }
+    rows
 }
 
 /// Each of `rows` is at least as long as `out`.

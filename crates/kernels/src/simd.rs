@@ -336,6 +336,13 @@ impl Level {
     }
 }
 
+/// Runs `work` compiled for [`Level::chosen`], so that the compiler vectorises its loops at that width. It, and what it
+/// calls, must be `#[inline(always)]`. Nothing is fused or reordered, so the results are the same at every level.
+#[inline(always)]
+pub fn widened<R>(work: impl FnOnce() -> R) -> R {
+    dispatch!(Level::chosen(), || work())
+}
+
 /// Evaluates `$body` compiled for `$level`, with `$simd` bound to its token and the constant
 /// `$vectors` to the width of its register tile: two vectors with 16 registers, four with 32.
 /// Functions that `$body` calls must be `#[inline(always)]`.

@@ -1,9 +1,13 @@
 //! Tells a near copy of a reference from a view at another pose, by where the edges are.
 
-use crate::error::Result;
-use crate::pixels::frame::Frame;
+use priqa_kernels::simd::Level;
+
+use crate::engine::embedding::Thumbnail;
+use crate::pixels::frame::{Frame, PixelFormat};
 use crate::pixels::geometry::Camera;
-use crate::stages::preprocess::{Layout, Preprocessor};
+use crate::pixels::resize::Resizer;
+use crate::stages::backbone::INPUT_SIDE;
+use crate::stages::preprocess::grey_values;
 
 /// Coarse enough to forgive blur, noise, compression and a shift of a few pixels.
 const SIDE: usize = 32;
@@ -21,30 +25,24 @@ pub fn are_neighbours(a: &Camera, b: &Camera, spread: f64) -> bool {
 }
 
 /// A thumbnail's gradients, at unit length so that exposure does not count. A flat image has zeros.
-#[derive(PartialEq)]
 pub struct Edges(Vec<f32>);
 
-pub struct EdgeFinder(Preprocessor);
+/// The contrast from black to white, against which gradients are compressed.
+const WHITE: f32 = 13.3;
 
-impl EdgeFinder {
-    pub fn new() -> Result<EdgeFinder> {
-        Ok(EdgeFinder(Preprocessor::new(SIDE, Layout::ChannelsLast)?))
-    }
-
-    pub fn edges(&mut self, frame: Frame) -> Result<Edges> {
-        let mut colours = vec![[0.0f32; 3]; SIDE * SIDE];
-        self.0.image(frame, colours.as_flattened_mut())?;
-        let grey: Vec<f32> = colours.iter().map(|colour| colour.iter().sum()).collect();
+impl Edges {
+    pub fn new(thumbnail: &Thumbnail) -> Edges {
+        let mut resizer = Resizer::with_limit(Level::chosen(), [SIDE; 2], [INPUT_SIDE; 2], 1);
+        let frame = Frame::new(&thumbnail.luma, INPUT_SIDE, INPUT_SIDE, PixelFormat::Gray).expect("it has that size");
+        let grey = Vec::from_iter(grey_values(resizer.resize(frame)).map(|value| WHITE * value));
         let across = grey.chunks(SIDE).flat_map(|row| row.windows(2)).map(|pair| pair[1] - pair[0]);
         let down = grey.iter().zip(&grey[SIDE..]).map(|(upper, lower)| lower - upper);
         // g / sqrt(|g| + 0.25) compresses large gradients, so that an object's outline on black does not dominate.
         let gradients: Vec<f32> = across.chain(down).map(|g| g / (g.abs() + 0.25).sqrt()).collect();
         let length = gradients.iter().map(|g| g * g).sum::<f32>().sqrt().max(f32::EPSILON);
-        Ok(Edges(gradients.iter().map(|g| g / length).collect()))
+        Edges(gradients.iter().map(|g| g / length).collect())
     }
-}
 
-impl Edges {
     pub fn is_near_copy_of(&self, other: &Edges) -> bool {
         self.0.iter().zip(&other.0).map(|(own, other)| own * other).sum::<f32>() >= NEAR_COPY
     }

@@ -8,6 +8,7 @@ use super::near_copy::Edges;
 use crate::batch::task::Task;
 use crate::engine::references::References;
 use crate::error::{Error, ErrorKind, Result};
+use crate::io::Image;
 use crate::pixels::geometry::Camera;
 
 /// How many references of single queries stay prepared, at about 2 MB each.
@@ -21,11 +22,20 @@ pub struct Photos {
     pub cameras: Vec<Option<Camera>>,
 }
 
+pub struct Fingerprint {
+    pub checksum: Checksum,
+    pub edges: Edges,
+}
+
 /// Equal only for images with the same pixels.
 #[derive(PartialEq)]
-pub struct Fingerprint {
-    pub checksum: u32,
-    pub edges: Edges,
+pub struct Checksum([usize; 2], u32, u32);
+
+impl Checksum {
+    pub fn of(image: &Image) -> Checksum {
+        let (frame, pixels) = (image.frame(), image.pixels());
+        Checksum([frame.width(), frame.height()], crc32fast::hash(pixels), simd_adler32::adler32(&pixels))
+    }
 }
 
 impl Photos {

@@ -30,7 +30,7 @@ impl RowScorer {
         let settings = settings.with_defaults(false);
         settings.check()?;
         require(settings.masks.is_none() && !settings.npy, "single rows have no files, so leave out masks and `npy`")?;
-        let (mut worker, inputs) = (Worker::new(engine)?, InputFiles::new(&settings, &[])?);
+        let (mut worker, inputs) = (Worker::new(engine), InputFiles::new(&settings, &[])?);
         let shared = inputs.references.iter().map(|file| worker.prepare(file, &inputs)).collect::<Result<_>>()?;
         Ok(RowScorer { worker, settings, inputs, references: ReferenceCache::new(shared)? })
     }

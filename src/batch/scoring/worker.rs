@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::near_copy::{EdgeFinder, are_neighbours};
-use super::references::{Fingerprint, Photos, ReferenceCache};
+use super::near_copy::{Edges, are_neighbours};
+use super::references::{Checksum, Fingerprint, Photos, ReferenceCache};
 use crate::batch::input::depth::camera_of;
 use crate::batch::input::files::InputFiles;
 use crate::batch::row::{Row, RowStatus, ScoredBox, rounded};
@@ -13,6 +13,7 @@ use crate::batch::store::outputs::Outputs;
 use crate::batch::task::Task;
 use crate::engine::Engine;
 use crate::engine::assessment::{Assessment, Status};
+use crate::engine::embedding::Thumbnail;
 use crate::engine::query::Query;
 use crate::engine::scorer::Scorer;
 use crate::error::{Error, ErrorKind, Result};
@@ -32,16 +33,16 @@ pub struct Context<'a> {
 pub struct Worker {
     engine: Engine,
     pub scorer: Scorer,
-    edge_finder: EdgeFinder,
 }
 
 impl Worker {
-    pub fn new(engine: &Engine) -> Result<Worker> {
-        Ok(Worker { engine: engine.clone(), scorer: engine.scorer(), edge_finder: EdgeFinder::new()? })
+    pub fn new(engine: &Engine) -> Worker {
+        Worker { engine: engine.clone(), scorer: engine.scorer() }
     }
 
-    fn fingerprint(&mut self, image: &Image) -> Result<Fingerprint> {
-        Ok(Fingerprint { checksum: crc32fast::hash(image.pixels()), edges: self.edge_finder.edges(image.frame())? })
+    /// `thumbnail` is the one that the engine has made of `image`, if it has a backbone.
+    fn edges(&mut self, image: &Image, thumbnail: Option<&Thumbnail>) -> Edges {
+        thumbnail.map_or_else(|| Edges::new(&self.scorer.thumbnail(image.frame())), Edges::new)
     }
 
     pub fn prepare(&mut self, file: &Path, inputs: &InputFiles) -> Result<Photos> {
@@ -51,12 +52,9 @@ impl Worker {
             Some(camera) => self.scorer.prepare_with_cameras([(image.frame(), camera)])?,
             None => self.scorer.prepare([image.frame()])?,
         };
-        Ok(Photos {
-            references,
-            files: vec![file.into()],
-            prints: vec![self.fingerprint(&image)?],
-            cameras: vec![camera],
-        })
+        let edges = self.edges(&image, references.thumbnails().first().copied());
+        let print = Fingerprint { checksum: Checksum::of(&image), edges };
+        Ok(Photos { references, files: vec![file.into()], prints: vec![print], cameras: vec![camera] })
     }
 
     /// The task's row, which is an error row if anything fails. `digest` is that of its input files, and `frame` its
@@ -84,9 +82,9 @@ impl Worker {
         }
         let photos = references.of(task, |file| self.prepare(file, inputs))?;
         let image = frame.unwrap_or_else(|| Image::open(&task.query)).map_err(|error| error.in_file(&task.query))?;
-        let print = self.fingerprint(&image)?;
+        let checksum = settings.leave_one_out.then(|| Checksum::of(&image));
         let (own, others): (Vec<_>, Vec<_>) =
-            (0..photos.files.len()).partition(|&at| settings.leave_one_out && photos.prints[at] == print);
+            (0..photos.files.len()).partition(|&at| checksum.as_ref() == Some(&photos.prints[at].checksum));
         if others.is_empty() {
             return Err(Error::at(ErrorKind::Input, &task.query, "it is its own only reference, and is left out"));
         }
@@ -117,7 +115,8 @@ impl Worker {
             Some(pose) if pose.wrong || pose.triangulated => !pose.wrong,
             _ => camera.zip(photos.cameras[at]).is_some_and(|(a, b)| are_neighbours(&a, &b, inputs.camera_spread)),
         };
-        let is_copied = |&at: &usize| print.edges.is_near_copy_of(&photos.prints[at].edges) && !is_rightly_alike(at);
+        let edges = self.edges(&image, assessment.findings.thumbnails.as_ref().map(|pair| &pair.query));
+        let is_copied = |&at: &usize| edges.is_near_copy_of(&photos.prints[at].edges) && !is_rightly_alike(at);
         Ok(Row {
             reference: Some(spelled(&photos.files[assessment.reference()])),
             rois: rois.iter().map(ScoredBox::from).collect(),

@@ -87,8 +87,7 @@ impl Model {
         let reader = start.chain(reader);
         let (weights, packed_as) = if start.starts_with(&packed::MAGIC) {
             let weights = packed::read(reader, len)?;
-            let precision =
-                if weights.has::<i8>("blocks.0.qkv.weight") { Precision::Int8 } else { Precision::F32 };
+            let precision = if weights.has::<i8>("blocks.0.qkv.weight") { Precision::Int8 } else { Precision::F32 };
             (weights, Some(precision))
         } else if start.get(8) == Some(&b'{') {
             let mut weights = dinov2::read_published(reader, len)?;

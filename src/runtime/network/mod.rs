@@ -11,6 +11,8 @@ use std::time::Instant;
 
 use prost::Message;
 use tract_core::internal::*;
+use tract_core::ops::cnn::Conv;
+use tract_core::ops::einsum::EinSum;
 use tract_core::ops::konst::Const;
 use tract_onnx::pb::ModelProto;
 use tract_onnx::prelude::{InferenceFact, InferenceModel, InferenceModelExt};
@@ -28,6 +30,16 @@ pub struct Value(pub TValue);
 impl Value {
     pub fn new(shape: &[usize], values: &[f32]) -> Result<Value> {
         Ok(Value(Tensor::from_shape(shape, values).or_kind(ErrorKind::Graph)?.into()))
+    }
+
+    /// The values of `parts`, one after another.
+    pub fn joined<'a>(shape: &[usize], parts: impl Iterator<Item = &'a [f32]>) -> Result<Value> {
+        let mut tensor = Tensor::zero::<f32>(shape).or_kind(ErrorKind::Graph)?;
+        let mut rest = ops::floats_mut(&mut tensor).or_kind(ErrorKind::Graph)?;
+        for part in parts {
+            rest.split_off_mut(..part.len()).expect("the parts fit the shape").copy_from_slice(part);
+        }
+        Ok(Value(tensor.into()))
     }
 
     pub fn floats(&self) -> Result<&[f32]> {
@@ -54,12 +66,14 @@ pub struct Parsed(pub InferenceModel);
 impl Parsed {
     /// Reads an ONNX file's bytes. Tensors stored apart from it are looked for in `folder`.
     pub fn from_onnx(bytes: Vec<u8>, folder: Option<&Path>) -> Result<Parsed> {
-        let decoded = ModelProto::decode(&bytes[..]);
-        drop(bytes);
-        match decoded {
-            Ok(proto) if proto.graph.is_some() => Parsed::from_proto(&proto, folder),
-            _ => fail!(Graph, "it is not an ONNX model, or it is cut short"),
-        }
+        Parsed::from_proto(&decode(bytes)?, folder)
+    }
+
+    /// The same for a network of a model, whose products our operators take.
+    pub fn from_model(bytes: &[u8]) -> Result<Parsed> {
+        let mut proto = decode(bytes.into())?;
+        proto.graph.iter_mut().for_each(ops::use_own_products);
+        Parsed::from_proto(&proto, None)
     }
 
     /// Fills the weights that `graph` names, after checking that each is there, fits and is finite.
@@ -77,7 +91,7 @@ impl Parsed {
                     Some(tensor) => {
                         node.outputs[0].fact = tensor.clone().try_into()?;
                         let layout = tensor.exotic_fact()?;
-node.op = Box::new(Const::new_with_opt_exotic_fact(tensor, layout)?);
+                        node.op = Box::new(Const::new_with_opt_exotic_fact(tensor, layout)?);
                     }
                     None => model.inputs.push(input),
                 }
@@ -141,12 +155,28 @@ node.op = Box::new(Const::new_with_opt_exotic_fact(tensor, layout)?);
                 model.set_input_fact(index, InferenceFact::dt_shape(f32::datum_type(), shape))?;
             }
             let mut model = model.into_typed()?;
-            ops::fuse_attention(&mut model)?;
-            let model = model.into_optimized()?;
+            if !has_only_own_products(&model) {
+                ops::fuse_attention(&mut model)?;
+                model.declutter()?;
+            }
+            model.optimize()?;
             let work = model.nodes().iter().map(|node| multiplications(&model, node).unwrap_or(0.0)).collect();
             Ok(Network { plan: TypedSimplePlan::new(model)?, work })
         })
     }
+}
+
+fn decode(bytes: Vec<u8>) -> Result<ModelProto> {
+    match ModelProto::decode(&bytes[..]) {
+        Ok(proto) if proto.graph.is_some() => Ok(proto),
+        _ => fail!(Graph, "it is not an ONNX model, or it is cut short"),
+    }
+}
+
+/// If our operators do all the products, the rest is too little to repay tract's search for better layouts.
+fn has_only_own_products(model: &TypedModel) -> bool {
+    let is_product = |node: &TypedNode| node.op_is::<Conv>() || node.op_is::<EinSum>();
+    model.nodes().iter().any(|node| node.op.name().starts_with("Priqa")) && !model.nodes().iter().any(is_product)
 }
 
 fn multiplications(model: &TypedModel, node: &TypedNode) -> TractResult<f64> {

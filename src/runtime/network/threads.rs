@@ -1,7 +1,9 @@
 //! The one thread pool that tract and our kernels share.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
+use priqa_kernels::parallel;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tract_linalg::multithread::{Executor, current_executor_threads, multithread_tract_scope};
 
@@ -16,7 +18,7 @@ pub fn available() -> usize {
 
 /// Runs both, side by side if the surrounding [`Threads::run`] has a pool.
 pub fn join<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
-    if current_executor_threads() > 1 { rayon::join(a, b) } else { (a(), b()) }
+    parallel::join(available(), a, b)
 }
 
 /// Runs `work` without the pool of the surrounding [`Threads::run`].
@@ -53,17 +55,30 @@ impl Threads {
         if self.is_forked() { 1 } else { self.count }
     }
 
-    /// Runs `work` on one of the workers, so that no thread sleeps between operators.
+    /// Runs `work` on the first worker to wake. The others stay awake, so that no thread sleeps between operators.
     pub fn run<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
         let Some(pool) = self.pool.as_ref().filter(|_| !self.is_forked()) else { return alone(work) };
         let executor = Executor::MultiThread(pool.clone());
         // The caller blocks on a channel. In `pool.install`, a worker of another rayon pool would steal that
         // pool's tasks while it holds the turn, and deadlock if one of them calls this engine.
+        let busy = AtomicBool::new(true);
         let result = pool.in_place_scope(|scope| {
             let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
             let (sender, receiver) = mpsc::sync_channel(1);
-            scope.spawn(move |_| drop(sender.send(multithread_tract_scope(executor, work))));
-            receiver.recv()
+            let work = Mutex::new(Some(move || drop(sender.send(multithread_tract_scope(executor, work)))));
+            let (busy, (working, all_left)) = (&busy, mpsc::channel::<()>());
+            scope.spawn_broadcast(move |_, _| {
+                let _until_the_last_worker_leaves = &working;
+                match work.lock().ok().and_then(|mut work| work.take()) {
+                    Some(work) => work(),
+                    None => parallel::stay_awake(busy),
+                }
+            });
+            let result = receiver.recv();
+            busy.store(false, Ordering::Relaxed);
+            // A worker that is still helping would take on the next caller's work, and keep this one waiting.
+            let _ = all_left.recv();
+            result
         });
         result.expect("the scope resumes the panic of work that sent no result")
     }

@@ -164,7 +164,8 @@ fn read_header(reader: &mut impl Read, len: u64) -> Result<Metadata> {
 }
 
 fn is_integer_matrix(info: &TensorInfo) -> bool {
-    info.dtype == Dtype::I8 && matches!(info.shape[..], [outputs, inputs] if outputs > 0 && packed_matrix::can_pack(inputs))
+    info.dtype == Dtype::I8
+        && matches!(info.shape[..], [outputs, inputs] if outputs > 0 && packed_matrix::can_pack(inputs))
 }
 
 /// Room for a tensor that we keep as it is.
@@ -195,7 +196,8 @@ fn fill(mut tensor: Tensor, bytes: &mut impl Read, dtype: Dtype) -> io::Result<A
 /// Refuses floats that are not finite.
 pub(super) fn check_finite(name: &str, tensor: &Tensor) -> Result<()> {
     // Without an early exit the loop vectorises.
-    if ops::values::<f32>(tensor).is_ok_and(|values| values.iter().fold(false, |bad, value| bad | !value.is_finite())) {
+    let has_bad = |values: &[f32]| values.iter().fold(false, |bad, value| bad | !value.is_finite());
+    if tensor.datum_type() == DatumType::F32 && ops::values(tensor).is_ok_and(has_bad) {
         fail!(Model, "the tensor {name} holds a value that is not finite");
     }
     Ok(())

@@ -203,7 +203,7 @@ pub fn kernel_of(node: &TypedNode) -> Option<String> {
     if let Some(adapter) = node.op_as::<Adapter>() {
         return Some(format!("priqa {}", adapter.operator.kernel()));
     }
-    if let Some(path) = super::convolution::path_of(node) {
+    if let Some(path) = super::convolution_path::path_of(node) {
         return Some(format!("tract {path}"));
     }
     let product = node.op_as::<tract_core::ops::matmul::optimized::OptMatMul>()?;

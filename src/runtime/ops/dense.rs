@@ -4,6 +4,7 @@
 //!
 //! - `norm_weight`, `norm_bias`: a layer norm before the first layer, with the attribute `epsilon`.
 //! - `weight`: starts a layer; `[outputs, inputs]` in `f32` or `i8`, with any further axes flattened.
+//! - `transposed_weight`: the same as `[inputs, outputs]` in `f32`, as `MatMul` takes it.
 //! - `scale`, `bias`: the current layer gives `scale * (weight · x) + bias`. `i8` needs a scale.
 //! - `residual`: added to the result.
 //!
@@ -26,6 +27,7 @@ use super::tensors::{floats_mut, values, with_last_axis};
 #[derive(Clone, Debug)]
 struct DeclaredLayer {
     weight: usize,
+    transposed: bool,
     scale: Option<usize>,
     bias: Option<usize>,
 }
@@ -51,7 +53,12 @@ impl Declaration for DeclaredDense {
         for (position, role) in (1..).zip(roles) {
             match (role, dense.norm.len(), dense.layers.last_mut()) {
                 ("norm_weight", 0, _) | ("norm_bias", 1, _) => dense.norm.push(position),
-                ("weight", ..) => dense.layers.push(DeclaredLayer { weight: position, scale: None, bias: None }),
+                ("weight" | "transposed_weight", ..) => dense.layers.push(DeclaredLayer {
+                    weight: position,
+                    transposed: role != "weight",
+                    scale: None,
+                    bias: None,
+                }),
                 ("scale", _, Some(layer)) => layer.scale = Some(position),
                 ("bias", _, Some(layer)) => layer.bias = Some(position),
                 ("residual", ..) if !dense.add_input => dense.residual = Some(position),
@@ -67,7 +74,9 @@ impl Declaration for DeclaredDense {
         let mut width = inputs[0].last().context("the input has no axes")?.clone();
         ensure!(self.norm.iter().all(|&at| volume(&inputs[at]) == width), "the norm's width is not {width}");
         for layer in &self.layers {
-            let (outputs, rest) = inputs[layer.weight].split_first().context("a weight has no axes")?;
+            let shape = &inputs[layer.weight];
+            let (outputs, rest) = if layer.transposed { shape.split_last() } else { shape.split_first() }
+                .context("a weight has no axes")?;
             ensure!(
                 volume(rest) == width && width.to_usize()? * outputs.to_usize()? > 0,
                 "a weight does not take {width} inputs"
@@ -97,7 +106,13 @@ impl Declaration for DeclaredDense {
         };
         let mut layers = vec![];
         for layer in &self.layers {
-            let (weight, scale) = (constant(inputs[layer.weight])?, layer.scale.map(floats).transpose()?);
+            let (mut weight, scale) =
+                (Cow::Borrowed(constant(inputs[layer.weight])?), layer.scale.map(floats).transpose()?);
+            if layer.transposed {
+                ensure!(weight.datum_type() == f32::datum_type(), "a transposed weight must be f32");
+                weight = Cow::Owned(weight.as_ref().clone().move_axis(weight.rank() - 1, 0)?);
+            }
+            let weight = &*weight;
             let outputs = weight.shape()[0];
             let width = weight.len() / outputs;
             ensure!(

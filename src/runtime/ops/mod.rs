@@ -6,12 +6,14 @@ mod adapter;
 mod affine_grid;
 mod attention;
 mod convolution;
+mod convolution_path;
 mod dense;
 mod depthwise;
 mod fuse_attention;
 mod grid_sample;
 mod layer_norm;
 mod nms;
+mod own_products;
 pub mod packed_matrix;
 mod roi;
 mod spare;
@@ -19,10 +21,11 @@ mod tensors;
 
 pub use adapter::kernel_of;
 pub use fuse_attention::fuse_attention;
+pub use own_products::use_own_products;
 use priqa_kernels::grid_sample::Sampling;
 use priqa_kernels::roi_align::RoiAlign;
 use priqa_kernels::roi_pool::RoiPool;
-pub use tensors::values;
+pub use tensors::{floats_mut, values};
 use tract_onnx::Onnx;
 
 /// Teaches a tract ONNX loader priqa's operators: `GridSample` and `NonMaxSuppression` in place of
@@ -36,6 +39,7 @@ pub fn register(onnx: &mut Onnx) {
     onnx.op_register.insert("NonMaxSuppression", adapter::parse::<nms::NonMaxSuppression>);
     onnx.op_register.insert("RoiAlign", adapter::parse::<RoiAlign>);
     onnx.op_register.insert("PriqaAttention", adapter::parse::<attention::AttentionNode>);
+    onnx.op_register.insert("PriqaConv", adapter::parse::<convolution::DeclaredConvolution>);
     onnx.op_register.insert("PriqaDense", adapter::parse::<dense::DeclaredDense>);
     onnx.op_register.insert("PriqaDepthwise", adapter::parse::<depthwise::DeclaredDepthwise>);
     onnx.op_register.insert("PriqaLayerNorm", adapter::parse::<layer_norm::DeclaredLayerNorm>);

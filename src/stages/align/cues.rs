@@ -1,5 +1,7 @@
 //! What the similarities say about each query cell, given an alignment from any source.
 
+use priqa_kernels::simd::widened;
+
 use super::cells::{CELLS, SIDE};
 
 /// Channels of the `match_cues` input.
@@ -72,18 +74,27 @@ impl Cues {
 
     /// `[query cell][channel]`: the blend of the reference's features that each cell matches.
     pub fn matched_features(&self, reference: &[f32]) -> Vec<f32> {
-        let width = reference.len() / CELLS;
-        let mut matched = vec![0.0; reference.len()];
-        for (blend, output) in self.blends.iter().zip(matched.chunks_exact_mut(width)) {
-            for (patch, weight) in blend.patches.into_iter().zip(blend.weights) {
-                output.iter_mut().zip(&reference[patch * width..]).for_each(|(sum, value)| *sum += weight * value);
-            }
-        }
-        matched
+        widened(
+            #[inline(always)]
+            || {
+                let width = reference.len() / CELLS;
+                let mut matched = vec![0.0; reference.len()];
+                for (blend, output) in self.blends.iter().zip(matched.chunks_exact_mut(width)) {
+                    for (patch, weight) in blend.patches.into_iter().zip(blend.weights) {
+                        output
+                            .iter_mut()
+                            .zip(&reference[patch * width..])
+                            .for_each(|(sum, value)| *sum += weight * value);
+                    }
+                }
+                matched
+            },
+        )
     }
 }
 
 /// Each reference patch's best cosine with any query patch.
+#[inline(always)]
 pub(super) fn column_maxima(similarities: &[f32]) -> [f32; CELLS] {
     let mut maxima = [-1.0; CELLS];
     for row in similarities.chunks_exact(CELLS) {
@@ -95,6 +106,7 @@ pub(super) fn column_maxima(similarities: &[f32]) -> [f32; CELLS] {
 }
 
 /// Folds each column of the grid on its own, which vectorises where one long fold would not.
+#[inline(always)]
 pub(super) fn fold_columns(row: &[f32], first: f32, fold: impl Fn(f32, f32) -> f32) -> [f32; SIDE] {
     let mut columns = [first; SIDE];
     for line in row.as_chunks::<SIDE>().0 {
@@ -104,11 +116,13 @@ pub(super) fn fold_columns(row: &[f32], first: f32, fold: impl Fn(f32, f32) -> f
 }
 
 /// Unlike `f32::max`, this is one instruction.
+#[inline(always)]
 fn fast_max(best: f32, value: f32) -> f32 {
     if value > best { value } else { best }
 }
 
 /// One query patch's best cosine with any reference patch.
+#[inline(always)]
 pub(super) fn row_maximum(row: &[f32]) -> f32 {
     fold_columns(row, -1.0, fast_max).into_iter().fold(-1.0, fast_max)
 }

@@ -1,6 +1,8 @@
 //! Compares the pixels of two aligned images. A new viewpoint and invented detail lower the features' cosine
 //! about equally, but only under a new viewpoint do the aligned edges coincide.
 
+use priqa_kernels::simd::widened;
+
 use super::cells::{CELLS, Plane, SIDE};
 use super::cues::interpolate;
 use super::texture::IMAGE_SIDE;
@@ -91,45 +93,56 @@ fn colours(pixels: &[[u8; 4]]) -> Vec<Plane> {
 
 /// Grey in [0, 1], resized from 224 to 128 pixels by area: each run of seven pixels becomes four.
 fn shrunk_grey(pixels: &[[u8; 4]]) -> Vec<f32> {
-    let shrink = |[a, b, c, d, e, f, g]: [f32; 7]| {
-        [4.0 * a + 3.0 * b, b + 4.0 * c + 2.0 * d, 2.0 * d + 4.0 * e + f, 3.0 * f + 4.0 * g]
-    };
-    let grey = |pixel: [u8; 4]| {
-        let word = i32::from_le_bytes(pixel);
-        ((word & 255) + (word >> 8 & 255) + (word >> 16 & 255)) as f32 / (3 * 255 * 49) as f32
-    };
-    let mut shrunk = Vec::with_capacity(FINE * FINE);
-    for band in pixels.as_chunks::<IMAGE_SIDE>().0.as_chunks::<7>().0 {
-        let mut rows = [[0.0; IMAGE_SIDE]; 4];
-        for x in 0..IMAGE_SIDE {
-            [rows[0][x], rows[1][x], rows[2][x], rows[3][x]] = shrink(std::array::from_fn(|y| grey(band[y][x])));
-        }
-        for &run in rows.as_flattened().as_chunks::<7>().0 {
-            shrunk.extend(shrink(run));
-        }
-    }
-    shrunk
+    widened(
+        #[inline(always)]
+        || {
+            let shrink = |[a, b, c, d, e, f, g]: [f32; 7]| {
+                [4.0 * a + 3.0 * b, b + 4.0 * c + 2.0 * d, 2.0 * d + 4.0 * e + f, 3.0 * f + 4.0 * g]
+            };
+            let grey = |pixel: [u8; 4]| {
+                let word = i32::from_le_bytes(pixel);
+                ((word & 255) + (word >> 8 & 255) + (word >> 16 & 255)) as f32 / (3 * 255 * 49) as f32
+            };
+            let mut shrunk = Vec::with_capacity(FINE * FINE);
+            for band in pixels.as_chunks::<IMAGE_SIDE>().0.as_chunks::<7>().0 {
+                let mut rows = [[0.0; IMAGE_SIDE]; 4];
+                for x in 0..IMAGE_SIDE {
+                    [rows[0][x], rows[1][x], rows[2][x], rows[3][x]] =
+                        shrink(std::array::from_fn(|y| grey(band[y][x])));
+                }
+                for &run in rows.as_flattened().as_chunks::<7>().0 {
+                    shrunk.extend(shrink(run));
+                }
+            }
+            shrunk
+        },
+    )
 }
 
 /// `d / (|d| + 0.01 + 0.06 * mean)`, for each pixel's difference `d` from its 5x5 mean. It saturates, so that
 /// texture counts beside strong edges.
 fn contrast<const N: usize>(grey: &[f32]) -> Vec<f32> {
-    let rows = grey.as_chunks::<N>().0;
-    let mut contrast = vec![0.0; N * N];
-    let mut columns = [0.0; FINE + 4];
-    for (y, output) in contrast.as_chunks_mut::<N>().0.iter_mut().enumerate() {
-        let near: [&[f32; N]; 5] = std::array::from_fn(|step| &rows[(y + step).clamp(2, N + 1) - 2]);
-        for x in 0..N {
-            columns[x + 2] = near[0][x] + near[1][x] + near[2][x] + near[3][x] + near[4][x];
-        }
-        [columns[0], columns[1], columns[N + 2], columns[N + 3]] = [2, 2, N + 1, N + 1].map(|x| columns[x]);
-        for x in 0..N {
-            let mean = (columns[x] + columns[x + 1] + columns[x + 2] + columns[x + 3] + columns[x + 4]) / 25.0;
-            let difference = rows[y][x] - mean;
-            output[x] = difference / (difference.abs() + 0.01 + 0.06 * mean);
-        }
-    }
-    contrast
+    widened(
+        #[inline(always)]
+        || {
+            let rows = grey.as_chunks::<N>().0;
+            let mut contrast = vec![0.0; N * N];
+            let mut columns = [0.0; FINE + 4];
+            for (y, output) in contrast.as_chunks_mut::<N>().0.iter_mut().enumerate() {
+                let near: [&[f32; N]; 5] = std::array::from_fn(|step| &rows[(y + step).clamp(2, N + 1) - 2]);
+                for x in 0..N {
+                    columns[x + 2] = near[0][x] + near[1][x] + near[2][x] + near[3][x] + near[4][x];
+                }
+                [columns[0], columns[1], columns[N + 2], columns[N + 3]] = [2, 2, N + 1, N + 1].map(|x| columns[x]);
+                for x in 0..N {
+                    let mean = (columns[x] + columns[x + 1] + columns[x + 2] + columns[x + 3] + columns[x + 4]) / 25.0;
+                    let difference = rows[y][x] - mean;
+                    output[x] = difference / (difference.abs() + 0.01 + 0.06 * mean);
+                }
+            }
+            contrast
+        },
+    )
 }
 
 /// The reference in the query's frame, with a margin of `REACH` pixels on every side.
@@ -174,19 +187,24 @@ fn warp<const N: usize, const REACH: usize>(reference: &[f32], grid: &[[f32; 2];
 
 /// Each cell's mean of a function of a query pixel and the pixel of `warped` at the same place.
 fn cell_means<const N: usize>(query: &[f32], warped: &[f32], stride: usize, of: impl Fn(f32, f32) -> f32) -> Plane {
-    let size = N / SIDE;
-    let mut means = [0.0; CELLS];
-    for (band, means) in means.as_chunks_mut::<SIDE>().0.iter_mut().enumerate() {
-        let mut columns = [0.0; N];
-        for y in band * size..(band + 1) * size {
-            let (query_row, warped_row) = (&query[y * N..][..N], &warped[y * stride..][..N]);
-            (0..N).for_each(|x| columns[x] += of(query_row[x], warped_row[x]));
-        }
-        for (mean, cell) in means.iter_mut().zip(columns.chunks_exact(size)) {
-            *mean = cell.iter().sum::<f32>() / (size * size) as f32;
-        }
-    }
-    means
+    widened(
+        #[inline(always)]
+        || {
+            let size = N / SIDE;
+            let mut means = [0.0; CELLS];
+            for (band, means) in means.as_chunks_mut::<SIDE>().0.iter_mut().enumerate() {
+                let mut columns = [0.0; N];
+                for y in band * size..(band + 1) * size {
+                    let (query_row, warped_row) = (&query[y * N..][..N], &warped[y * stride..][..N]);
+                    (0..N).for_each(|x| columns[x] += of(query_row[x], warped_row[x]));
+                }
+                for (mean, cell) in means.iter_mut().zip(columns.chunks_exact(size)) {
+                    *mean = cell.iter().sum::<f32>() / (size * size) as f32;
+                }
+            }
+            means
+        },
+    )
 }
 
 /// A binomial blur over 3x3 cells.

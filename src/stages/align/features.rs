@@ -4,6 +4,8 @@
 //! explains parallax. Every step weighs matches instead of accepting or rejecting them, so rounding
 //! noise in the features moves the result only a little. Positions are in cells, as (x, y).
 
+use priqa_kernels::simd::widened;
+
 use super::cells::{Alignment, CELLS, Plane, SIDE};
 use super::cues::{column_maxima, fold_columns, row_maximum};
 use super::homography::Homography;
@@ -67,21 +69,26 @@ impl Likelihoods {
     /// A soft mutual-nearest-neighbour test: the softmax over a row, times
     /// `exp((cosine - the column's maximum) / TEMPERATURE)`. A row sums to at most 1.
     fn new(similarities: &[f32]) -> Likelihoods {
-        let mut all = vec![0.0; CELLS * CELLS];
-        let column_best = column_maxima(similarities);
-        let rows = similarities.chunks_exact(CELLS);
-        for (row, likelihoods) in rows.zip(all.chunks_exact_mut(CELLS)) {
-            let (best, inverse_temperature) = (row_maximum(row), TEMPERATURE.recip());
-            for (likelihood, &cosine) in likelihoods.iter_mut().zip(row) {
-                *likelihood = fast_exp((cosine - best) * inverse_temperature);
-            }
-            let total: f32 = fold_columns(likelihoods, 0.0, |sum, likelihood| sum + likelihood).iter().sum();
-            let scale = 1.0 / total.max(1.0);
-            for ((likelihood, &cosine), &column_maximum) in likelihoods.iter_mut().zip(row).zip(&column_best) {
-                *likelihood *= scale * fast_exp((cosine - column_maximum) * inverse_temperature);
-            }
-        }
-        Likelihoods(all)
+        widened(
+            #[inline(always)]
+            || {
+                let mut all = vec![0.0; CELLS * CELLS];
+                let column_best = column_maxima(similarities);
+                let rows = similarities.chunks_exact(CELLS);
+                for (row, likelihoods) in rows.zip(all.chunks_exact_mut(CELLS)) {
+                    let (best, inverse_temperature) = (row_maximum(row), TEMPERATURE.recip());
+                    for (likelihood, &cosine) in likelihoods.iter_mut().zip(row) {
+                        *likelihood = fast_exp((cosine - best) * inverse_temperature);
+                    }
+                    let total: f32 = fold_columns(likelihoods, 0.0, |sum, likelihood| sum + likelihood).iter().sum();
+                    let scale = 1.0 / total.max(1.0);
+                    for ((likelihood, &cosine), &column_maximum) in likelihoods.iter_mut().zip(row).zip(&column_best) {
+                        *likelihood *= scale * fast_exp((cosine - column_maximum) * inverse_temperature);
+                    }
+                }
+                Likelihoods(all)
+            },
+        )
     }
 
     /// Each cell's expected position. Its weight is the likelihood near that position, lowered unless the cells
@@ -106,11 +113,17 @@ impl Likelihoods {
 
     /// The expected position within a Gaussian window of standard deviation `radius`.
     fn search(&self, cell: usize, around: Point, radius: f32) -> Correspondence {
-        let found = self.weighted_mean(cell, &gaussian(around[0], radius), &gaussian(around[1], radius));
-        Correspondence { position: if found.weight > 0.0 { found.position } else { around }, ..found }
+        widened(
+            #[inline(always)]
+            || {
+                let found = self.weighted_mean(cell, &gaussian(around[0], radius), &gaussian(around[1], radius));
+                Correspondence { position: if found.weight > 0.0 { found.position } else { around }, ..found }
+            },
+        )
     }
 
     /// The expected position under the separable prior `across[x] * down[y]`.
+    #[inline(always)]
     fn weighted_mean(&self, cell: usize, across: &[f32; SIDE], down: &[f32; SIDE]) -> Correspondence {
         let rows = self.0[cell * CELLS..][..CELLS].chunks_exact(SIDE);
         let (mut mass, mut moment) = ([0.0; SIDE], [0.0; SIDE]);
@@ -214,17 +227,22 @@ fn predict(homography: &Homography, matches: &[Correspondence; CELLS]) -> [Point
 
 /// An unnormalised Gaussian blur.
 fn smooth(plane: &Plane) -> Plane {
-    let kernel: [_; SIDE] = std::array::from_fn(|middle| gaussian(middle as f32, SMOOTHNESS));
-    let product = |left: &[f32], right: &[f32]| {
-        let mut product = [0.0; CELLS];
-        for (sums, weights) in product.as_chunks_mut::<SIDE>().0.iter_mut().zip(left.as_chunks::<SIDE>().0) {
-            for (weight, line) in weights.iter().zip(right.as_chunks::<SIDE>().0) {
-                (0..SIDE).for_each(|x| sums[x] += weight * line[x]);
-            }
-        }
-        product
-    };
-    product(kernel.as_flattened(), &product(plane, kernel.as_flattened()))
+    widened(
+        #[inline(always)]
+        || {
+            let kernel: [_; SIDE] = std::array::from_fn(|middle| gaussian(middle as f32, SMOOTHNESS));
+            let product = |left: &[f32], right: &[f32]| {
+                let mut product = [0.0; CELLS];
+                for (sums, weights) in product.as_chunks_mut::<SIDE>().0.iter_mut().zip(left.as_chunks::<SIDE>().0) {
+                    for (weight, line) in weights.iter().zip(right.as_chunks::<SIDE>().0) {
+                        (0..SIDE).for_each(|x| sums[x] += weight * line[x]);
+                    }
+                }
+                product
+            };
+            product(kernel.as_flattened(), &product(plane, kernel.as_flattened()))
+        },
+    )
 }
 
 /// The cells within `radius` of a position, along both axes.
@@ -237,6 +255,7 @@ fn window(around: Point, radius: usize) -> impl Iterator<Item = usize> {
 }
 
 /// `exp(-(i - middle)² / (2 * radius²))` for each cell `i` along one axis.
+#[inline(always)]
 fn gaussian(middle: f32, radius: f32) -> [f32; SIDE] {
     let (mut weights, falloff) = ([0.0; SIDE], -0.5 / (radius * radius));
     for (step, value) in (0u8..).zip(&mut weights) {
@@ -246,6 +265,7 @@ fn gaussian(middle: f32, radius: f32) -> [f32; SIDE] {
 }
 
 /// `exp`, as the 16th power of a short series, which vectorises and is the same on every machine.
+#[inline(always)]
 fn fast_exp(exponent: f32) -> f32 {
     let small = exponent / 16.0;
     let root = 1.0 + small * (1.0 + small * (0.5 + small * 0.15));

@@ -1,5 +1,7 @@
 //! Products of feature vectors, which a graph would compute many times more slowly.
 
+use priqa_kernels::simd::widened;
+
 use super::cells::{CELLS, Plane, SIDE};
 
 /// Channels of the `feature_cues` input.
@@ -47,18 +49,28 @@ pub fn feature_cues(query: &[f32], matched: &[f32]) -> [Plane; FEATURE_CUES] {
 }
 
 fn mean(features: &[f32], width: usize) -> Vec<f32> {
-    let mut mean = vec![0.0; width];
-    for cell in features.chunks_exact(width) {
-        mean.iter_mut().zip(cell).for_each(|(mean, value)| *mean += value / CELLS as f32);
-    }
-    mean
+    widened(
+        #[inline(always)]
+        || {
+            let mut mean = vec![0.0; width];
+            for cell in features.chunks_exact(width) {
+                mean.iter_mut().zip(cell).for_each(|(mean, value)| *mean += value / CELLS as f32);
+            }
+            mean
+        },
+    )
 }
 
 /// The length must be a multiple of [`LANES`].
 fn dot(first: &[f32], second: &[f32]) -> f32 {
-    let mut sums = [0.0; LANES];
-    for (first, second) in first.as_chunks::<LANES>().0.iter().zip(second.as_chunks::<LANES>().0) {
-        (0..LANES).for_each(|lane| sums[lane] += first[lane] * second[lane]);
-    }
-    sums.iter().sum()
+    widened(
+        #[inline(always)]
+        || {
+            let mut sums = [0.0; LANES];
+            for (first, second) in first.as_chunks::<LANES>().0.iter().zip(second.as_chunks::<LANES>().0) {
+                (0..LANES).for_each(|lane| sums[lane] += first[lane] * second[lane]);
+            }
+            sums.iter().sum()
+        },
+    )
 }

@@ -11,6 +11,7 @@ mod tests;
 
 use priqa_kernels::field::Field;
 use priqa_kernels::inverse_search::{InverseSearch, MARGIN, Patch};
+use priqa_kernels::parallel::join;
 use priqa_kernels::raster::{Cpu, Lattice, Raster};
 
 use self::picture::Pyramid;
@@ -62,13 +63,17 @@ impl Flow {
         let (mut patches, mut trust) = (vec![], start.x.clone());
         for (round, (level, image)) in query.levels.iter().enumerate().rev().enumerate() {
             let source = &reference.levels[level.min(reference.levels.len() - 1)];
-            let other = smooth.warp(cpu, source, image.lattice(), MARGIN);
             let stride = if image.lattice().divided(4).count() > MOST_PATCHES { 8 } else { 4 };
-            let search = InverseSearch { image, other: &other, stride, radius: RADII.get(round).copied().unwrap_or(0) };
             let expected = field.on(cpu, image.lattice().divided(stride));
             let offsets = Offsets { smooth: &smooth, extent: image.lattice().extent };
-            patches = offsets.patches(&expected, guess);
-            search.run(cpu, &mut patches);
+            let other;
+            (patches, other) = join(
+                cpu.threads,
+                || offsets.patches(&expected, guess),
+                || smooth.warp(cpu, source, image.lattice(), MARGIN),
+            );
+            let radius = RADII.get(round).copied().unwrap_or(0);
+            InverseSearch { image, other: &other, stride, radius }.run(cpu, &mut patches);
 
             trust = Raster::new(expected.lattice(), patches.iter().map(|patch| trust_in(patch.correlation)));
             field = regularised(cpu, &offsets.field(&expected, &patches), &expected, &smooth, &trust);
@@ -165,7 +170,9 @@ fn regularised(cpu: Cpu, found: &Field, expected: &Field, smooth: &Field, trust:
         });
         Raster::combine(cpu, [smooth, &parallax.median(cpu)], |[smooth, parallax]| smooth + parallax)
     };
-    Field { x: axis(&found.x, &expected.x, &smooth.x), y: axis(&found.y, &expected.y, &smooth.y) }
+    let (x, y) =
+        join(cpu.threads, || axis(&found.x, &expected.x, &smooth.x), || axis(&found.y, &expected.y, &smooth.y));
+    Field { x, y }
 }
 
 /// `start`, moved as the trusted nodes around each of its cells were.

@@ -12,8 +12,8 @@ impl IntegerKernel {
         match level {
             #[cfg(target_arch = "x86_64")]
             Level::Avx2(_) | Level::Avx512(_) => {
- kernels.extend(super::x86::kernels(super::x86::Extensions::detect(level)))
- }
+                kernels.extend(super::x86::kernels(super::x86::Extensions::detect(level)))
+            }
             #[cfg(target_arch = "aarch64")]
             Level::Neon(_) => kernels.extend(super::arm::available()),
             _ => {}

@@ -178,7 +178,8 @@ impl IntegerMatrix {
     ) {
         let IntegerKernel { rows, columns: width, depth, tile: run, .. } = self.kernel;
         let (windows, tiles) = (self.inputs / WINDOW, staged.scales.len().div_ceil(rows));
-        let (left, sums) = (&staged.bytes.values::<u8>()[..tiles * rows * self.inputs], &mut sums[..tiles * rows * stride]);
+        let (left, sums) =
+            (&staged.bytes.values::<u8>()[..tiles * rows * self.inputs], &mut sums[..tiles * rows * stride]);
         assert!(stride >= columns.len().next_multiple_of(width));
         let prefetches = self.panels.values::<u8>().len() >= WORTH_PREFETCHING;
         let mut rest = &self.panels.values::<u8>()[self.window_start(columns.start / width, 0)..];
