@@ -23,7 +23,7 @@ impl Buffer {
         if lines > self.0.len() {
             self.0.resize(lines, CacheLine::zeroed());
         }
-        &mut bytemuck::cast_slice_mut(&mut self.0)[..len]
+        bytemuck::cast_slice_mut(&mut bytemuck::cast_slice_mut::<_, u8>(&mut self.0)[..len * size_of::<T>()])
     }
 
     /// Everything stored, which may end with up to a line of padding.
@@ -76,5 +76,18 @@ pub fn prefetch<T: Pod>(values: &[T]) {
         }
         #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
         let _ = address;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_buffer_serves_any_type_after_any_other() {
+        let mut buffer = Buffer::default();
+        assert!(buffer.sized::<f32>(0).is_empty());
+        buffer.sized::<u8>(5 * LINE).fill(1);
+        assert_eq!(buffer.sized::<[u8; 2 * LINE]>(1), [[1; 2 * LINE]]);
     }
 }

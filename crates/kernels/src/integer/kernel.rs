@@ -3,6 +3,7 @@
 use crate::quantise::WINDOW;
 
 /// The operands of one tile of dot products. Strides count sums.
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub(super) struct Tile {
     pub rows: *const u8,
     pub panel: *const u8,

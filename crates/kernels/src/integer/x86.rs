@@ -40,6 +40,8 @@ pub(super) fn kernels(extensions: Extensions) -> impl Iterator<Item = IntegerKer
     [
         #[cfg(test)]
         Some(kernel("plain-vnni", [VNNI_ROWS, 64, 2], Offset::PerColumn, tests::vnni)),
+        #[cfg(test)]
+        Some(kernel("plain-bw", [6, 64, 3], Offset::PerWindow, tests::narrow)),
         Some(kernel("avx2", [3, 32, 6], Offset::PerWindow, avx2)),
         extensions.avx512.then(|| kernel("avx512-bw", [6, 64, 3], Offset::PerWindow, avx512_bw)),
         extensions.avx_vnni.then(|| kernel("avx-vnni", [VNNI_ROWS, 16, 12], Offset::PerColumn, avx_vnni)),
@@ -194,7 +196,7 @@ vnni_tile!(
     _mm512_dpbusd_epi32
 );
 
-/// The VNNI tile on a stand-in for its instruction, so that CPUs without it test the layout too.
+/// Stand-ins for the AVX-512 tiles, so that other CPUs test their layouts too.
 #[cfg(test)]
 mod tests {
     use super::{Tile, VNNI_ROWS, WINDOW};
@@ -211,4 +213,24 @@ mod tests {
     }
 
     vnni_tile!(vnni, [i32; 16], 4, splat, dot);
+
+    pub(super) unsafe fn narrow(&Tile { rows, panel, windows, start, start_stride, sums, stride }: &Tile) {
+        for (r, c) in (0..6 * 64).map(|at| (at / 64, at % 64)) {
+            // SAFETY: the caller's contract; a window of the panel is its header, and then 16 runs.
+            unsafe {
+                let mut sum = *start.add(r * start_stride + c);
+                for window in 0..windows {
+                    let header = panel.add(window * 64 * (4 + WINDOW)).cast::<[i16; 2]>();
+                    let (mut halves, runs) = (*header.add(c), header.add(64).cast::<[i8; 4]>());
+                    for at in 0..WINDOW {
+                        let weight = (*runs.add(at / 4 * 64 + c))[at % 4];
+                        let product = i16::from(*rows.add((window * 6 + r) * WINDOW + at)) * i16::from(weight);
+                        halves[at / 2 % 2] = halves[at / 2 % 2].wrapping_add(product);
+                    }
+                    sum += i32::from(halves[0]) + i32::from(halves[1]);
+                }
+                *sums.add(r * stride + c) = sum;
+            }
+        }
+    }
 }
