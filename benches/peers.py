@@ -72,10 +72,18 @@ def onnx_runtime(model: Path, threads: int) -> Callable[[], object]:
     return lambda: session.run(None, {"pixels": PIXELS})
 
 
+def quantise_for_open_vino(cache: Path) -> None:
+    """Writes nncf.xml with OpenVINO's own quantiser, set for a transformer. The calibration does not affect the time."""
+    import nncf
+    import openvino
+
+    model = openvino.Core().read_model(cache / "f32.onnx")
+    quantised = nncf.quantize(model, nncf.Dataset([PIXELS]), subset_size=1, model_type=nncf.ModelType.TRANSFORMER)
+    openvino.save_model(quantised, cache / "nncf.xml", compress_to_fp16=False)
+
+
 def open_vino(model: Path, threads: int) -> Callable[[], object]:
     """At OpenVINO's own choice of precision, which is bf16 or f16 where the CPU has it."""
-    # Importing the package reports usage unless it runs in CI.
-    os.environ["CI"] = "true"
     import openvino
 
     compiled = openvino.Core().compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": threads})
@@ -85,7 +93,7 @@ def open_vino(model: Path, threads: int) -> Callable[[], object]:
 
 def compare_backbones(binary: Path, cache: Path, threads: int, rounds: int, precision: str) -> None:
     packed, model = cache / f"{precision}.priqa", cache / f"{precision}.onnx"
-    ort, vino = onnx_runtime(model, threads), open_vino(model, threads)
+    ort, vino = onnx_runtime(model, threads), open_vino(cache / "nncf.xml" if precision == "int8" else model, threads)
     samples = []
     for _ in range(rounds):
         theirs = median_ms(ort)
@@ -148,6 +156,10 @@ def backbone(arguments: argparse.Namespace) -> None:
     cache.mkdir(parents=True, exist_ok=True)
     if not (cache / "int8.onnx").exists():
         export_backbone(cache)
+    # Importing OpenVINO or NNCF reports usage unless it runs in CI.
+    os.environ["CI"] = os.environ["NNCF_CI"] = "true"
+    if not (cache / "nncf.xml").exists():
+        quantise_for_open_vino(cache)
     print("| Precision | Threads | Backbone ms | Query ms | ONNX Runtime ms | OpenVINO ms ", end="")
     print("| Backbone / ONNX Runtime | Query / ONNX Runtime | Rest / backbone |\n" + "|---" * 9 + "|")
     for precision in ("f32", "int8"):
