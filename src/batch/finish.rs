@@ -6,8 +6,8 @@ use super::events::{Halt, Listener};
 use super::export::{self, Images};
 use super::finished::Finished;
 use super::job::Products;
+use super::preset::MaskPreset;
 use super::report;
-use super::settings::MaskPreset;
 use super::store::disk::{self, Lock};
 use crate::error::{Error, ErrorKind, OrKind, Result};
 use crate::files;
@@ -35,7 +35,8 @@ pub fn reserve(products: &Products, output_folders: &[PathBuf]) -> Result<Option
 }
 
 /// `output` is the folder that holds the results of the whole job, if one does.
-pub fn write(run: &Finished, products: &Products, output: Option<&Path>, listener: &mut Listener) -> Result<(), Halt> {
+pub fn write(run: &Finished, output: Option<&Path>, listener: &mut Listener) -> Result<(), Halt> {
+    let products = run.products;
     if let Some(file) = &products.report {
         report::write(file, run, listener)?;
         listener.note(format_args!("the report is {}", file.display()))?;

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use super::input::own_masks::OwnMasks;
+use super::job::Products;
 use super::row::Row;
 use super::spelling::path_of;
 use super::store::outputs::{FRAME, map_file};
@@ -14,6 +16,8 @@ pub struct Finished<'a> {
     /// The output folder of each shard, or one for all.
     pub folders: &'a [PathBuf],
     pub cameras: Option<&'a Cameras>,
+    pub own_masks: &'a OwnMasks,
+    pub products: &'a Products,
     pub threads: usize,
 }
 

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::settings::{MaskPreset, Settings, require};
+use super::preset::MaskPreset;
+use super::settings::{Settings, require};
 use super::shard::Shard;
 use crate::error::Result;
 
@@ -55,6 +56,12 @@ pub struct Products {
     pub export: Option<PathBuf>,
     /// The score from 0 to 1 that a row must reach; see [`Summary::below_gate`](super::Summary::below_gate).
     pub fail_below: Option<f64>,
+    /// Export only the candidates that score at least this, from 0 to 1.
+    pub export_above: Option<f64>,
+    /// Resample the exported images to pinhole cameras.
+    pub undistort: bool,
+    /// Let a near copy of a reference win its viewpoint, and be exported.
+    pub allow_copies: bool,
 }
 
 /// Which queries are candidates for one viewpoint.
@@ -95,6 +102,7 @@ impl Job {
             self.viewpoints != Grouping::Methods || (self.queries.len() > 1 && self.shard.is_none()),
             "a comparison takes two or more folders, and no `shard`",
         )?;
+        require(!products.undistort || settings.cameras.is_some(), "`undistort` needs `cameras`")?;
         self.shard.map(Shard::checked).transpose()?;
         settings.check()?;
         products.check()
@@ -109,6 +117,11 @@ impl Job {
 impl Products {
     pub(super) fn check(&self) -> Result<()> {
         require(self.fail_below.is_none_or(|gate| (0.0..=1.0).contains(&gate)), "`fail_below` must be from 0 to 1")?;
+        require(
+            self.export_above.is_none_or(|least| self.export.is_some() && (0.0..=1.0).contains(&least)),
+            "`export_above` must be from 0 to 1, and needs `export`",
+        )?;
+        require(!self.undistort || self.export.is_some(), "`undistort` needs `export`")?;
         // With another extension it is more likely an input, or another of the run's files.
         let extension = self.report.as_ref().and_then(|file| file.extension());
         let is_html = extension.is_none_or(|own| own.eq_ignore_ascii_case("html") || own.eq_ignore_ascii_case("htm"));

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use super::events::{Event, Halt, Listener};
 use super::finish;
 use super::finished::Finished;
+use super::input::own_masks::OwnMasks;
 use super::job::Merge;
-use super::ranking::rank;
+use super::preset::MaskPreset;
+use super::ranking::rank_with;
 use super::row::Row;
-use super::settings::MaskPreset;
+use super::settings::require;
 use super::shard::Shard;
 use super::spelling::path_of;
 use super::store::disk::{self, Lock};
@@ -110,23 +112,29 @@ pub fn run(merge: &Merge, threads: usize, listener: &mut Listener) -> Result<(),
         return Err(error.advise("score the images again with `masks`").into());
     }
     let transforms = (preset == Some(MaskPreset::Nerfstudio)).then(|| output.join("transforms.json"));
-    let recorded = record.settings.cameras().filter(|_| products.export.is_some() || transforms.is_some());
-    let cameras = merge.cameras.clone().or(recorded).map(Cameras::open).transpose()?;
-
+    let recorded =
+        |setting| record.settings.path(setting).filter(|_| products.export.is_some() || transforms.is_some());
     let images = rows.iter().flat_map(|row| [Some(&row.query), row.reference.as_ref()]).flatten();
-    let images = images.chain(&record.references).map(|file| path_of(file));
-    let inputs: Vec<_> = images.chain(cameras.iter().flat_map(Cameras::files).cloned()).collect();
+    let mut inputs = Vec::from_iter(images.chain(&record.references).map(|file| path_of(file)));
+    let cameras = merge.cameras.clone().or(recorded("cameras")).map(Cameras::open).transpose()?;
+    let cameras = cameras.map(|cameras| cameras.with_model_of(inputs.iter()));
+    require(cameras.is_some() || !products.undistort, "`undistort` needs `cameras`")?;
+    let own_masks = OwnMasks::new(recorded("ignore").as_deref(), recorded("valid").as_deref(), cameras.as_ref())?;
+    own_masks.warnings.iter().cloned().try_for_each(|warning| listener.warn(warning))?;
+
+    inputs.extend(cameras.iter().flat_map(Cameras::files).cloned());
     let written: Vec<_> = products.paths().chain(&transforms).cloned().collect();
-    disk::protect(inputs.iter().map(PathBuf::as_path), &written)?;
+    disk::protect(inputs.into_iter(), &written)?;
     let _export_lock = finish::reserve(products, folders)?;
 
-    rank(&mut rows);
+    rank_with(&mut rows, products.allow_copies);
     listener.summary.shards = shards.len();
     rows.iter().try_for_each(|row| listener.emit(Event::Row(row)))?;
     results::write_rows(&results::rows_file(output, None), &rows)?;
     listener.scored()?;
 
     let folders: Vec<_> = shards.into_values().cloned().collect();
-    let finished = Finished { rows: &rows, record: &record, folders: &folders, cameras: cameras.as_ref(), threads };
-    finish::write(&finished, products, Some(output), listener)
+    let (cameras, own_masks) = (cameras.as_ref(), &own_masks);
+    let finished = Finished { rows: &rows, record: &record, folders: &folders, cameras, own_masks, products, threads };
+    finish::write(&finished, Some(output), listener)
 }

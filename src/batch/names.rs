@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
-use super::settings::MaskPreset;
+use super::preset::MaskPreset;
 use super::spelling::spelled;
 
 /// How the name of a mask ends where it lies beside its image.
@@ -34,11 +34,6 @@ pub fn suffixed(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-/// The folder, below the output folder, that a preset writes to.
-pub fn mask_folder(preset: MaskPreset) -> &'static str {
-    if matches!(preset, MaskPreset::Grut | MaskPreset::Alpha) { "images" } else { "masks" }
-}
-
 impl Namer {
     /// The first of `preferred` that is free with each of `suffixes`, or else the last with a number.
     pub fn claim(&mut self, preferred: &[&Path], suffixes: &[&str]) -> PathBuf {
@@ -64,14 +59,14 @@ impl Namer {
     }
 
     /// A free path for the loss mask of `image`, where the preset's trainer looks for it.
-    pub fn mask(&mut self, preset: MaskPreset, image: &Path) -> PathBuf {
+    pub fn mask(&mut self, preset: MaskPreset, image: &Path) -> Option<PathBuf> {
         let name = match preset {
             MaskPreset::Nerfstudio => suffixed(&self.stem(&flattened(image), &[""]), ".png"),
             MaskPreset::Colmap => suffixed(&self.claim(&[image], &[""]), ".png"),
             MaskPreset::Grut => suffixed(&self.stem(image, &["", "_mask"]), BESIDE_SUFFIX),
-            MaskPreset::Alpha | MaskPreset::Plain => suffixed(&self.stem(image, &[""]), ".png"),
+            _ => suffixed(&self.stem(image, &[""]), ".png"),
         };
-        Path::new(mask_folder(preset)).join(name)
+        Some(Path::new(preset.folder()?).join(name))
     }
 }
 

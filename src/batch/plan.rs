@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use super::comparison;
 use super::input::files::{InputFiles, names_digest};
-use super::input::listing;
-use super::input::viewpoints::view_of;
+use super::input::viewpoints::{self, view_of};
+use super::input::{folders, listing};
 use super::job::{Grouping, Job};
-use super::store::{disk, outputs};
+use super::store::{disk, downscaled, masks, outputs};
 use super::task::Task;
 use crate::error::Result;
 use crate::io::Cameras;
@@ -32,12 +32,18 @@ impl Plan {
     pub fn new(mut job: Job) -> Result<Plan> {
         job.settings = job.settings.with_defaults(job.products.export.is_some());
         job.check()?;
-        let skipped = own_folders(&job);
-        let inputs = InputFiles::new(&job.settings, &skipped)?;
-        let mut tasks = listing::list(&job, inputs.cameras.as_ref(), &skipped)?;
+        let own = own_folders(&job);
+        let (mut tasks, skipped) = listing::list(&job, &own)?;
+        let mut inputs = InputFiles::new(&job.settings, &own, &tasks)?;
+        // A capture that is scored against itself has been searched twice.
+        if job.queries != job.settings.references {
+            inputs.warnings.extend(folders::warnings(&skipped));
+        }
+        viewpoints::assign(&mut tasks, &job, inputs.cameras.as_ref());
 
-        let others = job.pairs.iter().chain(&job.protected).map(PathBuf::as_path);
+        let others = job.pairs.iter().chain(&job.protected).cloned();
         disk::protect(inputs.all_files(&tasks).chain(others), &written_paths(&job))?;
+        job.output_dir.iter().try_for_each(|folder| masks::protect_others(folder, &tasks))?;
         if let (Some(cameras), Some(_)) = (&inputs.cameras, &job.products.export) {
             require_a_camera(cameras, &tasks)?;
         }
@@ -67,7 +73,9 @@ fn in_output_dir(job: &Job, names: &[&str]) -> Vec<PathBuf> {
 
 /// The canonical paths of the folders that hold this job's earlier output, which a search for images must skip.
 fn own_folders(job: &Job) -> Vec<PathBuf> {
-    let always = in_output_dir(job, &outputs::OWN_FOLDERS).into_iter().chain(in_output_dir(job, &["masks"]));
+    let always = in_output_dir(job, &outputs::OWN_FOLDERS)
+        .into_iter()
+        .chain(job.output_dir.iter().flat_map(|folder| downscaled::mask_folders(folder)));
     let if_claimed = in_output_dir(job, &["images"]).into_iter().chain(job.products.export.clone());
     let folders = always.chain(if_claimed.filter(|folder| disk::is_claimed(folder)));
     folders.filter_map(|folder| folder.canonicalize().ok()).collect()

@@ -11,7 +11,11 @@ const POSE_WEIGHT: f64 = 0.1;
 
 /// Sets `rank`, `best` and `tie` in the rows that have a `viewpoint`, as a run does. The order of the rows stays.
 pub fn rank(rows: &mut [Row]) {
-    let mut ranker = Ranker::new(rows.iter().filter_map(|row| row.viewpoint.as_ref()));
+    rank_with(rows, false)
+}
+
+pub fn rank_with(rows: &mut [Row], allow_copies: bool) {
+    let mut ranker = Ranker::new(rows.iter().filter_map(|row| row.viewpoint.as_ref()), allow_copies);
     let ranked: Vec<_> = rows.iter_mut().flat_map(|row| ranker.push(std::mem::take(row))).collect();
     rows.iter_mut().zip(ranked).for_each(|(row, ranked)| *row = ranked);
 }
@@ -23,12 +27,13 @@ pub struct Ranker {
     open: HashMap<String, (usize, Vec<usize>)>,
     held: VecDeque<Row>,
     released: usize,
+    allow_copies: bool,
 }
 
 impl Ranker {
     /// `viewpoints` has an entry for each candidate to come. Rows of other viewpoints pass unranked.
-    pub fn new<'a>(viewpoints: impl Iterator<Item = &'a String>) -> Ranker {
-        let mut ranker = Ranker::default();
+    pub fn new<'a>(viewpoints: impl Iterator<Item = &'a String>, allow_copies: bool) -> Ranker {
+        let mut ranker = Ranker { allow_copies, ..Ranker::default() };
         viewpoints.for_each(|name| ranker.open.entry(name.clone()).or_default().0 += 1);
         ranker
     }
@@ -55,12 +60,15 @@ impl Ranker {
 
     fn rank(&mut self, places: Vec<usize>) {
         // A pose that could not be checked must not beat those that could.
-        let usable = places.iter().map(|&place| &self.held[place]).filter(|row| row.is_usable());
+        let usable = places.iter().map(|&place| &self.held[place]).filter(|row| row.is_usable(self.allow_copies));
         let worst_pose = usable.filter_map(|row| row.pose_error).fold(0.0, f64::max);
         let standing = |place: usize| {
             let row = &self.held[place];
             let pose = row.pose_error.unwrap_or(worst_pose).max(1.0).powf(-POSE_WEIGHT);
-            ((row.is_usable(), row.status == RowStatus::Ok, row.merit().map(|merit| merit * pose)), place)
+            (
+                (row.is_usable(self.allow_copies), row.status == RowStatus::Ok, row.merit().map(|merit| merit * pose)),
+                place,
+            )
         };
         let mut standings: Vec<_> = places.iter().copied().map(standing).collect();
         // The sort is stable, so the first of equals wins.
@@ -70,7 +78,7 @@ impl Ranker {
         for (rank, (_, place)) in (1..).zip(standings) {
             let row = &mut self.held[place];
             row.rank = (row.status != RowStatus::Error).then_some(rank);
-            row.best = Some(rank == 1 && row.is_usable());
+            row.best = Some(rank == 1 && row.is_usable(self.allow_copies));
             row.tie = Some(close > 1 && rank <= close);
         }
     }
@@ -142,7 +150,7 @@ mod tests {
             row("a", RowStatus::Ok, Some(0.6), false),
             row("c", RowStatus::Ok, Some(0.1), false),
         ];
-        let mut ranker = Ranker::new(rows.iter().filter_map(|row| row.viewpoint.as_ref()));
+        let mut ranker = Ranker::new(rows.iter().filter_map(|row| row.viewpoint.as_ref()), false);
         let released = rows.map(|row| ranker.push(row));
         assert_eq!(released.each_ref().map(Vec::len), [0, 0, 0, 0, 5, 1]);
         let ranks: Vec<_> = released.iter().flatten().map(|row| (row.rank.unwrap_or(0), row.best.unwrap())).collect();

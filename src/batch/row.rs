@@ -75,7 +75,8 @@ pub struct Row {
     pub pose_error: Option<f64>,
     /// Whether the query is not the view of its camera. Such a candidate never wins.
     pub wrong_pose: Option<bool>,
-    /// Whether the query is nearly a copy of a reference, without a camera that explains it. Such a candidate never wins.
+    /// Whether the query is nearly a copy of a reference, without a camera that explains it. Such a candidate wins only
+    /// with [`Products::allow_copies`](super::Products::allow_copies).
     pub near_copy: Option<bool>,
     /// The viewpoint that it is a candidate for.
     pub viewpoint: Option<String>,
@@ -97,8 +98,8 @@ pub struct Row {
 
 impl Row {
     /// Whether it may win its viewpoint and be exported.
-    pub(super) fn is_usable(&self) -> bool {
-        self.status == RowStatus::Ok && self.near_copy != Some(true) && self.wrong_pose != Some(true)
+    pub(super) fn is_usable(&self, allow_copies: bool) -> bool {
+        self.status == RowStatus::Ok && (allow_copies || self.near_copy != Some(true)) && self.wrong_pose != Some(true)
     }
 
     /// What candidates are ranked by: `score * fidelity`, or the square of the score without a fidelity.

@@ -25,9 +25,7 @@ use crate::error::{Error, ErrorKind, Result};
 
 pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener) -> Result<(), Halt> {
     let Plan { job, inputs, .. } = plan;
-    if let Some(warning) = inputs.ignore.as_ref().and_then(|masks| masks.warning.clone()) {
-        listener.warn(warning)?;
-    }
+    inputs.warnings.iter().cloned().try_for_each(|warning| listener.warn(warning))?;
     let _export_lock = finish::reserve(&job.products, job.output_dir.as_slice())?;
     let outputs = Outputs::create(job)?;
 
@@ -42,7 +40,7 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
         shard: job.shard,
         queries: plan.all_queries,
         names: plan.names.clone(),
-        references: references.shared_files().iter().map(spelled).collect(),
+        references: references.shared_files().into_iter().map(spelled).collect(),
     };
     let journal = job.output_dir.as_ref().map(|folder| Journal::open(folder, &record, job.resume, listener));
     let journal = journal.transpose()?;
@@ -58,9 +56,17 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
     listener.scored()?;
 
     let folders: Vec<_> = outputs.iter().map(|outputs| outputs.folder.clone()).collect();
-    let finished =
-        Finished { rows: &rows, record: &record, folders: &folders, cameras: inputs.cameras.as_ref(), threads };
-    finish::write(&finished, &job.products, job.output_dir.as_deref().filter(|_| job.shard.is_none()), listener)?;
+    let (cameras, own_masks) = (inputs.cameras.as_ref(), &inputs.own_masks);
+    let finished = Finished {
+        rows: &rows,
+        record: &record,
+        folders: &folders,
+        cameras,
+        own_masks,
+        products: &job.products,
+        threads,
+    };
+    finish::write(&finished, job.output_dir.as_deref().filter(|_| job.shard.is_none()), listener)?;
     if let Some(journal) = journal {
         journal.close(&outputs::subfolders(&job.settings));
     }
@@ -70,8 +76,9 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
 /// Prepares the references that all queries share. One that cannot be read is left out.
 fn prepare_references(plan: &Plan, workers: &mut [Worker], listener: &mut Listener) -> Result<ReferenceCache, Halt> {
     let (files, mut shared) = (&plan.inputs.references, vec![]);
-    let prepared =
-        pool::map(workers, files, Phase::References, listener, |worker, file| Ok(worker.prepare(file, &plan.inputs)))?;
+    let prepared = pool::map(workers, files, Phase::References, listener, |worker, file| {
+        Ok(worker.prepare(file, &plan.inputs, plan.job.settings.background))
+    })?;
     for photos in prepared {
         match photos {
             Ok(photos) => shared.push(photos),
@@ -114,7 +121,8 @@ fn score_all(
 
     // A shard sees only some of a viewpoint's candidates, so the merge ranks them.
     let candidates = tasks.iter().filter_map(|task| task.viewpoint.as_ref());
-    let mut ranker = if job.shard.is_none() { Ranker::new(candidates) } else { Ranker::default() };
+    let mut ranker =
+        if job.shard.is_none() { Ranker::new(candidates, job.products.allow_copies) } else { Ranker::default() };
     let keeps_rows =
         job.products.paths().next().is_some() || job.writes_transforms() || job.viewpoints == Grouping::Methods;
     let (mut kept, mut frames) = (vec![], FrameReader::default());

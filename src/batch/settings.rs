@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
+use super::preset::MaskPreset;
 use super::shard::Shard;
 use super::spelling::{path_of, spelled};
 use crate::engine::Engine;
@@ -13,12 +14,12 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::model::Precision;
 
 /// The share of pixels that the method's authors train on.
-pub const DEFAULT_KEEP: f64 = 50.0;
+const DEFAULT_KEEP: f64 = 50.0;
 
 /// Everything that a row or its files depend on, apart from the engine and the contents of the input files.
 /// Results are resumed or merged only under equal settings. Start from [`Settings::default`].
 ///
-/// `depth`, `ignore`, `truth`, `partial_map` and `partial_mask` each take one file for all queries, or a folder whose files are
+/// `depth`, `ignore`, `valid`, `truth`, `partial_map` and `partial_mask` each take one file for all queries, or a folder whose files are
 /// named as the queries are.
 // Every field that is serialised is stored and compared. A new one must default to `None`, `false` or an empty list,
 // which are not stored, so that earlier results still resume.
@@ -46,6 +47,12 @@ pub struct Settings {
     /// Leave out what is white in this image.
     #[serde(serialize_with = "path_as_text")]
     pub ignore: Option<PathBuf>,
+    /// Leave out what is black in this image, as in the masks of COLMAP and nerfstudio.
+    #[serde(serialize_with = "path_as_text")]
+    pub valid: Option<PathBuf>,
+    /// What images with alpha are laid over.
+    #[serde(skip_serializing_if = "Background::is_auto")]
+    pub background: Background,
     /// The true photos, against which rows get `psnr` and `ssim`.
     #[serde(serialize_with = "path_as_text")]
     pub truth: Option<PathBuf>,
@@ -56,30 +63,34 @@ pub struct Settings {
     pub rois: Vec<[usize; 4]>,
     /// Also write each map's own values as float32 `.npy`.
     pub npy: bool,
-    /// Write a loss mask for each query. With `keep`, `keep_above` or an export, the default is [`MaskPreset::Plain`].
+    /// Write a loss mask for each query. With `keep`, `keep_above`, `soft` or an export, the default is [`MaskPreset::Plain`].
     pub masks: Option<MaskPreset>,
-    /// The percentage of each image's foreground that its mask keeps, the best first; by default 50.
+    /// The percentage of each image's foreground that its mask keeps, the best first; by default 50, or all with `soft`.
     pub keep: Option<f64>,
     /// Instead of a percentage, keep the pixels whose quality is at least this, from 0 to 1.
     pub keep_above: Option<f64>,
+    /// Loss masks are weights from 0 to 255.
+    pub soft: bool,
 }
 
-/// Where a trainer looks for the loss mask of `a.jpg`. With serde, each is its name in lower case, and `Grut` is `3dgrut`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// What images with alpha are laid over. With serde, each is its name in lower case.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
-pub enum MaskPreset {
-    /// `masks/a.png`, with no subfolders; with cameras, also a `transforms.json` that names them.
-    Nerfstudio,
-    /// `masks/a.jpg.png`.
-    Colmap,
-    /// For 3DGRUT: `images/a_mask.png`, beside a copy of the image.
-    #[serde(rename = "3dgrut")]
-    Grut,
-    /// For graphdeco's 3DGS: `images/a.png`, with the mask as its alpha channel.
-    Alpha,
-    /// `masks/a.png`.
-    Plain,
+pub enum Background {
+    /// White if the opaque images that they are compared with have a white border, and otherwise black.
+    #[default]
+    Auto,
+    /// Black.
+    Black,
+    /// White.
+    White,
+}
+
+impl Background {
+    fn is_auto(&self) -> bool {
+        *self == Background::Auto
+    }
 }
 
 /// Fails with `rule` as the advice, unless it holds.
@@ -90,9 +101,9 @@ pub fn require(holds: bool, rule: &str) -> Result<()> {
 impl Settings {
     /// With the mask settings that the others imply, so that equal work has equal settings.
     pub(super) fn with_defaults(self, exports: bool) -> Settings {
-        let implied = exports || self.keep.or(self.keep_above).is_some();
+        let implied = exports || self.soft || self.keep.or(self.keep_above).is_some();
         let masks = self.masks.or(implied.then_some(MaskPreset::Plain));
-        let keep = self.keep.or((masks.is_some() && self.keep_above.is_none()).then_some(DEFAULT_KEEP));
+        let keep = self.keep.or((masks.is_some() && self.keep_above.is_none() && !self.soft).then_some(DEFAULT_KEEP));
         Settings { masks, keep, ..self }
     }
 
@@ -179,8 +190,17 @@ impl StoredSettings {
         self.get("model")
     }
 
-    pub fn cameras(&self) -> Option<PathBuf> {
-        self.get("cameras").map(path_of)
+    /// A setting that names a file, such as `cameras`.
+    pub fn path(&self, setting: &str) -> Option<PathBuf> {
+        self.get(setting).map(path_of)
+    }
+
+    pub fn is_soft(&self) -> bool {
+        self.get("soft").is_some()
+    }
+
+    pub fn background(&self) -> Background {
+        self.get("background").and_then(|name| serde_json::from_value(name.into()).ok()).unwrap_or_default()
     }
 
     pub fn masks(&self) -> Option<MaskPreset> {
@@ -220,12 +240,16 @@ mod tests {
             masks: Some(MaskPreset::Grut),
             keep: Some(50.0),
             keep_above: Some(1e-7),
+            valid: Some("masks".into()),
+            background: Background::White,
+            soft: true,
         };
         let expected = json!({
             "--reference": "photos .", "--cameras": "sparse/0", "--depth": "depth", "--depth-scale": "0.001",
             "--partial-map": "map.png", "--partial-mask": "mask.png", "--ignore": "sky.png",
             "--truth": "truth", "--leave-one-out": "on",
             "--roi": "1,2,3,4 0,0,10,20", "--npy": "on", "--masks": "3dgrut", "--keep": "50", "--keep-above": "0.0000001",
+            "--valid": "masks", "--background": "white", "--soft": "on",
         });
         assert_eq!(stored(&settings), expected);
     }

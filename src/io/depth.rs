@@ -3,14 +3,14 @@
 use std::io::{BufRead, BufReader, Read, Seek};
 use std::path::Path;
 
-use image::{ColorType, DynamicImage, ImageDecoder, ImageReader};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 
+use super::image::{MAX_PIXELS, exr, tiff};
 use super::npy::{self, Array, Element};
-use crate::error::{ErrorKind, OrKind, Result, fail};
+use crate::error::{Error, ErrorKind, OrKind, Result, catch_panic, fail};
 use crate::files;
 use crate::pixels::geometry::Depth;
 
-const MAX_PIXELS: u64 = 150_000_000;
 /// The largest map as `f64`, and its header.
 const MAX_BYTES: u64 = 1200 << 20;
 /// Whole numbers are millimetres, for cameras placed in metres.
@@ -18,25 +18,65 @@ const INTEGER_SCALE: f32 = 0.001;
 const PGM_MAGIC: &[u8] = b"P5";
 const MAX_PGM_HEADER_BYTES: u64 = 1 << 16;
 
-/// Reads a `.npy` file, or a 16-bit grey PNG, TIFF or PGM, of up to 150 megapixels. Its values are
-/// multiplied by `scale`: by default 1 for floats and 0.001 for integers.
+/// Blender's background is 1e10, or the largest `f16`.
+const BACKGROUND: [f32; 2] = [1e9, 65_504.0];
+const FORMATS: &str = "give a .npy file, a 16-bit grey PNG, an EXR or TIFF file, or a depth map of COLMAP's";
+
+/// Reads a `.npy` file; a 16-bit grey PNG or PGM; a TIFF or EXR file; or one of COLMAP's depth maps. It may have up to 150
+/// megapixels. Its values are multiplied by `scale`: by default 1 for floats and 0.001 for integers.
 pub fn read_depth(path: impl AsRef<Path>, scale: Option<f32>) -> Result<Depth> {
     if let Some(scale) = scale.filter(|scale| !(scale.is_finite() && *scale > 0.0)) {
         fail!(Usage, "the depth scale is {scale}; it must be a positive number");
     }
-    let path = path.as_ref();
+    read_scaled_depth(path.as_ref(), scale, None)
+}
+
+/// `integer_scale` takes the place of the default for integers.
+pub fn read_scaled_depth(path: &Path, scale: Option<f32>, integer_scale: Option<f32>) -> Result<Depth> {
     let attempt = || {
-        let mut reader = BufReader::new(files::open(path).or_kind(ErrorKind::Input)?.0);
-        match reader.fill_buf().or_kind(ErrorKind::Input)? {
-            start if start.starts_with(npy::MAGIC) => {
-                npy::declared_shape(start).as_deref().map(sides).transpose()?;
-                from_array(&npy::read(path, MAX_BYTES)?, scale)
-            }
-            start if start.starts_with(PGM_MAGIC) => from_array(&read_pgm(reader)?, scale),
-            _ => from_image(reader, scale),
+        let (file, len) = files::open(path).or_kind(ErrorKind::Input)?;
+        let mut reader = BufReader::new(file);
+        let start = reader.fill_buf().or_kind(ErrorKind::Input)?;
+        if start.starts_with(npy::MAGIC) {
+            npy::declared_shape(start).as_deref().map(sides).transpose()?;
+            return from_array(&npy::read(path, MAX_BYTES)?);
+        }
+        files::check_len(len, MAX_BYTES).or_kind(ErrorKind::Input)?;
+        match colmap_header(start) {
+            Some(header) => from_colmap(reader, header),
+            None if start.starts_with(PGM_MAGIC) => from_array(&read_pgm(reader)?),
+            None => from_image(reader),
         }
     };
-    attempt().map_err(|error| error.in_file(path))
+    let stored = catch_panic(attempt).unwrap_or_else(|_| fail!(Input, "it is damaged"));
+    stored.and_then(|stored| stored.scaled(scale, integer_scale)).map_err(|error| error.in_file(path))
+}
+
+/// A file's values, before their scale.
+struct StoredDepth {
+    values: Vec<f32>,
+    size: (usize, usize),
+    are_integers: bool,
+}
+
+impl StoredDepth {
+    /// Takes the one channel that holds anything, or the value that the first three share.
+    fn of_pixels(pixels: &[f32], channels: usize, (width, height): (u32, u32), are_integers: bool) -> Result<Self> {
+        let colours = if channels < 3 { 1 } else { 3 };
+        let channel = |channel: usize| pixels[channel..].iter().step_by(channels).copied();
+        let mut used = (0..colours).filter(|&at| channel(at).any(|value| value != 0.0));
+        let first = used.next().unwrap_or(0);
+        if !used.all(|other| channel(other).map(f32::to_bits).eq(channel(first).map(f32::to_bits))) {
+            return Err(Error::new(ErrorKind::Input, "it is a colour picture, not depth").advise(FORMATS));
+        }
+        Ok(StoredDepth { values: channel(first).collect(), size: (width as usize, height as usize), are_integers })
+    }
+
+    fn scaled(mut self, scale: Option<f32>, integer_scale: Option<f32>) -> Result<Depth> {
+        let scale = scale.unwrap_or(if self.are_integers { integer_scale.unwrap_or(INTEGER_SCALE) } else { 1.0 });
+        self.values.iter_mut().for_each(|value| *value *= scale);
+        Depth::new(self.values, self.size.0, self.size.1)
+    }
 }
 
 fn check_size(width: u64, height: u64) -> Result<()> {
@@ -56,14 +96,39 @@ fn sides(shape: &[usize]) -> Result<(usize, usize)> {
     check_size(width as u64, height as u64).map(|()| (width, height))
 }
 
-fn from_array(array: &Array, scale: Option<f32>) -> Result<Depth> {
-    let (width, height) = sides(&array.shape)?;
-    let scale = match array.element {
-        Element::Bool | Element::U8 | Element::I8 => fail!(Input, "its values have 8 bits, too few for depth"),
-        Element::F16 | Element::F32 | Element::F64 => scale.unwrap_or(1.0),
-        _ => scale.unwrap_or(INTEGER_SCALE),
-    };
-    Depth::new(array.to_f32().into_iter().map(|value| value * scale).collect(), width, height)
+fn from_array(array: &Array) -> Result<StoredDepth> {
+    let size = sides(&array.shape)?;
+    if matches!(array.element, Element::Bool | Element::U8 | Element::I8) {
+        fail!(Input, "its values have 8 bits, too few for depth");
+    }
+    let are_integers = !matches!(array.element, Element::F16 | Element::F32 | Element::F64);
+    Ok(StoredDepth { values: array.to_f32(), size, are_integers })
+}
+
+/// `WIDTH&HEIGHT&CHANNELS&`, and then its length.
+fn colmap_header(start: &[u8]) -> Option<[u64; 4]> {
+    let mut fields = start.split_inclusive(|&byte| byte == b'&');
+    let fields = [fields.next()?, fields.next()?, fields.next()?];
+    let [width, height, channels] = fields.map(|field| str::from_utf8(field.strip_suffix(b"&")?).ok()?.parse().ok());
+    Some([width?, height?, channels?, fields.concat().len() as u64])
+}
+
+fn from_colmap(mut reader: impl BufRead, [width, height, channels, header]: [u64; 4]) -> Result<StoredDepth> {
+    if channels != 1 {
+        fail!(Input, "it has {channels} channels, as COLMAP's normal maps do; give those in depth_maps");
+    }
+    reader.consume(header as usize);
+    from_array(&read_rest(reader, [width, height], Element::F32, 4)?)
+}
+
+/// The little-endian values that follow a header.
+fn read_rest(reader: impl Read, [width, height]: [u64; 2], element: Element, element_bytes: u64) -> Result<Array> {
+    check_size(width, height)?;
+    let (mut bytes, len) = (vec![], element_bytes * (width * height));
+    if (reader.take(len).read_to_end(&mut bytes).or_kind(ErrorKind::Input)? as u64) < len {
+        fail!(Input, "it is cut short: the file ends before the image does");
+    }
+    Ok(Array { shape: vec![height as usize, width as usize], element, bytes })
 }
 
 /// The width, the height and the largest value, each ended by white space or a comment.
@@ -87,36 +152,49 @@ fn read_pgm(mut reader: impl BufRead) -> Result<Array> {
     if !(256..=u16::MAX.into()).contains(&largest) {
         fail!(Input, "its values go up to {largest}; depth in a PGM file has 9 to 16 bits");
     }
-    check_size(width, height)?;
-    let (mut bytes, len) = (vec![], 2 * (width * height));
-    if (reader.take(len).read_to_end(&mut bytes).or_kind(ErrorKind::Input)? as u64) < len {
-        fail!(Input, "it is cut short: the file ends before the image does");
-    }
-    bytes.chunks_mut(2).for_each(<[u8]>::reverse);
-    Ok(Array { shape: vec![height as usize, width as usize], element: Element::U16, bytes })
+    let mut array = read_rest(reader, [width, height], Element::U16, 2)?;
+    array.bytes.chunks_mut(2).for_each(<[u8]>::reverse);
+    Ok(array)
 }
 
-fn from_image(reader: impl BufRead + Seek, scale: Option<f32>) -> Result<Depth> {
+fn from_image(reader: impl BufRead + Seek) -> Result<StoredDepth> {
     let reader = ImageReader::new(reader).with_guessed_format().or_kind(ErrorKind::Input)?;
-    if reader.format().is_none_or(|format| !format.reading_enabled()) {
-        fail!(Input, "it is not a depth map; give a .npy file or a 16-bit grey PNG");
+    let too_coarse = || Err(Error::new(ErrorKind::Input, "it is an 8-bit picture, not depth").advise(FORMATS));
+    match reader.format() {
+        Some(ImageFormat::OpenExr) => {
+            let image = exr::depth(reader.into_inner())?;
+            let mut depth = StoredDepth::of_pixels(&image, 4, image.dimensions(), false)?;
+            let is_background = |value: &&mut f32| **value >= BACKGROUND[0] || **value == BACKGROUND[1];
+            depth.values.iter_mut().filter(is_background).for_each(|value| *value = 0.0);
+            Ok(depth)
+        }
+        Some(ImageFormat::Tiff) => match tiff::Samples::read(reader.into_inner())? {
+            samples if samples.white.is_some_and(|white| white < 256.0) => too_coarse(),
+            tiff::Samples { values, channels, size, white, .. } => {
+                StoredDepth::of_pixels(&values, channels, size.into(), white.is_some())
+            }
+        },
+        Some(format) if format.reading_enabled() => {
+            let decoder = reader.into_decoder().or_kind(ErrorKind::Input)?;
+            let ((width, height), colour) = (decoder.dimensions(), decoder.color_type());
+            check_size(width.into(), height.into())?;
+            if colour.bytes_per_pixel() == colour.channel_count() {
+                return too_coarse();
+            }
+            super::image::check_size(width.into(), height.into(), 4 * u64::from(colour.bytes_per_pixel()))?;
+            let image = DynamicImage::from_decoder(decoder).or_kind(ErrorKind::Input)?;
+            let samples = image.as_bytes().as_chunks().0.iter().map(|&bytes| u16::from_ne_bytes(bytes).into());
+            StoredDepth::of_pixels(&Vec::from_iter(samples), colour.channel_count().into(), (width, height), true)
+        }
+        _ => Err(Error::new(ErrorKind::Input, "it is not a depth map").advise(FORMATS)),
     }
-    let decoder = reader.into_decoder().or_kind(ErrorKind::Input)?;
-    let (width, height) = decoder.dimensions();
-    check_size(width.into(), height.into())?;
-    if decoder.color_type() != ColorType::L16 {
-        fail!(Input, "it is a colour or 8-bit picture, not depth; give a .npy file or a 16-bit grey PNG");
-    }
-    let image = DynamicImage::from_decoder(decoder).or_kind(ErrorKind::Input)?.into_luma16();
-    let scale = scale.unwrap_or(INTEGER_SCALE);
-    Depth::new(image.iter().map(|&value| f32::from(value) * scale).collect(), width as usize, height as usize)
 }
 
 #[cfg(test)]
 mod tests {
     use std::io::Cursor;
 
-    use image::{ImageBuffer, ImageFormat};
+    use image::ImageBuffer;
 
     use super::*;
     use crate::io::mutations::mutations;
@@ -146,6 +224,7 @@ mod tests {
         for (bytes, scale) in [
             (millimetres(), None),
             (PGM.into(), None),
+            ([&b"2&1&1&"[..], &metres].concat(), None),
             (file("<f4", "False", "1, 2", &metres), None),
             (file("<f4", "False", "1, 1, 1, 2", &metres), None),
             (file("<u2", "False", "1, 2", &[0, 0, 0xd0, 0x07]), None),
@@ -161,6 +240,8 @@ mod tests {
             (vec![], "not a depth map"),
             (png(DynamicImage::new_luma8(2, 2)), "8-bit"),
             (b"P5 1 1 255 x".into(), "up to 255"),
+            (b"1&1&3&".into(), "normal maps"),
+            (b"2&1&1&1234".into(), "cut short"),
             (PGM[..PGM.len() - 1].into(), "cut short"),
             (file("<f4", "False", "2, 2, 3", &[0; 48]), "[2, 2, 3]"),
             (file("<f4", "False", "0, 2", &[]), "0 values"),
@@ -174,10 +255,12 @@ mod tests {
     #[test]
     fn a_mutated_file_is_refused_or_has_whole_rows() {
         let (image, array) = (millimetres(), file("<f4", "False", "2, 3", &[1; 24]));
-        let images = mutations(&image).map(|bytes| from_image(Cursor::new(bytes), None));
-        let arrays = mutations(&array).map(|bytes| from_array(&npy::parse(bytes)?, None));
-        let pgms = mutations(PGM).map(|bytes| from_array(&read_pgm(&bytes[..])?, None));
-        let read = images.chain(arrays).chain(pgms).flatten();
+        let images = mutations(&image).map(|bytes| from_image(Cursor::new(bytes)));
+        let arrays = mutations(&array).map(|bytes| from_array(&npy::parse(bytes)?));
+        let pgms = mutations(PGM).map(|bytes| from_array(&read_pgm(&bytes[..])?));
+        let dense =
+            mutations(b"2&1&1&12345678").flat_map(|bytes| Some(from_colmap(&bytes[..], colmap_header(&bytes)?)));
+        let read = images.chain(arrays).chain(pgms).chain(dense).flatten().flat_map(|stored| stored.scaled(None, None));
         assert!(read.map(|depth| assert_eq!(depth.width() * depth.height(), depth.values().len())).count() > 0);
     }
 }

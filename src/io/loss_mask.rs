@@ -2,17 +2,19 @@
 
 use std::path::Path;
 
-use image::{DynamicImage, GrayImage, RgbaImage};
+use image::{GrayImage, RgbaImage};
 
-use super::image::Image;
-use super::png_file::write_png;
+use super::image::{Image, is_black, is_white};
+use super::png_file::write_picture;
 use crate::engine::assessment::Assessment;
 use crate::error::Result;
 
 /// Bins of the histogram in which the cut for a share is found.
 const LEVELS: usize = 1 << 14;
-/// How far compression moves a flat background from black or white.
-const BACKGROUND_TOLERANCE: u8 = 8;
+/// A soft mask is 0 up to the first value of the combined map, and 255 from the second.
+const SOFT_RANGE: [f32; 2] = [0.5, 0.85];
+/// A background that is this good is kept, however good the foreground is: without it, floaters would grow there.
+const SOUND_BACKGROUND: f32 = 0.8;
 
 /// Each pixel of an image, kept or dropped. It is written in the order in which the image's file
 /// stores its pixels, whatever its EXIF orientation, since that is how trainers read both.
@@ -25,23 +27,11 @@ pub struct LossMask<'a> {
     kept: Vec<u8>,
 }
 
-fn is_black(colour: [u8; 3]) -> bool {
-    colour.iter().all(|&value| value <= BACKGROUND_TOLERANCE)
-}
-
-fn is_white(colour: [u8; 3]) -> bool {
-    is_black(colour.map(|value| !value))
-}
-
 /// 1 for each pixel that is neither transparent nor of the colour of a plain background.
 fn foreground(image: &Image) -> Vec<u8> {
-    let (width, height) = (image.frame().width(), image.frame().height());
-    let rows = (0..width).flat_map(|x| [x, (height - 1) * width + x]);
-    let border = rows.chain((0..height).flat_map(|y| [y * width, (y + 1) * width - 1])).map(|at| image.colour(at));
-    let quarters =
-        |test: fn([u8; 3]) -> bool| 2 * border.clone().filter(|&colour| test(colour)).count() / (width + height);
+    let (width, height) = (image.width(), image.height());
     // A background is black if a quarter of the border is. White takes three quarters, since it is often sky.
-    let (on_black, on_white) = (quarters(is_black) >= 1, quarters(is_white) >= 3);
+    let (on_black, on_white) = (image.border_quarters(is_black) >= 1, image.border_quarters(is_white) >= 3);
     let is_background = |colour| (on_black && is_black(colour)) || (on_white && is_white(colour));
     let mut counted: Vec<u8> =
         (0..width * height).map(|at| (image.is_opaque(at) && !is_background(image.colour(at))).into()).collect();
@@ -75,7 +65,7 @@ impl<'a> LossMask<'a> {
     }
 
     /// Keeps the best `share`, from 0 to 1, of the foreground: by `quality * fidelity`, or by the quality if there is no
-    /// fidelity map. A transparent, black or white background is not counted, and is kept where it is better than that
+    /// fidelity map. A transparent, black or white background is not counted, and is kept where it reaches 0.8 or that
     /// cut. Nor are ignored pixels counted.
     pub fn best_share(image: &'a Image, assessment: &Assessment, share: f64) -> Self {
         let (map, width, height) = (assessment.combined_map(), image.frame().width(), image.frame().height());
@@ -99,11 +89,30 @@ impl<'a> LossMask<'a> {
             for (&value, pixel) in row.iter().zip(&mut pixels[y * width..]) {
                 let tied = level(value) == cut && (wanted > 0 || share >= 1.0);
                 wanted = wanted.saturating_sub(u32::from(tied && *pixel == 1));
-                *pixel = if level(value) > cut || tied { 255 } else { 0 };
+                let is_sound_background = *pixel == 0 && value >= SOUND_BACKGROUND;
+                *pixel = if level(value) > cut || tied || is_sound_background { 255 } else { 0 };
             }
         });
         clear_ignored(assessment, &mut pixels, width);
         LossMask { image, kept: pixels }
+    }
+
+    /// Gives each kept pixel a weight by the combined map, which falls smoothly from 255 where that shows no fault.
+    pub(crate) fn softened(mut self, assessment: &Assessment) -> Self {
+        let (width, height) = (self.image.width(), self.image.height());
+        assessment.combined_map().for_each_resized_row(width, height, |y, row| {
+            for (kept, value) in self.kept[y * width..].iter_mut().zip(row) {
+                let share = ((value - SOFT_RANGE[0]) / (SOFT_RANGE[1] - SOFT_RANGE[0])).clamp(0.0, 1.0);
+                *kept = (f32::from(*kept) * share * share * (3.0 - 2.0 * share) + 0.5) as u8;
+            }
+        });
+        self
+    }
+
+    /// In the order in which the image's file stores its pixels.
+    pub(crate) fn into_stored(self) -> GrayImage {
+        let mask = GrayImage::from_raw(self.image.width() as u32, self.image.height() as u32, self.kept);
+        self.image.stored_like(mask.expect("there is a value for each pixel").into()).into_luma8()
     }
 
     /// The mask of the upright image, a row after another: 255 where kept and 0 elsewhere.
@@ -113,36 +122,29 @@ impl<'a> LossMask<'a> {
 
     /// Writes a grey PNG that is 255 where kept and 0 elsewhere.
     pub fn write(self, path: impl AsRef<Path>) -> Result<()> {
-        let (width, height) = (self.image.frame().width() as u32, self.image.frame().height() as u32);
-        let mask = GrayImage::from_raw(width, height, self.kept).expect("there is a value for each pixel");
-        write_stored(path.as_ref(), mask.into(), self.image)
+        write_picture(path.as_ref(), &self.into_stored().into())
     }
 
     /// Writes the image as a PNG with the mask as its alpha. Dropped pixels, and those that were
     /// transparent, are zero in all four channels.
     pub fn write_as_alpha(self, path: impl AsRef<Path>) -> Result<()> {
-        let (image, frame) = (self.image, self.image.frame());
-        let pixel = |(at, &kept): (usize, &u8)| {
-            let [r, g, b] = image.colour(at);
-            if kept != 0 && image.is_opaque(at) { [r, g, b, 255] } else { [0; 4] }
-        };
-        let pixels: Vec<_> = self.kept.iter().enumerate().map(pixel).collect();
-        let masked = RgbaImage::from_raw(frame.width() as u32, frame.height() as u32, pixels.into_flattened());
-        write_stored(path.as_ref(), masked.expect("there is a value for each pixel").into(), image)
+        write_picture(path.as_ref(), &self.image.stored_like(with_alpha(self.image, &self.kept).into()))
     }
 }
 
-fn write_stored(path: &Path, mut upright: DynamicImage, source: &Image) -> Result<()> {
-    upright.apply_orientation(source.back_to_stored());
-    let colour = if upright.has_alpha() { png::ColorType::Rgba } else { png::ColorType::Grayscale };
-    write_png(path, upright.as_bytes(), upright.width() as usize, upright.height() as usize, colour)
+/// `image` with upright `weights` as its alpha, and multiplied by them: 3DGS multiplies only its render.
+pub fn with_alpha(image: &Image, weights: &[u8]) -> RgbaImage {
+    let pixel = |(at, &weight): (usize, &u8)| {
+        let [r, g, b] = image.colour(at).map(|value| ((u16::from(value) * u16::from(weight) + 127) / 255) as u8);
+        if weight != 0 && image.is_opaque(at) { [r, g, b, weight] } else { [0; 4] }
+    };
+    let pixels: Vec<_> = weights.iter().enumerate().map(pixel).collect();
+    let masked = RgbaImage::from_raw(image.width() as u32, image.height() as u32, pixels.into_flattened());
+    masked.expect("there is a value for each pixel")
 }
 
-/// A mask that was written for `source`, as a file of its own or as alpha: grey, and upright as `source` is.
-pub fn read_loss_mask(path: &Path, is_alpha: bool, source: &Image) -> Result<Image> {
+/// A mask that was written for `source`, as a file of its own or as alpha, turned upright as `source` is.
+pub fn read_loss_mask(path: &Path, is_alpha: bool, source: &Image) -> Result<GrayImage> {
     let stored = Image::open(path)?;
-    let is_kept = |at: usize| if is_alpha { stored.is_opaque(at) } else { stored.colour(at)[0] > 0 };
-    let kept = (0..stored.width() * stored.height()).map(|at| if is_kept(at) { 255 } else { 0 }).collect();
-    let kept = GrayImage::from_raw(stored.width() as u32, stored.height() as u32, kept);
-    Ok(source.upright_like(kept.expect("there is a value for each pixel")))
+    Ok(source.upright_like(stored.plane(|at| if is_alpha { stored.alpha(at) } else { stored.colour(at)[0] })))
 }

@@ -4,22 +4,23 @@ mod cameras;
 mod deflate;
 mod depth;
 pub(crate) mod ffmpeg;
-mod image;
-mod jpeg;
-mod loss_mask;
+pub(crate) mod image;
+pub(crate) mod loss_mask;
 mod maps;
 #[cfg(test)]
 mod mutations;
 pub(crate) mod npy;
-mod png_file;
+pub(crate) mod paths;
+pub(crate) mod png_file;
+pub(crate) mod points;
 mod tensors;
 mod video;
 
 pub use self::cameras::{Cameras, View};
 pub use self::depth::read_depth;
+pub(crate) use self::depth::read_scaled_depth;
 pub use self::image::Image;
 pub use self::loss_mask::LossMask;
-pub(crate) use self::loss_mask::read_loss_mask;
 pub(crate) use self::maps::heat_opacity;
 pub use self::maps::{heat_color, heatmap, write_heatmap, write_map_npy, write_map_png};
 pub use self::tensors::{read_tensor, write_tensor};

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use image::DynamicImage;
 use png::ColorType;
 use png::chunk::IDAT;
 
@@ -62,6 +63,16 @@ pub fn write_png(path: &Path, pixels: &[u8], width: usize, height: usize, colour
         file.write_image_data(pixels)?;
         Ok(file.finish()?)
     })
+}
+
+/// [`write_png`] for an image of 8-bit grey, RGB or RGBA.
+pub fn write_picture(path: &Path, picture: &DynamicImage) -> Result<()> {
+    let colour = match picture.color().channel_count() {
+        1 => ColorType::Grayscale,
+        3 => ColorType::Rgb,
+        _ => ColorType::Rgba,
+    };
+    write_png(path, picture.as_bytes(), picture.width() as usize, picture.height() as usize, colour)
 }
 
 #[cfg(test)]

@@ -93,10 +93,12 @@ fn output_fields_keep_their_names() {
 fn flags_and_their_values_keep_their_names() {
     let sandbox = Sandbox::new();
     let engine = "--model --offline --precision f32 int8 --threads --checkpoint --size";
-    let delivery = "--format text jsonl csv --fail-below --report --export -q --quiet --cameras";
+    let delivery = "--format text jsonl csv --fail-below --report --export -q --quiet --cameras --export-above \
+                    --undistort --allow-copies";
     let score = "-r --reference --pairs -o --output-dir --npy --viewpoints auto folders none --resume --shard --depth \
                  --depth-scale --partial-map --partial-mask --minmax --fast --roi --ignore --keep --keep-above \
-                 --masks nerfstudio colmap 3dgrut alpha plain";
+                 --masks nerfstudio colmap 3dgrut alpha plain gsplat 3dgs brush lichtfeld opensplat --soft --valid \
+                 --background black white";
     let stream = "-r --reference --save-reference --save-after --latest --changes-only --name --ignore --roi \
                   --alarm-after --max-shift --min-score --on-alarm --on-clear --frame-size --stride --rows --fps \
                   --pixel-format i420 nv12 yuyv rgb24 bgr24 bgrx gray --range full limited --matrix bt601 bt709";

@@ -5,7 +5,7 @@ use image::{ImageBuffer, Luma, RgbImage};
 use priqa::{Camera, CameraModel, Depth, ErrorKind, Frame, PixelFormat, Query, Status};
 use serde_json::json;
 
-use crate::support::{CLEAN, ENGINE, Sandbox, noise};
+use crate::support::{CLEAN, ENGINE, QUERY, Sandbox, noise};
 
 const SIDE: u32 = 224;
 const DISTANCE: f64 = 2.0;
@@ -132,6 +132,21 @@ fn the_command_reprojects_and_warns_of_a_wrong_unit() {
 }
 
 #[test]
+fn a_wrong_unit_is_told_although_the_cameras_are_close() {
+    let sandbox = Sandbox::new();
+    sandbox.copy(QUERY, "renders/a.png");
+    sandbox.copy(CLEAN, "photos/b.png");
+    sandbox.write("depth/a.png", []);
+    image::ImageBuffer::from_pixel(37, 25, image::Luma([2000u16])).save(sandbox.path("depth/a.png")).unwrap();
+    let frames = [("a", 0.0), ("b", 0.005)].map(|(name, x)| {
+        serde_json::json!({ "file_path": name, "transform_matrix": [[1, 0, 0, x], [0, 1, 0, 0], [0, 0, 1, 0]] })
+    });
+    sandbox.write("transforms.json", serde_json::json!({ "fl_x": 400, "frames": frames }).to_string());
+    assert!(sandbox.run(&SCORE).expect(0, &[]).rows()[0]["warning"].is_null());
+    sandbox.run(&[&SCORE[..], &["--depth-scale", "1"]].concat()).expect(0, &["millimetres", "--depth-scale"]);
+}
+
+#[test]
 fn missing_and_unreadable_geometry_names_the_file_and_the_batch_goes_on() {
     let sandbox = scene();
     sandbox.copy(sandbox.path("renders/2.png"), "renders/stray.png");
@@ -142,6 +157,6 @@ fn missing_and_unreadable_geometry_names_the_file_and_the_batch_goes_on() {
     assert_eq!(statuses, ["ok", "error", "error", "error"]);
 
     let cameras = std::fs::read_to_string(sandbox.path("transforms.json")).unwrap();
-    sandbox.write("transforms.json", cameras.replacen('{', r#"{"camera_model": "OPENCV_FISHEYE","#, 1));
-    sandbox.run(&SCORE).expect(3, &["transforms.json", "\"OPENCV_FISHEYE\" is not supported"]);
+    sandbox.write("transforms.json", cameras.replacen('{', r#"{"camera_model": "FOV","#, 1));
+    sandbox.run(&SCORE).expect(3, &["transforms.json", "\"FOV\" is not supported"]);
 }

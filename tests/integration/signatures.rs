@@ -228,7 +228,7 @@ fn variants_keep_their_names() {
     );
     use CameraModel::*;
     assert_eq!(
-        [SimplePinhole, Pinhole, SimpleRadial, Radial, OpenCv, FullOpenCv].map(CameraModel::name),
-        ["SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV", "FULL_OPENCV"]
+        [SimplePinhole, Pinhole, SimpleRadial, Radial, OpenCv, FullOpenCv, OpenCvFisheye].map(CameraModel::name),
+        ["SIMPLE_PINHOLE", "PINHOLE", "SIMPLE_RADIAL", "RADIAL", "OPENCV", "FULL_OPENCV", "OPENCV_FISHEYE"]
     );
 }

@@ -422,6 +422,11 @@ typedef struct PriqaQueryOptions {
 #define PRIQA_CAMERA_FULL_OPENCV 6
 
 /**
+ * fx, fy, cx, cy, k1, k2, k3, k4
+ */
+#define PRIQA_CAMERA_OPENCV_FISHEYE 7
+
+/**
  * Red, green, blue.
  */
 #define PRIQA_FORMAT_RGB 1

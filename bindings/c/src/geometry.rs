@@ -29,6 +29,8 @@ pub const PRIQA_CAMERA_RADIAL: PriqaCameraModel = 4;
 pub const PRIQA_CAMERA_OPENCV: PriqaCameraModel = 5;
 /// fx, fy, cx, cy, k1, k2, p1, p2, k3, k4, k5, k6
 pub const PRIQA_CAMERA_FULL_OPENCV: PriqaCameraModel = 6;
+/// fx, fy, cx, cy, k1, k2, k3, k4
+pub const PRIQA_CAMERA_OPENCV_FISHEYE: PriqaCameraModel = 7;
 
 impl PriqaCamera {
     pub(crate) fn of_image(&self, image: &PriqaImage) -> Camera {
@@ -55,6 +57,7 @@ pub unsafe extern "C" fn priqa_camera_new(
             PRIQA_CAMERA_RADIAL => CameraModel::Radial,
             PRIQA_CAMERA_OPENCV => CameraModel::OpenCv,
             PRIQA_CAMERA_FULL_OPENCV => CameraModel::FullOpenCv,
+            PRIQA_CAMERA_OPENCV_FISHEYE => CameraModel::OpenCvFisheye,
             other => return Err(Failure::unknown("camera model", other)),
         };
         // SAFETY: the caller passes null or `parameter_count` values.

@@ -26,6 +26,9 @@ pub struct SettingsFields {
     masks: Option<String>,
     keep: Option<f64>,
     keep_above: Option<f64>,
+    valid: Option<PathBuf>,
+    background: String,
+    soft: bool,
 }
 
 #[derive(FromPyObject)]
@@ -40,8 +43,8 @@ pub struct JobFields {
     protected: Vec<PathBuf>,
 }
 
-/// The report's file and the data set's folder.
-type ProductFields = (Option<PathBuf>, Option<PathBuf>);
+/// `report`, `export`, `export_above`, `undistort` and `allow_copies`.
+type ProductFields = (Option<PathBuf>, Option<PathBuf>, Option<f64>, bool, bool);
 /// A row's `rank`, `best` and `tie`.
 type Standing = (Option<usize>, Option<bool>, Option<bool>);
 
@@ -58,13 +61,16 @@ fn settings(fields: SettingsFields) -> Result<Settings, Failure> {
     (settings.truth, settings.leave_one_out) = (fields.truth, fields.leave_one_out);
     (settings.rois, settings.npy) = (fields.rois, fields.npy);
     (settings.keep, settings.keep_above) = (fields.keep, fields.keep_above);
+    (settings.valid, settings.soft) = (fields.valid, fields.soft);
+    let background = serde_json::from_value(fields.background.to_lowercase().into());
+    settings.background = background.map_err(|cause| bad("background", cause))?;
     settings.masks = masks.transpose().map_err(|cause| bad("masks", cause))?;
     Ok(settings)
 }
 
 fn products(fields: ProductFields) -> Products {
     let mut products = Products::default();
-    (products.report, products.export) = fields;
+    (products.report, products.export, products.export_above, products.undistort, products.allow_copies) = fields;
     products
 }
 

@@ -4,13 +4,13 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use numpy::PyReadonlyArray2;
-use priqa::CameraModel::{self, FullOpenCv, OpenCv, Pinhole, Radial, SimplePinhole, SimpleRadial};
+use priqa::CameraModel::{self, FullOpenCv, OpenCv, OpenCvFisheye, Pinhole, Radial, SimplePinhole, SimpleRadial};
 use pyo3::prelude::*;
 
 use crate::calls::{Failure, detached};
 use crate::picture::Picture;
 
-const MODELS: [CameraModel; 6] = [SimplePinhole, Pinhole, SimpleRadial, Radial, OpenCv, FullOpenCv];
+const MODELS: [CameraModel; 7] = [SimplePinhole, Pinhole, SimpleRadial, Radial, OpenCv, FullOpenCv, OpenCvFisheye];
 
 /// One image's intrinsics and pose.
 #[pyclass(frozen, module = "priqa._native")]

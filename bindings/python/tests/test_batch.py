@@ -31,6 +31,18 @@ def test_rows_and_files_are_the_commands(engine, views, tmp_path):
     assert (tmp_path / "report.html").is_file()
 
 
+def test_an_export_takes_the_commands_options(engine, tmp_path):
+    settings = {"masks": "brush", "soft": True, "background": "white", "valid": CLEAN}
+    for least, names in [(0.1, ["query.png", "reference.png"]), (1, ["reference.png"])]:
+        with pytest.warns(UserWarning, match="no cameras"):
+            rows = priqa.score_files(engine, QUERY, REFERENCE, export=tmp_path, export_above=least, **settings)
+        assert sorted(file.name for file in (tmp_path / "masks").iterdir()) == names
+    assert rows[0]["score"] == command_rows(QUERY, "-r", REFERENCE, "--valid", CLEAN)[0]["score"]
+    assert priqa.score_files(engine, REFERENCE, REFERENCE, allow_copies=True)[0]["near_copy"]
+    with pytest.raises(priqa.Error, match="cameras"):
+        priqa.score_files(engine, QUERY, REFERENCE, export=tmp_path, undistort=True)
+
+
 def test_shards_merge_and_rank_as_one_run(engine, views, tmp_path):
     whole, out = priqa.score_files(engine, views, REFERENCE), tmp_path / "out"
     parts = [priqa.score_files(engine, views, REFERENCE, output_dir=out, shard=f"{i}/2") for i in range(2)]

@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::points::Point;
 use super::views::Entry;
 use crate::error::Result;
 use crate::files::write_whole;
-use crate::pixels::geometry::Camera;
+use crate::io::points::Point;
+use crate::pixels::geometry::{Camera, CameraModel};
 
 const PINHOLE: u32 = 1;
 const OPENCV: u32 = 4;
+const OPENCV_FISHEYE: u32 = 5;
 const FULL_OPENCV: u32 = 6;
 
 fn floats(values: impl IntoIterator<Item = f64>) -> Vec<u8> {
@@ -20,14 +21,15 @@ fn floats(values: impl IntoIterator<Item = f64>) -> Vec<u8> {
 /// A record of `cameras.bin` without its id, in the simplest model that holds the lens.
 fn lens(camera: &Camera) -> Vec<u8> {
     let distortion = camera.distortion();
-    let (model, terms) = match distortion.iter().rposition(|&term| term != 0.0) {
-        None => (PINHOLE, 0),
-        Some(..4) => (OPENCV, 4),
-        Some(_) => (FULL_OPENCV, 8),
+    let with_terms = |count: usize| [&camera.intrinsics(), &distortion[..count]].concat();
+    let (model, parameters) = match distortion.iter().rposition(|&term| term != 0.0) {
+        _ if camera.model() == CameraModel::OpenCvFisheye => (OPENCV_FISHEYE, camera.parameters()),
+        None => (PINHOLE, with_terms(0)),
+        Some(..4) => (OPENCV, with_terms(4)),
+        Some(_) => (FULL_OPENCV, with_terms(8)),
     };
     let size = [camera.width(), camera.height()].map(|side| (side as u64).to_le_bytes());
-    let parameters = floats(camera.intrinsics().into_iter().chain(distortion.into_iter().take(terms)));
-    [&model.to_le_bytes(), size.as_flattened(), &parameters].concat()
+    [&model.to_le_bytes(), size.as_flattened(), &floats(parameters)].concat()
 }
 
 fn write_records(file: &Path, mut records: impl ExactSizeIterator<Item = Vec<u8>>) -> Result<()> {

@@ -8,10 +8,15 @@ use crate::batch::settings::Settings;
 use crate::batch::task::Task;
 use crate::engine::assessment::Assessment;
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::{Cameras, Image, read_depth};
+use crate::io::{Cameras, Image, View, read_scaled_depth};
 use crate::pixels::geometry::{Camera, Depth};
 
-const EXTENSIONS: [&str; 5] = ["npy", "png", "tif", "tiff", "pgm"];
+const EXTENSIONS: [&str; 7] = ["npy", "png", "exr", "tif", "tiff", "pgm", "bin"];
+/// Depth is taken for millimetres among cameras in metres if its median is above the first, and is the second times the
+/// spread of all cameras or the third times the distance to the reference's. Such a scene shows no parallax to test.
+const MILLIMETRES: [f64; 3] = [100.0, 500.0, 3000.0];
+/// Cameras this close, over the depth, stand in one place.
+const SAME_PLACE: f64 = 1e-7;
 
 /// The depth files of a run.
 pub struct Depths {
@@ -31,13 +36,14 @@ impl Depths {
         Ok(files.map(|files| Depths { files, scale: settings.depth_scale }))
     }
 
-    pub fn file_of(&self, task: &Task) -> Result<&Path> {
-        self.files.of_view(task)
+    /// `view` is that of the task's camera, whose frame may name a file.
+    pub fn file_of<'a>(&'a self, task: &Task, view: Option<&'a View>) -> Result<&'a Path> {
+        self.files.of_view(task).or_else(|error| view.and_then(|view| view.depth.as_deref()).ok_or(error))
     }
 
-    pub fn read(&self, task: &Task, camera: &Camera) -> Result<QueryDepth<'_>> {
-        let depth_file = self.file_of(task)?;
-        let depth = read_depth(depth_file, self.scale)?;
+    pub fn read<'a>(&'a self, task: &Task, view: Option<&'a View>, camera: &Camera) -> Result<QueryDepth<'a>> {
+        let depth_file = self.file_of(task, view)?;
+        let depth = read_scaled_depth(depth_file, self.scale, view.and_then(|view| view.integer_depth_scale))?;
         if camera.resized(depth.width(), depth.height()).is_err() {
             let ([width, height], size) = ([camera.width(), camera.height()], (depth.width(), depth.height()));
             let cause = format!("it is {}x{}, which is not its image's {width}x{height} resized", size.0, size.1);
@@ -55,7 +61,8 @@ pub fn camera_of(cameras: &Cameras, file: &Path, viewpoint: Option<&str>, image:
 }
 
 impl QueryDepth<'_> {
-    pub fn warning(&self, task: &Task, assessment: &Assessment) -> Option<String> {
+    /// `distances` are the spread of all cameras, and the distance from the query's to its reference's.
+    pub fn warning(&self, task: &Task, assessment: &Assessment, distances: [f64; 2]) -> Option<String> {
         let (query, file) = (task.query.display(), self.depth_file.display());
         if assessment.geometry_disagrees() {
             return Some(format!(
@@ -63,7 +70,21 @@ impl QueryDepth<'_> {
                  check `depth_scale` and the poses' axes"
             ));
         }
-        let known = self.depth.values().iter().any(|value| value.is_finite() && *value > 0.0);
-        (!known).then(|| format!("{query}: the depth in {file} is unknown everywhere: no value is positive and finite"))
+        let mut known = Vec::from_iter(self.depth.values().iter().filter(|value| value.is_finite() && **value > 0.0));
+        if known.is_empty() {
+            return Some(format!(
+                "{query}: the depth in {file} is unknown everywhere: no value is positive and finite"
+            ));
+        }
+        let middle = known.len() / 2;
+        let median = f64::from(**known.select_nth_unstable_by(middle, |a, b| a.total_cmp(b)).1);
+        let dwarfs = |(distance, times): (f64, &f64)| distance > SAME_PLACE * median && median > times * distance;
+        (median > MILLIMETRES[0] && distances.into_iter().zip(&MILLIMETRES[1..]).any(dwarfs)).then(|| {
+            format!(
+                "{query}: the depth in {file} and the cameras disagree: it is about {median:.0}, and they are {:.3} apart; \
+                 if it is in millimetres, set `depth_scale` to 0.001",
+                distances[1]
+            )
+        })
     }
 }

@@ -11,12 +11,13 @@ use sha2::{Digest, Sha256};
 use super::companions::Companions;
 use super::depth::Depths;
 use super::folders;
-use super::ignore::IgnoreMasks;
+use super::own_masks::OwnMasks;
+use super::viewpoints::view_of;
 use crate::batch::settings::Settings;
 use crate::batch::spelling::spelled;
 use crate::batch::task::{Task, VideoFrame};
-use crate::error::Result;
-use crate::io::Cameras;
+use crate::error::{Error, Result};
+use crate::io::{Cameras, View};
 
 /// A larger file is identified by its length and modification time, so that it is refused without being read.
 const MAX_HASHED_BYTES: u64 = 512 << 20;
@@ -27,11 +28,13 @@ pub struct InputFiles {
     /// The caller's partial maps, and their masks.
     pub partials: Option<[Companions; 2]>,
     pub cameras: Option<Cameras>,
-    pub ignore: Option<IgnoreMasks>,
+    pub own_masks: OwnMasks,
     pub depths: Option<Depths>,
     pub truths: Option<Companions>,
     /// The size of the scene, as far as the cameras tell.
     pub camera_spread: f64,
+    /// What is amiss with these files, though a run can go on.
+    pub warnings: Vec<Error>,
     /// Each video is read once for all its frames.
     videos: Mutex<HashMap<Arc<Path>, String>>,
     /// The files that every row depends on, and their digest.
@@ -40,28 +43,41 @@ pub struct InputFiles {
 }
 
 impl InputFiles {
-    /// `skipped` are the folders that this run writes to.
-    pub fn new(settings: &Settings, skipped: &[PathBuf]) -> Result<InputFiles> {
-        let expand =
-            |path: &PathBuf| if path.is_dir() { folders::some_images(path, skipped) } else { Ok(vec![path.clone()]) };
-        let references = settings.references.iter().map(expand).collect::<Result<Vec<_>>>()?.concat();
+    /// `own` are the folders that this run writes to, and `tasks` tell which of a scene's models is meant.
+    pub fn new(settings: &Settings, own: &[PathBuf], tasks: &[Task]) -> Result<InputFiles> {
+        let (mut references, mut warnings) = (vec![], vec![]);
+        for path in &settings.references {
+            if path.is_dir() {
+                let found = folders::some_images(path, own)?;
+                references.extend(found.files);
+                warnings.extend(folders::warnings(&found.skipped));
+            } else {
+                references.push(path.clone());
+            }
+        }
         let partials = match (&settings.partial_map, &settings.partial_mask) {
             (Some(map), Some(mask)) => Some([Companions::new(map)?, Companions::new(mask)?]),
             _ => None,
         };
         let cameras = settings.cameras.as_ref().map(Cameras::open).transpose()?;
+        let images = references.iter().chain(tasks.iter().flat_map(|task| task.reference.iter().chain([&task.query])));
+        let cameras = cameras.map(|cameras| cameras.with_model_of(images));
+        warnings.extend(cameras.as_ref().and_then(spoilt_views));
         let mut shared = references.clone();
         shared.extend(cameras.iter().flat_map(Cameras::files).cloned());
         let mut shared_digest = Sha256::new();
         shared.iter().for_each(|file| add_file(&mut shared_digest, file));
-        let (ignore, depths) = (settings.ignore.as_deref().map(IgnoreMasks::new).transpose()?, Depths::new(settings)?);
+        let mut own_masks = OwnMasks::new(settings.ignore.as_deref(), settings.valid.as_deref(), cameras.as_ref())?;
+        warnings.append(&mut own_masks.warnings);
+        let depths = Depths::new(settings)?;
         let truths = settings.truth.as_deref().map(Companions::new).transpose()?;
         let (camera_spread, videos) = (cameras.as_ref().map_or(0.0, Cameras::spread), Mutex::default());
         Ok(InputFiles {
             references,
             partials,
             cameras,
-            ignore,
+            own_masks,
+            warnings,
             depths,
             truths,
             camera_spread,
@@ -71,31 +87,49 @@ impl InputFiles {
         })
     }
 
-    /// The files that only this task depends on.
-    fn files_of<'a>(&'a self, task: &'a Task) -> Vec<&'a Path> {
-        let mut files = vec![task.query.as_path()];
-        files.extend(task.reference.as_deref());
-        files.extend(self.partials.iter().flatten().filter_map(|companions| companions.of(task).ok()));
-        files.extend(self.ignore.as_ref().and_then(|masks| masks.file_of(task).ok()));
-        files.extend(self.depths.as_ref().and_then(|depths| depths.file_of(task).ok()));
-        files.extend(self.truths.as_ref().and_then(|truths| truths.of_view(task).ok()));
-        files
+    /// The view of a task's camera, if it has one.
+    pub fn view_of(&self, task: &Task) -> Option<&View> {
+        view_of(self.cameras.as_ref()?, &task.query, task.viewpoint.as_deref()).ok()
     }
 
-    pub fn all_files<'a>(&'a self, tasks: &'a [Task]) -> impl Iterator<Item = &'a Path> {
-        let videos = tasks.iter().filter_map(|task| Some(&*task.frame.as_ref()?.video));
-        self.shared.iter().map(PathBuf::as_path).chain(tasks.iter().flat_map(|task| self.files_of(task))).chain(videos)
+    /// The files that only this task depends on.
+    fn files_of(&self, task: &Task) -> Vec<PathBuf> {
+        let (mut files, view) = (vec![task.query.as_path()], self.view_of(task));
+        let masks = self.own_masks.of_query(task, view).unwrap_or_default();
+        files.extend(task.reference.as_deref());
+        files.extend(self.partials.iter().flatten().filter_map(|companions| companions.of(task).ok()));
+        files.extend(masks.iter().map(|mask| mask.path.as_path()));
+        files.extend(self.depths.as_ref().and_then(|depths| depths.file_of(task, view).ok()));
+        files.extend(self.truths.as_ref().and_then(|truths| truths.of_view(task).ok()));
+        files.into_iter().map(PathBuf::from).collect()
+    }
+
+    pub fn all_files(&self, tasks: &[Task]) -> impl Iterator<Item = PathBuf> {
+        let videos = tasks.iter().filter_map(|task| Some(task.frame.as_ref()?.video.to_path_buf()));
+        let view = |photo: &Path| self.cameras.as_ref()?.find(photo).ok();
+        let masks = self.references.iter().flat_map(move |photo| self.own_masks.of_photo(photo, view(photo)));
+        let own = tasks.iter().flat_map(|task| self.files_of(task));
+        self.shared.iter().cloned().chain(own).chain(videos).chain(masks.map(|mask| mask.path))
     }
 
     pub fn digest(&self, task: &Task) -> String {
         let mut digest = self.shared_digest.clone();
-        self.files_of(task).into_iter().for_each(|file| add_file(&mut digest, file));
+        self.files_of(task).into_iter().for_each(|file| add_file(&mut digest, &file));
         if let Some(VideoFrame { video, .. }) = &task.frame {
             let mut videos = self.videos.lock().unwrap_or_else(PoisonError::into_inner);
             digest.update(videos.entry(video.clone()).or_insert_with(|| description(video).unwrap_or_default()));
         }
         short(digest)
     }
+}
+
+fn spoilt_views(cameras: &Cameras) -> Option<Error> {
+    let mut faults = cameras.views().iter().filter_map(View::fault);
+    let first = faults.next()?.in_file(&cameras.files()[cameras.files().len() - 1]);
+    Some(match faults.count() {
+        0 => first,
+        others => first.advise(format_args!("nor can those of {others} more images")),
+    })
 }
 
 /// A digest of the paths of all queries and of their own references.

@@ -1,51 +1,90 @@
 //! Finds the images in a folder.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{Error, ErrorKind, OrKind, Result};
+use crate::io::ffmpeg;
+use crate::io::image::conversion_advice;
 
 pub const EXTENSIONS: [&str; 9] = ["png", "jpg", "jpeg", "jfif", "webp", "tif", "tiff", "bmp", "exr"];
 
+/// What captures keep beside their images. Any other file that a search skips is reported.
+const SIDECARS: [&str; 24] = [
+    "json", "jsonl", "txt", "csv", "md", "html", "xml", "xmp", "yaml", "yml", "toml", "ini", "log", "aae", "db", "npy",
+    "npz", "bin", "ply", "pt", "py", "sh", "priqa", "onnx",
+];
+/// The most skipped files that one message names.
+const NAMED: usize = 10;
+
+/// What a search of folders found.
+#[derive(Default)]
+pub struct Found {
+    pub files: Vec<PathBuf>,
+    /// The files of other formats.
+    pub skipped: Vec<PathBuf>,
+}
+
+/// A warning for each remedy that some of `skipped` need.
+pub fn warnings(skipped: &[PathBuf]) -> Vec<Error> {
+    let mut by_advice = BTreeMap::<_, Vec<_>>::new();
+    for file in skipped {
+        let advice = if ffmpeg::is_video(file) { "name a video itself to score it" } else { conversion_advice(file) };
+        by_advice.entry(advice).or_default().push(file.display().to_string());
+    }
+    let warning = |(advice, mut names): (&str, Vec<String>)| {
+        let more = names.split_off(names.len().min(NAMED)).len();
+        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        let cause = format!("skipped, as of no image format that is read: {}{more}", names.join(", "));
+        Error::new(ErrorKind::Input, cause).advise(advice)
+    };
+    by_advice.into_iter().map(warning).collect()
+}
+
 /// The files below `folder`, in natural order. Hidden files and folders are left out. An entry that
-/// cannot be read is listed too, so that it gets its error row. `skipped` holds canonical paths.
-fn files(folder: &Path, extensions: &[&str], skipped: &[PathBuf]) -> Result<Vec<PathBuf>> {
+/// cannot be read is listed too, so that it gets its error row. `own` holds the canonical paths of folders to leave out.
+fn search(folder: &Path, extensions: &[&str], own: &[PathBuf]) -> Result<Found> {
     let walk = WalkDir::new(folder).follow_links(true).sort_by(|a, b| {
         let (a, b) = (a.file_name(), b.file_name());
         natord::compare_ignore_case(&a.to_string_lossy(), &b.to_string_lossy()).then(a.cmp(b))
     });
-    let is_wanted = |path: &Path| {
+    let is_among = |path: &Path, extensions: &[&str]| {
         path.extension().is_some_and(|own| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
     };
-    let mut found = vec![];
+    let (is_wanted, mut found) = (|path: &Path| is_among(path, extensions), Found::default());
     let is_left_out = |entry: &DirEntry| {
-        let is_skipped = || entry.path().canonicalize().is_ok_and(|path| skipped.contains(&path));
-        entry.file_name().as_encoded_bytes().starts_with(b".") || (entry.file_type().is_dir() && is_skipped())
+        let is_own = || entry.path().canonicalize().is_ok_and(|path| own.contains(&path));
+        entry.file_name().as_encoded_bytes().starts_with(b".") || (entry.file_type().is_dir() && is_own())
     };
     for entry in walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_left_out(entry)) {
         match entry {
-            Ok(entry) if !entry.file_type().is_dir() && is_wanted(entry.path()) => found.push(entry.into_path()),
-            Ok(_) => {}
+            Ok(entry) if entry.file_type().is_dir() => {}
+            Ok(entry) if is_wanted(entry.path()) => found.files.push(entry.into_path()),
+            Ok(entry) => found.skipped.extend(Some(entry.into_path()).filter(|file| !is_among(file, &SIDECARS))),
             Err(error) if error.depth() == 0 => return Err(error).or_kind(ErrorKind::Input),
             Err(error) if error.loop_ancestor().is_some() => {}
-            Err(error) => found.extend(error.path().filter(|path| is_wanted(path) || path.is_dir()).map(PathBuf::from)),
+            Err(error) => {
+                found.files.extend(error.path().filter(|path| is_wanted(path) || path.is_dir()).map(PathBuf::from))
+            }
         }
     }
     Ok(found)
 }
 
 /// The images below `folder`, which must hold some.
-pub fn some_images(folder: &Path, skipped: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    some_files(folder, &EXTENSIONS, skipped)
+pub fn some_images(folder: &Path, own: &[PathBuf]) -> Result<Found> {
+    some_files(folder, &EXTENSIONS, own)
 }
 
 /// The files below `folder` that have one of `extensions`. There must be some.
-pub fn some_files(folder: &Path, extensions: &[&str], skipped: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let found = files(folder, extensions, skipped)?;
-    if found.is_empty() {
+pub fn some_files(folder: &Path, extensions: &[&str], own: &[PathBuf]) -> Result<Found> {
+    let found = search(folder, extensions, own)?;
+    if found.files.is_empty() {
         let cause = format!("no images in this folder; looked for {}", extensions.join(", "));
-        return Err(Error::at(ErrorKind::Input, folder, cause));
+        let error = Error::at(ErrorKind::Input, folder, cause);
+        return Err(warnings(&found.skipped).into_iter().fold(error, Error::advise));
     }
     Ok(found)
 }

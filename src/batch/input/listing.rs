@@ -2,18 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{folders, frames, pairs, viewpoints};
+use super::{folders, frames, pairs};
 use crate::batch::job::Job;
 use crate::batch::names::{Namer, confined};
 use crate::batch::task::Task;
 use crate::error::{Error, ErrorKind, OrKind, Result};
-use crate::io::Cameras;
 
-/// The tasks of all shards. `skipped` are the folders that this run writes to.
-pub fn list(job: &Job, cameras: Option<&Cameras>, skipped: &[PathBuf]) -> Result<Vec<Task>> {
-    let listed = match &job.pairs {
-        Some(file) => from_pairs(file)?,
-        None => from_paths(&job.queries, skipped)?,
+/// The tasks of all shards, and the files that a search skipped. `own` are the folders that this run writes to.
+pub fn list(job: &Job, own: &[PathBuf]) -> Result<(Vec<Task>, Vec<PathBuf>)> {
+    let (listed, skipped) = match &job.pairs {
+        Some(file) => (from_pairs(file)?, vec![]),
+        None => from_paths(&job.queries, own)?,
     };
     let mut tasks: Vec<_> = listed.into_iter().flat_map(|task| frames::expanded(task, job.viewpoints)).collect();
     let (mut maps, mut masks) = (Namer::default(), Namer::default());
@@ -21,26 +20,27 @@ pub fn list(job: &Job, cameras: Option<&Cameras>, skipped: &[PathBuf]) -> Result
         task.index = index;
         task.relative = confined(&task.relative);
         task.output = maps.stem(&task.relative, &[""]);
-        task.mask = job.settings.masks.map(|preset| masks.mask(preset, &task.relative));
+        task.mask = job.settings.masks.and_then(|preset| masks.mask(preset, &task.relative));
     }
-    let several_roots = job.queries.iter().filter(|path| path.is_dir()).nth(1).is_some();
-    viewpoints::assign(&mut tasks, job.viewpoints, several_roots, cameras);
-    Ok(tasks)
+    Ok((tasks, skipped))
 }
 
-fn from_paths(paths: &[PathBuf], skipped: &[PathBuf]) -> Result<Vec<Task>> {
-    let (mut tasks, mut first_error) = (vec![], None);
+fn from_paths(paths: &[PathBuf], own: &[PathBuf]) -> Result<(Vec<Task>, Vec<PathBuf>)> {
+    let (mut tasks, mut skipped, mut first_error) = (vec![], vec![], None);
     for (source, path) in paths.iter().enumerate() {
         let alone = Task { source, ..Task::of_file(path) };
         if !path.is_dir() {
             tasks.push(alone);
             continue;
         }
-        match folders::some_images(path, skipped) {
-            Ok(images) => tasks.extend(images.into_iter().map(|query| {
-                let relative = query.strip_prefix(path).unwrap_or(&query).into();
-                Task { query, source, relative, searched: true, ..Task::default() }
-            })),
+        match folders::some_images(path, own) {
+            Ok(found) => {
+                skipped.extend(found.skipped);
+                tasks.extend(found.files.into_iter().map(|query| {
+                    let relative = query.strip_prefix(path).unwrap_or(&query).into();
+                    Task { query, source, relative, searched: true, ..Task::default() }
+                }))
+            }
             Err(error) => {
                 tasks.push(Task { fault: Some(error.clone().into()), ..alone });
                 first_error.get_or_insert(error);
@@ -49,7 +49,7 @@ fn from_paths(paths: &[PathBuf], skipped: &[PathBuf]) -> Result<Vec<Task>> {
     }
     match first_error {
         Some(error) if tasks.iter().all(|task| task.fault.is_some()) => Err(error),
-        _ => Ok(tasks),
+        _ => Ok((tasks, skipped)),
     }
 }
 

@@ -3,9 +3,9 @@
 mod companions;
 pub mod depth;
 pub mod files;
-mod folders;
+pub mod folders;
 pub mod frames;
-mod ignore;
 pub mod listing;
+pub mod own_masks;
 mod pairs;
 pub mod viewpoints;

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use crate::batch::job::Grouping;
+use crate::batch::job::{Grouping, Job};
 use crate::batch::spelling::{path_of, spelled};
 use crate::batch::task::Task;
 use crate::error::Result;
+use crate::io::paths::bare;
 use crate::io::{Cameras, View};
 
 /// A folder with more images than this is taken for a sequence of views.
@@ -23,8 +24,9 @@ pub fn view_of<'a>(cameras: &'a Cameras, image: &Path, viewpoint: Option<&str>) 
     viewpoint.and_then(|name| cameras.find(path_of(name)).ok()).map_or_else(|| cameras.find(image), Ok)
 }
 
-/// Settles each task's viewpoint. `several_roots` tells that several folders were searched.
-pub fn assign(tasks: &mut [Task], grouping: Grouping, several_roots: bool, cameras: Option<&Cameras>) {
+/// Settles each task's viewpoint.
+pub fn assign(tasks: &mut [Task], job: &Job, cameras: Option<&Cameras>) {
+    let several_roots = job.queries.iter().filter(|path| path.is_dir()).nth(1).is_some();
     let sizes = |name: &dyn Fn(&Task) -> Option<String>| {
         let mut sizes = HashMap::<_, usize>::new();
         tasks.iter().filter_map(name).for_each(|name| *sizes.entry(name).or_default() += 1);
@@ -42,9 +44,11 @@ pub fn assign(tasks: &mut [Task], grouping: Grouping, several_roots: bool, camer
         (folder, None) => folder.filter(|folder| in_folder[folder] <= MAX_CANDIDATES),
     };
     for task in tasks {
-        task.viewpoint = match grouping {
+        task.viewpoint = match job.viewpoints {
             Grouping::None => None,
-            Grouping::Methods => Some(spelled(task.relative.with_extension(""))).filter(|_| task.fault.is_none()),
+            Grouping::Methods => {
+                Some(spelled(bare(&task.relative.with_extension("")))).filter(|_| task.fault.is_none())
+            }
             Grouping::Folders => folder_name(task),
             Grouping::Auto => task.viewpoint.take().or_else(|| automatic(task)),
         };

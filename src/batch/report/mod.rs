@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use self::pictures::{Layers, PictureRequest};
 use super::events::{Halt, Listener};
 use super::finished::Finished;
+use super::preset::MaskPreset;
 use super::row::{Row, RowStatus, ScoredBox, rounded};
-use super::settings::MaskPreset;
 use super::spelling::path_of;
 use super::store::outputs::{FIDELITY, QUALITY};
 use crate::files::write_whole;
@@ -64,7 +64,7 @@ fn layers_of(row: &Row, run: &Finished) -> Layers {
         quality: run.picture_of(row, QUALITY),
         fidelity: row.fidelity.map(|_| run.picture_of(row, FIDELITY)),
         mask: row.mask.as_ref().map(|mask| run.folder_of(row).join(path_of(mask))),
-        mask_is_alpha: run.record.settings.masks() == Some(MaskPreset::Alpha),
+        mask_is_alpha: run.record.settings.masks().is_some_and(MaskPreset::is_alpha),
     }
 }
 

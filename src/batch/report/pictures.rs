@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use image::codecs::jpeg::JpegEncoder;
-use image::{ImageBuffer, Luma, Rgb, imageops};
+use image::{GrayImage, ImageBuffer, Rgb, imageops};
 use serde_json::{Value, json};
 
 use crate::batch::events::{Halt, Listener, Phase};
 use crate::batch::pool;
 use crate::batch::row::rounded;
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::{Image, read_loss_mask};
+use crate::io::Image;
+use crate::io::loss_mask::read_loss_mask;
 
 const PHOTO_SIDES: [u32; 16] = [1440, 1024, 720, 512, 384, 288, 216, 160, 120, 88, 64, 48, 40, 32, 24, 16];
 const MAX_MAP_SIDE: u32 = 128;
@@ -76,11 +77,9 @@ fn photo(image: &Image, bytes: usize) -> Option<Jpeg> {
     })
 }
 
-fn small_square(image: &Image, bytes: usize) -> Vec<u8> {
-    let (width, height) = (image.width() as u32, image.height() as u32);
-    let side = (bytes.isqrt() as u32).min(MAX_MAP_SIDE).min(width).min(height);
-    let whole = ImageBuffer::<Luma<u8>, _>::from_raw(width, height, image.pixels()).filter(|_| side > 0);
-    whole.map_or(vec![], |whole| imageops::thumbnail(&whole, side, side).into_raw())
+fn small_square(image: &GrayImage, bytes: usize) -> Vec<u8> {
+    let side = (bytes.isqrt() as u32).min(MAX_MAP_SIDE).min(image.width()).min(image.height());
+    if side > 0 { imageops::thumbnail(image, side, side).into_raw() } else { vec![] }
 }
 
 impl Pictures {
@@ -88,11 +87,13 @@ impl Pictures {
         let mut made = Pictures::default();
         let Some(image) = made.keep_fault(Image::open(&request.photo)) else { return made };
         if let Some(Layers { quality, fidelity, mask, mask_is_alpha }) = &request.layers {
-            let mut open = |file: Option<&Path>| made.keep_fault(Image::open_gray(file?));
+            let mut open = |file: Option<&Path>| {
+                made.keep_fault(Image::open_gray(file?)).map(|map| map.plane(|at| map.pixels()[at]))
+            };
             let (quality, fidelity) = (open(Some(quality)), open(fidelity.as_deref()));
             let mask = mask.as_ref().and_then(|file| made.keep_fault(read_loss_mask(file, *mask_is_alpha, &image)));
-            made.kept = mask.as_ref().map(Image::pixels).map(|pixels| {
-                rounded(pixels.iter().filter(|&&value| value > 0).count() as f64 / pixels.len() as f64, 3)
+            made.kept = mask.as_ref().map(|mask| {
+                rounded(mask.iter().map(|&value| f64::from(value)).sum::<f64>() / (255 * mask.len()) as f64, 3)
             });
             made.layers = [quality, fidelity, mask]
                 .map(|layer| layer.map_or(vec![], |layer| small_square(&layer, bytes / PARTS)));

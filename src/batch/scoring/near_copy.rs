@@ -20,8 +20,7 @@ const NEIGHBOUR_DISTANCE: f64 = 0.1;
 
 /// Whether a right view from one camera may look like a copy of the other's photo.
 pub fn are_neighbours(a: &Camera, b: &Camera, spread: f64) -> bool {
-    let distance = a.centre().iter().zip(b.centre()).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt();
-    a.turn_to(b).to_degrees() <= NEIGHBOUR_ANGLE && distance <= NEIGHBOUR_DISTANCE * spread
+    a.turn_to(b).to_degrees() <= NEIGHBOUR_ANGLE && a.distance_to(b) <= NEIGHBOUR_DISTANCE * spread
 }
 
 /// A thumbnail's gradients, at unit length so that exposure does not count. A flat image has zeros.

@@ -14,17 +14,23 @@ use crate::pixels::geometry::Camera;
 /// How many references of single queries stay prepared, at about 2 MB each.
 const CACHED: usize = 32;
 
-/// The references of one query, and what a run knows about each.
-pub struct Photos {
-    pub references: References,
-    pub files: Vec<PathBuf>,
-    pub prints: Vec<Fingerprint>,
-    pub cameras: Vec<Option<Camera>>,
-}
-
-pub struct Fingerprint {
+/// One prepared reference, and what a run knows about it.
+pub struct Photo {
+    pub prepared: References,
+    pub file: PathBuf,
     pub checksum: Checksum,
     pub edges: Edges,
+    pub camera: Option<Camera>,
+    pub has_alpha: bool,
+    pub is_on_white: bool,
+}
+
+/// The references of one query.
+pub struct Photos {
+    pub references: References,
+    pub each: Vec<Arc<Photo>>,
+    /// The same with white under those that have alpha, made when a query first needs it.
+    over_white: OnceLock<Result<Arc<Photos>>>,
 }
 
 /// Equal only for images with the same pixels.
@@ -39,12 +45,24 @@ impl Checksum {
 }
 
 impl Photos {
-    fn append(mut self, other: Photos) -> Result<Photos> {
-        self.references.append(&other.references)?;
-        self.files.extend(other.files);
-        self.prints.extend(other.prints);
-        self.cameras.extend(other.cameras);
-        Ok(self)
+    /// There is at least one.
+    fn new(each: Vec<Arc<Photo>>) -> Result<Arc<Photos>> {
+        let mut references = each[0].prepared.clone();
+        each[1..].iter().try_for_each(|photo| references.append(&photo.prepared))?;
+        Ok(Arc::new(Photos { references, each, over_white: OnceLock::new() }))
+    }
+
+    /// Whether most of the opaque ones have a white border.
+    pub fn are_on_white(&self) -> bool {
+        let opaque = self.each.iter().filter(|photo| !photo.has_alpha);
+        2 * opaque.clone().filter(|photo| photo.is_on_white).count() > opaque.count()
+    }
+
+    /// `prepare` lays a file over white.
+    pub fn over_white(&self, mut prepare: impl FnMut(&Path) -> Result<Photo>) -> Result<Arc<Photos>> {
+        let again =
+            |photo: &Arc<Photo>| if photo.has_alpha { prepare(&photo.file).map(Arc::new) } else { Ok(photo.clone()) };
+        self.over_white.get_or_init(|| Photos::new(self.each.iter().map(again).collect::<Result<_>>()?)).clone()
     }
 }
 
@@ -58,20 +76,19 @@ pub struct ReferenceCache {
 }
 
 impl ReferenceCache {
-    pub fn new(shared: Vec<Photos>) -> Result<ReferenceCache> {
-        let mut shared = shared.into_iter();
-        let all = shared.next().map(|first| shared.try_fold(first, Photos::append)).transpose()?;
-        Ok(ReferenceCache { shared: all.map(Arc::new), recent: Mutex::default() })
+    pub fn new(shared: Vec<Photo>) -> Result<ReferenceCache> {
+        let shared = (!shared.is_empty()).then(|| Photos::new(shared.into_iter().map(Arc::new).collect()));
+        Ok(ReferenceCache { shared: shared.transpose()?, recent: Mutex::default() })
     }
 
-    pub fn shared_files(&self) -> &[PathBuf] {
-        self.shared.as_ref().map_or(&[], |photos| &photos.files)
+    pub fn shared_files(&self) -> Vec<&PathBuf> {
+        self.shared.iter().flat_map(|photos| &photos.each).map(|photo| &photo.file).collect()
     }
 
     /// The task's own reference, through `prepare` unless it is cached; or else the shared ones.
-    pub fn of(&self, task: &Task, prepare: impl FnOnce(&Path) -> Result<Photos>) -> Result<Arc<Photos>> {
+    pub fn of(&self, task: &Task, prepare: impl FnOnce(&Path) -> Result<Photo>) -> Result<Arc<Photos>> {
         match &task.reference {
-            Some(file) => self.entry(file).get_or_init(|| prepare(file).map(Arc::new)).clone(),
+            Some(file) => self.entry(file).get_or_init(|| Photos::new(vec![prepare(file)?.into()])).clone(),
             None => self.shared.clone().ok_or_else(|| Error::at(ErrorKind::Usage, &task.query, "it has no reference")),
         }
     }

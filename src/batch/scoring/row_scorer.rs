@@ -25,13 +25,17 @@ pub struct RowScorer {
 
 impl RowScorer {
     /// Prepares the settings' references, if there are any; one that cannot be read is an error. So are the settings
-    /// that ask for files: `npy`, `masks`, `keep` and `keep_above`.
+    /// that ask for files: `npy`, `masks`, `keep`, `keep_above` and `soft`.
     pub fn new(engine: &Engine, settings: Settings) -> Result<RowScorer> {
         let settings = settings.with_defaults(false);
         settings.check()?;
         require(settings.masks.is_none() && !settings.npy, "single rows have no files, so leave out masks and `npy`")?;
-        let (mut worker, inputs) = (Worker::new(engine), InputFiles::new(&settings, &[])?);
-        let shared = inputs.references.iter().map(|file| worker.prepare(file, &inputs)).collect::<Result<_>>()?;
+        let (mut worker, inputs) = (Worker::new(engine), InputFiles::new(&settings, &[], &[])?);
+        let shared = inputs
+            .references
+            .iter()
+            .map(|file| worker.prepare(file, &inputs, settings.background))
+            .collect::<Result<_>>()?;
         Ok(RowScorer { worker, settings, inputs, references: ReferenceCache::new(shared)? })
     }
 

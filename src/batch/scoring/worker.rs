@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::near_copy::{Edges, are_neighbours};
-use super::references::{Checksum, Fingerprint, Photos, ReferenceCache};
+use super::references::{Checksum, Photo, ReferenceCache};
 use crate::batch::input::depth::camera_of;
 use crate::batch::input::files::InputFiles;
 use crate::batch::row::{Row, RowStatus, ScoredBox, rounded};
-use crate::batch::settings::Settings;
+use crate::batch::settings::{Background, Settings};
 use crate::batch::spelling::spelled;
 use crate::batch::store::outputs::Outputs;
 use crate::batch::task::Task;
@@ -45,16 +45,18 @@ impl Worker {
         thumbnail.map_or_else(|| Edges::new(&self.scorer.thumbnail(image.frame())), Edges::new)
     }
 
-    pub fn prepare(&mut self, file: &Path, inputs: &InputFiles) -> Result<Photos> {
+    /// Alpha is laid over black unless `background` is white.
+    pub fn prepare(&mut self, file: &Path, inputs: &InputFiles, background: Background) -> Result<Photo> {
         let image = Image::open(file)?;
+        let (checksum, has_alpha, is_on_white) = (Checksum::of(&image), image.has_alpha(), image.is_on_white());
+        let image = if background == Background::White { image.over_white() } else { image };
         let camera = camera_if_any(inputs, file, None, &image)?;
-        let references = match camera {
+        let prepared = match camera {
             Some(camera) => self.scorer.prepare_with_cameras([(image.frame(), camera)])?,
             None => self.scorer.prepare([image.frame()])?,
         };
-        let edges = self.edges(&image, references.thumbnails().first().copied());
-        let print = Fingerprint { checksum: Checksum::of(&image), edges };
-        Ok(Photos { references, files: vec![file.into()], prints: vec![print], cameras: vec![camera] })
+        let edges = self.edges(&image, prepared.thumbnails().first().copied());
+        Ok(Photo { prepared, file: file.into(), checksum, edges, camera, has_alpha, is_on_white })
     }
 
     /// The task's row, which is an error row if anything fails. `digest` is that of its input files, and `frame` its
@@ -80,21 +82,32 @@ impl Worker {
         if let Some(fault) = &task.fault {
             return Err(Error::clone(fault));
         }
-        let photos = references.of(task, |file| self.prepare(file, inputs))?;
+        let mut photos = references.of(task, |file| self.prepare(file, inputs, settings.background))?;
         let image = frame.unwrap_or_else(|| Image::open(&task.query)).map_err(|error| error.in_file(&task.query))?;
         let checksum = settings.leave_one_out.then(|| Checksum::of(&image));
+        let is_on_white = match settings.background {
+            Background::Auto if image.has_alpha() => photos.are_on_white(),
+            Background::Auto => image.is_on_white(),
+            background => background == Background::White,
+        };
+        if is_on_white && settings.background == Background::Auto {
+            photos = photos.over_white(|file| self.prepare(file, inputs, Background::White))?;
+        }
+        let laid = |image: Image| if is_on_white { image.over_white() } else { image };
+        let (image, view) = (laid(image), inputs.view_of(task));
         let (own, others): (Vec<_>, Vec<_>) =
-            (0..photos.files.len()).partition(|&at| checksum.as_ref() == Some(&photos.prints[at].checksum));
+            (0..photos.each.len()).partition(|&at| checksum.as_ref() == Some(&photos.each[at].checksum));
         if others.is_empty() {
             return Err(Error::at(ErrorKind::Input, &task.query, "it is its own only reference, and is left out"));
         }
         let partial = inputs.partials.iter().flatten().map(|files| Image::open_gray(files.of(task)?));
         let partial = partial.collect::<Result<Vec<_>>>()?;
-        let ignored = inputs.ignore.as_ref().map(|masks| masks.read(task)).transpose()?;
+        let ignored = inputs.own_masks.ignored(&inputs.own_masks.of_query(task, view)?, &image)?;
         let camera = camera_if_any(inputs, &task.query, task.viewpoint.as_deref(), &image)?;
         let depth =
-            inputs.depths.as_ref().zip(camera).map(|(depths, camera)| depths.read(task, &camera)).transpose()?;
-        let truth = inputs.truths.as_ref().map(|truths| against_truth(&image, truths.of_view(task)?)).transpose()?;
+            inputs.depths.as_ref().zip(camera).map(|(depths, camera)| depths.read(task, view, &camera)).transpose()?;
+        let truth =
+            inputs.truths.as_ref().map(|truths| against_truth(&image, truths.of_view(task)?, laid)).transpose()?;
 
         let mut query = Query::new(image.frame()).leave_out(&own);
         query = ignored.iter().fold(camera.into_iter().fold(query, Query::camera), Query::ignore);
@@ -113,14 +126,18 @@ impl Worker {
         // The pose check tells best whether a view is rightly like a reference, and else the cameras alone do.
         let is_rightly_alike = |at: usize| match assessment.pose {
             Some(pose) if pose.wrong || pose.triangulated => !pose.wrong,
-            _ => camera.zip(photos.cameras[at]).is_some_and(|(a, b)| are_neighbours(&a, &b, inputs.camera_spread)),
+            _ => camera.zip(photos.each[at].camera).is_some_and(|(a, b)| are_neighbours(&a, &b, inputs.camera_spread)),
         };
         let edges = self.edges(&image, assessment.findings.thumbnails.as_ref().map(|pair| &pair.query));
-        let is_copied = |&at: &usize| edges.is_near_copy_of(&photos.prints[at].edges) && !is_rightly_alike(at);
+        let is_copied = |&at: &usize| edges.is_near_copy_of(&photos.each[at].edges) && !is_rightly_alike(at);
+        let reference = &photos.each[assessment.reference()];
+        let distances = [inputs.camera_spread, camera.zip(reference.camera).map_or(0.0, |(a, b)| a.distance_to(&b))];
         Ok(Row {
-            reference: Some(spelled(&photos.files[assessment.reference()])),
+            reference: Some(spelled(&reference.file)),
             rois: rois.iter().map(ScoredBox::from).collect(),
-            warning: depth.and_then(|depth| depth.warning(task, &assessment)).or(pose_warning(task, &assessment)),
+            warning: depth
+                .and_then(|depth| depth.warning(task, &assessment, distances))
+                .or(pose_warning(task, &assessment)),
             psnr: truth.as_ref().map(|truth| rounded(truth.psnr, 6)),
             ssim: truth.and_then(|truth| truth.ssim).map(|ssim| rounded(ssim, 6)),
             near_copy: Some(others.iter().any(is_copied)),
@@ -136,8 +153,8 @@ fn camera_if_any(inputs: &InputFiles, file: &Path, viewpoint: Option<&str>, imag
     camera.filter(|camera| camera.is_ok() || inputs.depths.is_some()).transpose()
 }
 
-fn against_truth(image: &Image, file: &Path) -> Result<Agreement> {
-    agreement(image.frame(), Image::open(file)?.frame()).map_err(|error| error.in_file(file))
+fn against_truth(image: &Image, file: &Path, laid: impl Fn(Image) -> Image) -> Result<Agreement> {
+    agreement(image.frame(), laid(Image::open(file)?).frame()).map_err(|error| error.in_file(file))
 }
 
 fn pose_warning(task: &Task, assessment: &Assessment) -> Option<String> {
@@ -166,7 +183,7 @@ fn measures(assessment: &Assessment) -> Row {
 fn failure(task: &Task, error: &Error, context: &Context) -> Row {
     // Files of an earlier run must not pass for this row's.
     context.outputs.inspect(|outputs| outputs.remove(task));
-    let only_shared = if let [only] = context.references.shared_files() { Some(only) } else { None };
+    let only_shared = if let [only] = context.references.shared_files()[..] { Some(only) } else { None };
     let reference = task.reference.as_ref().or(only_shared).map(spelled);
     Row { reference, status: RowStatus::Error, error: Some(error.to_string()), ..Row::default() }
 }

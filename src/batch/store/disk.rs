@@ -45,19 +45,19 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Fails if one of `inputs` is one of `written`, or lies in one of them.
-pub fn protect<'a>(inputs: impl Iterator<Item = &'a Path>, written: &[PathBuf]) -> Result<()> {
+pub fn protect(inputs: impl Iterator<Item = PathBuf>, written: &[PathBuf]) -> Result<()> {
     let existing: Vec<_> = written.iter().filter_map(|path| Some((path, path.canonicalize().ok()?))).collect();
     if existing.is_empty() {
         return Ok(());
     }
     for input in inputs {
         // For a symbolic link, both its target and its own folder count.
-        let places = [Some(input), input.parent()].map(|path| path?.canonicalize().ok());
+        let places = [Some(&*input), input.parent()].map(|path| path?.canonicalize().ok());
         if let Some((path, _)) =
             existing.iter().find(|(_, real)| places.iter().flatten().any(|own| own.starts_with(real)))
         {
             let cause = format!("it is an input, and this run would write to {}", path.display());
-            return Err(Error::at(ErrorKind::Usage, input, cause).advise("send the output elsewhere"));
+            return Err(Error::at(ErrorKind::Usage, &input, cause).advise("send the output elsewhere"));
         }
     }
     Ok(())

@@ -7,15 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::disk::{self, Lock};
-use super::results::{self, Record, StoredRows};
+use super::results::{self, PREVIOUS, Record, StoredRows};
 use crate::batch::events::{Halt, Listener};
 use crate::batch::row::{Row, RowStatus};
 use crate::batch::spelling::spelled;
 use crate::batch::task::Task;
 use crate::error::{Error, ErrorKind, Result};
-
-/// Where the rows of another job go when a new one takes over the folder.
-const PREVIOUS: &str = "previous.jsonl";
 
 pub struct Journal {
     folder: PathBuf,

@@ -2,23 +2,43 @@
 
 use std::path::{Path, PathBuf};
 
-use super::disk;
+use super::results::Record;
+use super::{disk, downscaled};
 use crate::batch::names::BESIDE_SUFFIX;
-use crate::batch::settings::{DEFAULT_KEEP, MaskPreset, Settings};
+use crate::batch::preset::MaskPreset;
+use crate::batch::settings::Settings;
 use crate::batch::spelling::{path_of, spelled};
 use crate::batch::task::Task;
 use crate::engine::assessment::Assessment;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
+use crate::io::loss_mask::read_loss_mask;
 use crate::io::{Image, LossMask};
 
-/// The task's mask if it has one, and then the copy of its image if the preset wants one beside it.
-pub fn files(folder: &Path, settings: &Settings, task: &Task) -> Vec<PathBuf> {
-    let Some(mask) = task.mask.as_ref().map(|mask| folder.join(mask)) else { return vec![] };
-    let copy = (settings.masks == Some(MaskPreset::Grut)).then(|| {
-        let stem = path_of(spelled(&mask).strip_suffix(BESIDE_SUFFIX).expect("the preset named it"));
+/// Fails if a task's mask would replace one that no run has written.
+pub fn protect_others(folder: &Path, tasks: &[Task]) -> Result<()> {
+    let mut masks = tasks.iter().filter_map(|task| task.mask.as_ref().filter(|mask| mask.starts_with("masks")));
+    match masks.find(|mask| folder.join(mask).exists()) {
+        Some(mask) if !Record::has_written_masks(folder) => {
+            let error = Error::at(ErrorKind::Usage, &folder.join(mask), "it is a mask that priqa did not write");
+            Err(error.advise("choose another `output_dir`, and give your own masks as `valid`"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Where 3DGRUT wants a copy of the image, beside its `mask`.
+fn copy_beside(mask: &Path, settings: &Settings, task: &Task) -> Option<PathBuf> {
+    (settings.masks == Some(MaskPreset::Grut)).then(|| {
+        let stem = path_of(spelled(mask).strip_suffix(BESIDE_SUFFIX).expect("the preset named it"));
         stem.with_added_extension(task.query.extension().unwrap_or("png".as_ref()))
-    });
-    [mask].into_iter().chain(copy).collect()
+    })
+}
+
+/// The task's mask if it has one, the copy of its image if the preset wants one, and the masks of its downscaled copies.
+pub fn files(folder: &Path, settings: &Settings, task: &Task) -> Vec<PathBuf> {
+    let Some(mask) = &task.mask else { return vec![] };
+    let smaller = downscaled::copies(&task.query, folder, mask).into_iter().map(|(_, mask)| mask);
+    [folder.join(mask)].into_iter().chain(copy_beside(&folder.join(mask), settings, task)).chain(smaller).collect()
 }
 
 /// Writes the task's [`files`]. `source` is the file that holds `image`.
@@ -30,12 +50,16 @@ pub fn write(
     image: &Image,
     assessment: &Assessment,
 ) -> Result<()> {
-    let files = files(folder, settings, task);
-    let Some((file, copies)) = files.split_first() else { return Ok(()) };
-    let mask = match settings.keep_above {
-        Some(quality) => LossMask::above(image, assessment, quality as f32),
-        None => LossMask::best_share(image, assessment, settings.keep.unwrap_or(DEFAULT_KEEP) / 100.0),
+    let Some(name) = &task.mask else { return Ok(()) };
+    let mask = match (settings.keep, settings.keep_above) {
+        (Some(percent), _) => LossMask::best_share(image, assessment, percent / 100.0),
+        (None, quality) => LossMask::above(image, assessment, quality.unwrap_or(0.0) as f32),
     };
-    if settings.masks == Some(MaskPreset::Alpha) { mask.write_as_alpha(file) } else { mask.write(file) }?;
-    copies.iter().try_for_each(|copy| disk::copy(source, copy))
+    let (mask, file) = (if settings.soft { mask.softened(assessment) } else { mask }, folder.join(name));
+    if settings.masks.is_some_and(MaskPreset::is_alpha) { mask.write_as_alpha(&file) } else { mask.write(&file) }?;
+    copy_beside(&file, settings, task).iter().try_for_each(|copy| disk::copy(source, copy))?;
+    match &downscaled::copies(&task.query, folder, name)[..] {
+        [] => Ok(()),
+        copies => downscaled::write_masks(copies, &read_loss_mask(&file, false, image)?),
+    }
 }

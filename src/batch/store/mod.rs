@@ -1,6 +1,7 @@
 //! The output folder: maps, masks, rows and the record of a run.
 
 pub mod disk;
+pub mod downscaled;
 pub mod journal;
 pub mod masks;
 pub mod outputs;

@@ -6,7 +6,8 @@ use tempfile::TempDir;
 
 use super::{disk, masks};
 use crate::batch::job::Job;
-use crate::batch::names::{mask_folder, suffixed};
+use crate::batch::names::suffixed;
+use crate::batch::preset::MaskPreset;
 use crate::batch::row::Row;
 use crate::batch::settings::Settings;
 use crate::batch::task::Task;
@@ -38,7 +39,7 @@ pub fn map_file(folder: &Path, kind: &str, name: &Path, extension: &str) -> Path
 
 /// The folders below the output folder that the run writes to.
 pub fn subfolders(settings: &Settings) -> Vec<&'static str> {
-    OWN_FOLDERS.into_iter().chain(settings.masks.map(mask_folder)).collect()
+    OWN_FOLDERS.into_iter().chain(settings.masks.and_then(MaskPreset::folder)).collect()
 }
 
 impl Outputs {

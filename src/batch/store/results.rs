@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::disk;
 use crate::batch::row::{Row, RowStatus};
 use crate::batch::settings::StoredSettings;
 use crate::batch::shard::Shard;
@@ -13,6 +14,8 @@ use crate::error::{ErrorKind, OrKind, Result, fail};
 use crate::files::{self, write_whole};
 
 pub const VERSION: u32 = 1;
+/// Where the rows of another job go when a new one takes over the folder.
+pub const PREVIOUS: &str = "previous.jsonl";
 const MAX_LINE_BYTES: u64 = 16 << 20;
 const MAX_RECORD_BYTES: u64 = 64 << 20;
 
@@ -45,7 +48,7 @@ pub fn record_file(folder: &Path, shard: Option<Shard>) -> PathBuf {
     folder.join(format!("priqa-run{}.json", tag(shard)))
 }
 
-pub fn without_bom(bytes: &[u8]) -> &[u8] {
+fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
@@ -76,6 +79,15 @@ impl Record {
         let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
         files.sort();
         Ok(files)
+    }
+
+    /// Whether a run may have written loss masks to `folder`. One that was replaced may have, too.
+    pub fn has_written_masks(folder: &Path) -> bool {
+        let has_masks = |file: &PathBuf| Record::read(file).map_or(true, |record| record.settings.masks().is_some());
+        let is_export = disk::is_claimed(folder);
+        is_export
+            || folder.join(PREVIOUS).exists()
+            || Record::files(&folder.join(".")).is_ok_and(|files| files.iter().any(has_masks))
     }
 
     pub fn read(file: &Path) -> Result<Record> {

@@ -28,6 +28,6 @@ impl ById {
 
     pub fn view(&self, name: &str, id: u32, [w, x, y, z, translation @ ..]: [f64; 7]) -> Result<View> {
         let Some(camera) = self.0.get(&id) else { fail!(Input, "the model has no camera with the id {id}") };
-        View::new(name, Lens::Sized(camera.with_pose([w, x, y, z], translation)?.into()))
+        View::new(name, camera.with_pose([w, x, y, z], translation).map(|camera| Lens::Sized(camera.into())))
     }
 }

@@ -3,10 +3,9 @@
 use std::io::{self, BufRead, Read};
 
 use super::colmap::ById;
-use super::parsing::{MAX_NAME_BYTES, at, check_count, model_named};
+use super::parsing::{MAX_NAME_BYTES, NamedModel, at, check_count};
 use super::view::View;
 use crate::error::{ErrorKind, OrKind, Result, fail};
-use crate::pixels::geometry::Camera;
 
 /// In the order of their ids.
 const MODELS: [&str; 18] = [
@@ -51,11 +50,11 @@ pub fn cameras(reader: impl Read) -> Result<ById> {
     let mut cameras = ById::default();
     for_each_record(reader, |reader| {
         let (id, model) = (u32::from_le_bytes(bytes(reader)?), u32::from_le_bytes(bytes(reader)?));
-        let model = model_named(MODELS.get(model as usize).unwrap_or(&model.to_string().as_str()))?;
+        let model = NamedModel::new(MODELS.get(model as usize).unwrap_or(&model.to_string().as_str()))?;
         let [width, height] = [bytes(reader)?, bytes(reader)?]
             .map(|side| usize::try_from(u64::from_le_bytes(side)).unwrap_or(usize::MAX));
-        let parameters = (0..model.parameter_count()).map(|_| bytes(reader).map(f64::from_le_bytes));
-        cameras.insert(id, Camera::new(model, width, height, &parameters.collect::<Result<Vec<_>>>()?)?)
+        let parameters = (0..model.parameter_count).map(|_| bytes(reader).map(f64::from_le_bytes));
+        cameras.insert(id, model.camera(width, height, parameters.collect::<Result<_>>()?)?)
     })?;
     cameras.unless_empty()
 }

@@ -4,10 +4,9 @@ use std::io::{BufRead, Read};
 use std::str::FromStr;
 
 use super::colmap::ById;
-use super::parsing::{MAX_NAME_BYTES, at, check_count, model_named};
+use super::parsing::{MAX_NAME_BYTES, NamedModel, at, check_count};
 use super::view::View;
 use crate::error::{ErrorKind, OrKind, Result, fail};
-use crate::pixels::geometry::Camera;
 
 /// Room for about a million key points.
 const MAX_LINE_BYTES: u64 = 64 << 20;
@@ -58,13 +57,13 @@ pub fn cameras(reader: impl BufRead) -> Result<ById> {
     let mut cameras = ById::default();
     for_each_line(reader, |mut fields| {
         let id = fields.next("a camera's id")?;
-        let model = model_named(&fields.next::<String>("a camera model")?)?;
+        let model = NamedModel::new(&fields.next::<String>("a camera model")?)?;
         let (width, height) = (fields.next("a width")?, fields.next("a height")?);
         let mut parameters = vec![];
         while !fields.0.is_empty() {
             parameters.push(fields.next("a number")?);
         }
-        cameras.insert(id, Camera::new(model, width, height, &parameters)?)
+        cameras.insert(id, model.camera(width, height, parameters)?)
     })?;
     cameras.unless_empty()
 }

@@ -6,55 +6,67 @@ mod colmap_text;
 mod entry;
 mod names;
 mod parsing;
+mod scene;
 #[cfg(test)]
 mod tests;
 mod transforms;
 mod view;
 
-use std::fs::File;
-use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use ndarray::Array1;
 
 use self::names::Names;
-use self::parsing::check_count;
+use self::scene::Reconstruction;
 pub use self::view::View;
-use crate::error::{Error, ErrorKind, OrKind, Result, fail};
-use crate::files;
-
-const MAX_JSON_BYTES: u64 = 256 << 20;
-/// COLMAP's files are streamed; nearly all of them is key points, which are skipped.
-const MAX_COLMAP_BYTES: u64 = 16 << 30;
-/// Where COLMAP and the trainers put a model, below a scene's folder.
-const MODEL_FOLDERS: [&str; 5] = ["", "0", "sparse/0", "sparse", "colmap/sparse/0"];
+use crate::error::{Error, ErrorKind, Result};
 
 /// The cameras of a `transforms.json` or a COLMAP model.
 #[derive(Clone, Debug)]
 pub struct Cameras {
     path: PathBuf,
-    files: Vec<PathBuf>,
-    views: Vec<View>,
-    names: Names,
+    /// The one in use comes first. Their coordinates differ, so they cannot be mixed.
+    models: Vec<(Reconstruction, Names)>,
+}
+
+fn absolute_text(image: &Path) -> String {
+    std::path::absolute(image).unwrap_or_else(|_| image.into()).to_string_lossy().into()
 }
 
 impl Cameras {
     /// Reads a `transforms.json`, a COLMAP model's folder or one of its files, or a scene's folder
     /// that holds either. There may be up to 1,000,000 images, 256 MiB of JSON and 16 GiB a COLMAP file.
+    /// Of a scene's several models, the first is used.
     pub fn open(path: impl AsRef<Path>) -> Result<Cameras> {
         let path = path.as_ref();
-        let (files, views) = read(path).map_err(|error| error.in_file(path))?;
-        Ok(Cameras { path: path.into(), files, names: Names::new(views.iter().map(View::name)), views })
+        let models = scene::read(path).map_err(|error| error.in_file(path))?.into_iter();
+        let models = models.map(|model| (Names::new(model.views.iter().map(View::name)), model));
+        Ok(Cameras { path: path.into(), models: models.map(|(names, model)| (model, names)).collect() })
+    }
+
+    /// Uses the scene's model that has most of `images`.
+    pub(crate) fn with_model_of(mut self, images: impl Iterator<Item = impl AsRef<Path>>) -> Cameras {
+        if self.models.len() > 1 {
+            let images = Vec::from_iter(images.map(|image| absolute_text(image.as_ref())));
+            let missing = |names: &Names| images.iter().filter(|image| names.closest(image).is_empty()).count();
+            self.models.sort_by_cached_key(|(_, names)| missing(names));
+        }
+        self
     }
 
     /// The files that were read; at least one.
     pub fn files(&self) -> &[PathBuf] {
-        &self.files
+        &self.models[0].0.files
     }
 
     /// The images, in the file's order.
     pub fn views(&self) -> &[View] {
-        &self.views
+        &self.models[0].0.views
+    }
+
+    /// The file of the sparse points, if there is one beside the cameras or they name one.
+    pub(crate) fn points_file(&self) -> Option<&Path> {
+        self.models[0].0.points.as_deref()
     }
 
     /// The median distance of the cameras from their mean.
@@ -63,7 +75,7 @@ impl Cameras {
             let (width, height) = view.size().unwrap_or((1, 1));
             view.camera(width, height).ok().map(|camera| Array1::from_iter(camera.centre()))
         };
-        let centres: Vec<_> = self.views.iter().filter_map(centre).collect();
+        let centres: Vec<_> = self.views().iter().filter_map(centre).collect();
         let mean = centres.iter().fold(Array1::<f64>::zeros(3), |sum, centre| sum + centre) / centres.len() as f64;
         let mut distances: Vec<_> = centres.iter().map(|centre| (centre - &mean).pow2().sum().sqrt()).collect();
         distances.sort_by(f64::total_cmp);
@@ -74,80 +86,29 @@ impl Cameras {
     /// The extension and the folders may differ, as they do for renders and downscaled copies.
     /// It is an error if no name fits, or if two fit equally and their cameras differ.
     pub fn find(&self, image: impl AsRef<Path>) -> Result<&View> {
-        let (image, file) = (image.as_ref(), self.path.display());
-        let absolute = std::path::absolute(image).unwrap_or_else(|_| image.into());
-        let cause = match self.names.closest(&absolute.to_string_lossy())[..] {
+        let (image, file, views) = (image.as_ref(), self.path.display(), self.views());
+        let absolute = absolute_text(image);
+        let cause = match *self.models[0].1.closest(&absolute) {
             [first, ref others @ ..] => {
-                let view = &self.views[first];
-                match others.iter().map(|&other| &self.views[other]).find(|other| other.lens != view.lens) {
+                let view = &views[first];
+                match others.iter().map(|&other| &views[other]).find(|other| other.lens != view.lens) {
                     None => return Ok(view),
                     Some(other) => {
                         format!("in {file}, both {:?} and {:?} could be its camera", view.name(), other.name())
                     }
                 }
             }
-            [] => format!("it has no camera in {file}, whose images have names like {:?}", self.views[0].name()),
+            [] => match self.models.iter().find(|(_, names)| !names.closest(&absolute).is_empty()) {
+                Some((other, _)) => {
+                    let [used, other] = [&self.models[0].0, other].map(|model| model.files[0].with_file_name(""));
+                    let (used, other) = (used.display(), other.display());
+                    let cause = format!("its camera is in {other}, whose coordinates are not those of {used}");
+                    let advice = "score each model's images apart, with its folder as `cameras`";
+                    return Err(Error::at(ErrorKind::Input, image, cause).advise(advice));
+                }
+                None => format!("it has no camera in {file}, whose images have names like {:?}", views[0].name()),
+            },
         };
-        Err(Error::new(ErrorKind::Input, cause).in_file(image))
+        Err(Error::at(ErrorKind::Input, image, cause))
     }
-}
-
-/// The files that were read, and their views.
-type Contents = (Vec<PathBuf>, Vec<View>);
-
-fn read(path: &Path) -> Result<Contents> {
-    let extension = path.extension().and_then(|extension| extension.to_str());
-    let (files, views) = match (path.metadata().or_kind(ErrorKind::Input)?.is_dir(), extension) {
-        (true, _) => read_folder(path)?,
-        (false, Some(extension @ ("txt" | "bin"))) => read_colmap(&path.with_file_name(""), extension)?,
-        (false, _) => (vec![path.into()], parse(path, MAX_JSON_BYTES, transforms::views)?),
-    };
-    check_count(views.len() as u64)?;
-    if let ([], Some(list)) = (&views[..], files.last()) {
-        return Err(Error::new(ErrorKind::Input, "it lists no images").in_file(list));
-    }
-    Ok((files, views))
-}
-
-fn read_folder(folder: &Path) -> Result<Contents> {
-    let existing = |names: &[&str]| -> Vec<_> {
-        names.iter().map(|name| folder.join(name)).filter(|file| file.is_file()).collect()
-    };
-    let mut json = existing(&["transforms.json"]);
-    if json.is_empty() {
-        json = existing(&["transforms_train.json", "transforms_val.json", "transforms_test.json"]);
-    }
-    if !json.is_empty() {
-        let parts = json.iter().map(|file| parse(file, MAX_JSON_BYTES, transforms::views));
-        let views = parts.collect::<Result<Vec<_>>>()?.concat();
-        return Ok((json, views));
-    }
-    for model in MODEL_FOLDERS.map(|below| folder.join(below)) {
-        if let Some(extension) = ["bin", "txt"].iter().find(|kind| model.join("cameras").with_extension(kind).exists())
-        {
-            return read_colmap(&model, extension);
-        }
-    }
-    fail!(Input, "it holds no transforms.json, and no COLMAP model (cameras and images, .bin or .txt)")
-}
-
-fn read_colmap(folder: &Path, extension: &str) -> Result<Contents> {
-    let [cameras, images] = ["cameras", "images"].map(|name| folder.join(name).with_extension(extension));
-    let views = if extension == "bin" {
-        let cameras = parse(&cameras, MAX_COLMAP_BYTES, colmap_binary::cameras)?;
-        parse(&images, MAX_COLMAP_BYTES, |reader| colmap_binary::views(reader, &cameras))?
-    } else {
-        let cameras = parse(&cameras, MAX_COLMAP_BYTES, colmap_text::cameras)?;
-        parse(&images, MAX_COLMAP_BYTES, |reader| colmap_text::views(reader, &cameras))?
-    };
-    Ok((vec![cameras, images], views))
-}
-
-fn parse<T>(path: &Path, max_bytes: u64, parser: impl FnOnce(BufReader<File>) -> Result<T>) -> Result<T> {
-    let attempt = || {
-        let (file, len) = files::open(path).or_kind(ErrorKind::Input)?;
-        files::check_len(len, max_bytes).or_kind(ErrorKind::Input)?;
-        parser(BufReader::new(file))
-    };
-    attempt().map_err(|error| error.in_file(path))
 }

@@ -2,29 +2,27 @@
 
 use std::collections::{HashMap, HashSet};
 
-/// Only these count as extensions, since a name without one may still hold a dot.
-const EXTENSIONS: [&str; 12] =
-    ["png", "jpg", "jpeg", "jfif", "webp", "tif", "tiff", "bmp", "exr", "ppm", "pgm", "heic"];
+use crate::io::paths::is_image_extension;
 
-#[derive(Clone, Debug)]
-struct Name {
-    /// The innermost first.
-    folders: Vec<String>,
-    extension: String,
+/// The stem of `path` and then its folders from the innermost on, and the first of its image extensions.
+fn split(path: &str) -> (Vec<&str>, String) {
+    let mut parts = Vec::from_iter(path.rsplit(['/', '\\']).filter(|part| !matches!(*part, "" | "." | "..")));
+    let mut extension = "";
+    while let Some((stem, own)) = parts.first().and_then(|file| file.rsplit_once('.'))
+        && is_image_extension(own)
+    {
+        (parts[0], extension) = (stem, own);
+    }
+    (parts, extension.to_ascii_lowercase())
 }
 
-/// The stem of `path`, and the rest of it.
-fn split(path: &str) -> (String, Name) {
-    let mut parts = path.rsplit(['/', '\\']).filter(|part| !matches!(*part, "" | "." | ".."));
-    let file = parts.next().unwrap_or_default();
-    let known = |(_, own): &(&str, &str)| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known));
-    let (stem, extension) = file.rsplit_once('.').filter(known).unwrap_or((file, ""));
-    (stem.into(), Name { folders: parts.map(String::from).collect(), extension: extension.to_ascii_lowercase() })
-}
-
+/// A trie of the names' endings.
 #[derive(Clone, Debug, Default)]
 pub struct Names {
-    by_stem: HashMap<String, Vec<(usize, Name)>>,
+    /// From an ending and the part before it to that longer ending. The empty ending is 0.
+    endings: HashMap<(usize, String), usize>,
+    /// The positions of the names that have an ending: by whether it is all of them, and by their extension or any.
+    positions: HashMap<(usize, bool, Option<String>), Vec<usize>>,
     /// The folders that directly hold a named image.
     folders: HashSet<String>,
 }
@@ -32,29 +30,33 @@ pub struct Names {
 impl Names {
     pub fn new<'a>(paths: impl Iterator<Item = &'a str>) -> Names {
         let mut names = Names::default();
-        for (index, (stem, name)) in paths.map(split).enumerate() {
-            names.folders.extend(name.folders.first().cloned());
-            names.by_stem.entry(stem).or_default().push((index, name));
+        for (position, (parts, extension)) in paths.map(split).enumerate() {
+            names.folders.extend(parts.get(1).map(|&folder| folder.into()));
+            let mut ending = 0;
+            for (len, &part) in (1..).zip(&parts) {
+                let unused = names.endings.len() + 1;
+                ending = *names.endings.entry((ending, part.into())).or_insert(unused);
+                for extension in [None, Some(extension.clone())] {
+                    names.positions.entry((ending, len == parts.len(), extension)).or_default().push(position);
+                }
+            }
         }
         names
     }
 
     /// The positions of the names that fit `path` best.
-    pub fn closest(&self, path: &str) -> Vec<usize> {
-        let (stem, image) = split(path);
-        // Where the file knows both left/ and right/, the camera of left/1.png is not that of right/1.png.
-        let in_known_folder = image.folders.first().is_some_and(|folder| self.folders.contains(folder));
-        let fit = |name: &Name| {
-            let shared = name.folders.iter().zip(&image.folders).take_while(|(a, b)| a == b).count();
-            (shared > 0 || name.folders.is_empty() || !in_known_folder).then_some((
-                shared,
-                shared == name.folders.len(),
-                name.extension == image.extension,
-            ))
+    pub fn closest(&self, path: &str) -> &[usize] {
+        let (parts, extension) = split(path);
+        let longer = |ending: &mut usize, &part: &&str| {
+            *ending = *self.endings.get(&(*ending, part.into()))?;
+            Some(*ending)
         };
-        let fits = || self.by_stem.get(&stem).into_iter().flatten().filter_map(|(at, name)| Some((*at, fit(name)?)));
-        let best = fits().map(|(_, fit)| fit).max();
-        fits().filter(|(_, fit)| Some(*fit) == best).map(|(at, _)| at).collect()
+        let Some((folders, ending)) = parts.iter().scan(0, longer).enumerate().last() else { return &[] };
+        // Where the file knows both left/ and right/, the camera of left/1.png is not that of right/1.png.
+        let needs_whole = folders == 0 && parts.get(1).is_some_and(|&folder| self.folders.contains(folder));
+        let fits = [true, false].into_iter().filter(|&whole| whole || !needs_whole);
+        let mut keys = fits.flat_map(|whole| [(ending, whole, Some(extension.clone())), (ending, whole, None)]);
+        keys.find_map(|key| self.positions.get(&key)).map_or(&[], Vec::as_slice)
     }
 }
 
@@ -71,6 +73,7 @@ mod tests {
             ("/scene/renders/r_0.png", &[0, 1]),
             ("/scene/images_4/a.jpg", &[2]),
             ("/scene/images/a.png", &[3]),
+            ("/scene/renders/a.JPG.png", &[2]),
             ("/scene/renders/v.001.png", &[4]),
             ("/scene/renders/b.png", &[5]),
             ("/scene/test/b.png", &[6]),

@@ -1,7 +1,9 @@
 //! One scene in each format: two cameras, the second one unit to the right of the first.
 
 use super::parsing::MAX_VIEWS;
+use super::scene::MAX_JSON_BYTES;
 use super::*;
+use crate::files;
 use crate::io::mutations::mutations;
 
 const JSON: &str = r#"{"w": 200.0, "h": 100, "fl_x": 100, "k1": 0.125, "camera_model": "OPENCV", "frames": [
@@ -36,6 +38,11 @@ fn json(text: &str) -> Result<Cameras> {
     open(&[("transforms.json", text.as_bytes())], "transforms.json")
 }
 
+/// The scene with more keys at its top.
+fn with_keys(keys: &str) -> Result<Cameras> {
+    json(&JSON.replacen('{', &format!("{{{keys}, "), 1))
+}
+
 fn text(cameras: &str, images: &str) -> Result<Cameras> {
     open(&[("cameras.txt", cameras.as_bytes()), ("images.txt", images.as_bytes())], "images.txt")
 }
@@ -51,6 +58,20 @@ fn every_format_gives_the_same_cameras() {
     for (index, cameras) in [
         json(JSON),
         json(&windows(JSON)),
+        open(&[("a.json", &Vec::from_iter(windows(JSON).encode_utf16().flat_map(u16::to_le_bytes)))], "a.json"),
+        with_keys("// A comment\n\"k4\": 1e-9, /* another */ \"latlong\": false, \"n_frames\": 2"),
+        json(&JSON.replace(r#""fl_x": 100"#, r#""fl_x": 7, "x_fov": 90"#)),
+        json(
+            &JSON
+                .replace(r#""fl_x": 100"#, r#""fl_x": 7, "fl_y": 7"#)
+                .replace(r#""file_path""#, "fl_x: 100, file_path"),
+        ),
+        json(
+            &JSON
+                .replace(r#""fl_x": 100"#, r#""fl_x": 7"#)
+                .replace(r#""file_path""#, "camera_angle_x: 1.5707963268, file_path"),
+        ),
+        json(&JSON.replace("transform_matrix", "transform_matrix_start")),
         open(&[("transforms_test.json", angle.replace(r#", "cx": 100"#, "").as_bytes())], ""),
         text(CAMERAS, IMAGES),
         text(&windows(CAMERAS), &windows(IMAGES)),
@@ -75,9 +96,19 @@ fn faults_name_the_file_and_the_cause() {
     let images = binary_images();
     for (result, file, cause) in [
         (json(&JSON.replace("OPENCV", "EQUIRECTANGULAR")), "transforms.json", "\"EQUIRECTANGULAR\" is not supported"),
-        (json(&JSON.replace("\"k1\"", "\"is_fisheye\": true, \"k1\"")), "transforms.json", "OPENCV_FISHEYE"),
+        (with_keys(r#""k4": 0.1"#), "transforms.json", "OPENCV_FISHEYE"),
+        (with_keys(r#""latlong": true"#), "transforms.json", "latlong"),
+        (with_keys(r#""equirectangular": 1"#), "transforms.json", "equirectangular"),
+        (with_keys(r#""orthographic": true"#), "transforms.json", "orthographic"),
+        (with_keys(r#""ftheta_p0": 0"#), "transforms.json", "ftheta_p0"),
+        (with_keys(r#""normal_mts_args": {}"#), "transforms.json", "normal_mts_args"),
+        (with_keys(&format!("a: {}", "[".repeat(100_000))), "transforms.json", "nested"),
         (json(&JSON.replace("fl_x", "focal")), "transforms.json", "no fl_x"),
-        (json(&JSON.replace("[0,0,0,1]", "[3,0,0,1]")), "transforms.json", "transposed"),
+        (
+            json(&JSON.replace("[0,0,0,1]", "[3,0,0,1]").replace("0]], ", "0], [3,0,0,1]], ")),
+            "transforms.json",
+            "transposed",
+        ),
         (json(&JSON.replace("[0,-1,0,0]", "[0,1,0,0]")), "transforms.json", "mirror"),
         (json(&format!("{{\"frames\": [{}", "{},".repeat(MAX_VIEWS + 1))), "transforms.json", "limit"),
         (json("{}"), "transforms.json", "no images"),
@@ -87,7 +118,7 @@ fn faults_name_the_file_and_the_cause() {
         (text(CAMERAS, &IMAGES.replace("7 b", "8 b").replace('\n', "\r")), "images.txt", "line 3:"),
         (text(&CAMERAS.replace('.', ","), IMAGES), "cameras.txt", "0,125"),
         (text(CAMERAS, &IMAGES.replace("7 b", "8 b")), "images.txt", "line 3: the model has no camera"),
-        (binary(&binary_cameras(5), &images), "cameras.bin", "OPENCV_FISHEYE"),
+        (binary(&binary_cameras(10), &images), "cameras.bin", "THIN_PRISM_FISHEYE"),
         (binary(&binary_cameras(2), &images[..images.len() - 1]), "images.bin", "cut short"),
         (binary(&binary_cameras(2), &[0xff; 8]), "images.bin", "limit"),
         (json(JSON).and_then(|cameras| cameras.find("c.png").map(|_| cameras.clone())), "c.png", "no camera"),
@@ -95,6 +126,46 @@ fn faults_name_the_file_and_the_cause() {
         let error = result.unwrap_err();
         assert!(error.file().unwrap().ends_with(file) && error.to_string().contains(cause), "{error}");
     }
+}
+
+#[test]
+fn each_fisheye_model_draws_a_ray_at_its_angle() {
+    let angle = 0.5f64.atan();
+    let expected = [100.0 + 100.0 * angle * (1.0 + 0.125 * angle * angle), 50.0];
+    for cameras in [
+        with_keys(r#""is_fisheye": true"#),
+        json(&JSON.replace("OPENCV", "OPENCV_FISHEYE")),
+        text(&CAMERAS.replace("RADIAL", "RADIAL_FISHEYE"), IMAGES),
+        text("7 OPENCV_FISHEYE 200 100 100 100 100 50 0.125 0 0 0", IMAGES),
+        binary(&binary_cameras(8), &binary_images()),
+    ] {
+        let camera = cameras.unwrap().find("a.png").unwrap().camera(200, 100).unwrap();
+        assert_eq!(camera.project([1.0, 0.0, 2.0]).unwrap().map(|at| at as f32), expected.map(|at| at as f32));
+    }
+}
+
+#[test]
+fn a_lost_pose_spoils_only_its_own_view() {
+    let first = "[[1,0,0,0], [0,-1,0,0], [0,0,-1,0], [0,0,0,1]]";
+    let filled = ["NaN", "-Infinity", "null", "\"nan\"", "0"]
+        .map(|value| format!("[{}]", [&format!("[{}]", [value; 4].join(","))[..]; 4].join(",")));
+    let lost =
+        filled.iter().map(String::as_str).chain(["null", "[]", "NaN"]).map(|lost| json(&JSON.replace(first, lost)));
+    for cameras in lost.chain([text(CAMERAS, &IMAGES.replacen("1 1 0", "1 nan 0", 1))]) {
+        let cameras = cameras.unwrap();
+        let [a, b] = ["a.png", "b c.png"].map(|image| cameras.find(image).unwrap().camera(200, 100));
+        assert!(a.unwrap_err().to_string().contains("cannot be used") && b.is_ok());
+    }
+}
+
+#[test]
+fn of_several_models_the_one_with_the_images_is_used() {
+    let other = IMAGES.replace("a.jpg", "x.jpg").replace("b c", "y");
+    let files =
+        [("0/cameras.txt", CAMERAS), ("0/images.txt", &other), ("1/cameras.txt", CAMERAS), ("1/images.txt", IMAGES)];
+    let cameras = open(&files.map(|(name, text)| (name, text.as_bytes())), "").unwrap();
+    assert!(cameras.find("a.png").unwrap_err().to_string().contains("1/, whose coordinates"));
+    assert!(cameras.with_model_of(["a.png", "b c.png", "x.png"].iter()).find("a.png").is_ok());
 }
 
 #[test]
@@ -110,7 +181,7 @@ fn a_mutated_file_is_refused_or_gives_finite_cameras() {
     let (cameras, images) = (binary_cameras(2), binary_images());
     let by_id = colmap_text::cameras(CAMERAS.as_bytes()).unwrap();
     let cases: [(&[u8], Parser); 5] = [
-        (JSON.as_bytes(), &|bytes| transforms::views(bytes)),
+        (JSON.as_bytes(), &|bytes| Ok(transforms::read(bytes, Path::new(""))?.0)),
         (CAMERAS.as_bytes(), &|bytes| colmap_text::views(IMAGES.as_bytes(), &colmap_text::cameras(bytes)?)),
         (IMAGES.as_bytes(), &|bytes| colmap_text::views(bytes, &by_id)),
         (&cameras, &|bytes| colmap_binary::views(&images[..], &colmap_binary::cameras(bytes)?)),

@@ -1,26 +1,59 @@
 //! `transforms.json`, as nerfstudio, Instant NGP and the Blender scenes write it.
 
 use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use super::entry::Entry;
 use super::parsing::{at, check_count};
 use super::view::{Lens, View};
-use crate::error::{ErrorKind, OrKind, Result, fail};
+use crate::error::{Error, ErrorKind, OrKind, Result, fail};
 
-pub fn views(mut reader: impl Read) -> Result<Vec<View>> {
+/// The parser recurses into each bracket.
+const MAX_NESTING: usize = 200;
+
+/// The views, and the cloud of points that the file names. Its paths are relative to `folder`.
+pub fn read(mut reader: impl Read, folder: &Path) -> Result<(Vec<View>, Option<PathBuf>)> {
     let mut bytes = vec![];
     reader.read_to_end(&mut bytes).or_kind(ErrorKind::Input)?;
-    let Ok(text) = str::from_utf8(&bytes) else { fail!(Input, "it is not UTF-8 text; a transforms.json must be") };
-    // An object takes hundreds of bytes once parsed, however short it is here.
-    check_count(bytes.iter().filter(|&&byte| byte == b'{').skip(1).count() as u64)?;
-    let top = serde_json::from_str(text.trim_start_matches('\u{feff}')).or_kind(ErrorKind::Input);
-    let mut top: Entry = top.map_err(at("it is not a valid transforms.json"))?;
-    let views = std::mem::take(&mut top.frames).into_iter().enumerate().map(|(index, mut frame)| {
+    let mut top = parse(&bytes)?;
+    let path = |text: &String| folder.join(text.replace('\\', "/"));
+    let frames = std::mem::take(&mut top.frames);
+    // instant-ngp sorts the frames by name, and keeps the first `n_frames`.
+    let mut names =
+        Vec::from_iter(frames.iter().filter(|_| top.n_frames.is_some()).map(|frame| frame.file_path.clone()));
+    names.sort();
+    let first_cut = top.n_frames.and_then(|count| names.get(count));
+    let views = frames.into_iter().enumerate().map(|(index, mut frame)| {
+        let is_cut = first_cut.is_some_and(|first| frame.file_path >= *first);
         let Some(name) = frame.file_path.take() else { fail!(Input, "frames[{index}] has no file_path") };
         frame.inherit(&top);
-        lens(frame).and_then(|lens| View::new(&name, lens)).map_err(at(format_args!("frames[{index}] ({name:.200})")))
+        let [mask, depth] = [frame.mask_path.take(), frame.depth_path.take()].map(|text| text.as_ref().map(path));
+        let integer_depth_scale = frame.integer_depth_scale.filter(|scale| scale.is_normal() && *scale > 0.0);
+        let lens = if is_cut { Err(Error::new(ErrorKind::Input, "n_frames leaves it out")) } else { lens(frame) };
+        let mut view = View::new(&name, lens).map_err(at(format_args!("frames[{index}]")))?;
+        (view.mask, view.depth, view.integer_depth_scale) = (mask, depth, integer_depth_scale);
+        Ok(view)
     });
-    views.collect()
+    Ok((views.collect::<Result<_>>()?, top.ply_file_path.as_ref().map(path)))
+}
+
+/// JSON5 has the comments that instant-ngp allows, and the `NaN` and `Infinity` that Python writes.
+fn parse(bytes: &[u8]) -> Result<Entry> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed {
+        fail!(Input, "it is not UTF-8 text; save it as UTF-8");
+    }
+    // An object takes hundreds of bytes once parsed, however short it is here.
+    check_count(text.matches('{').skip(1).count() as u64)?;
+    let depth_after = |depth: usize, byte| match byte {
+        b'[' | b'{' => (depth < MAX_NESTING).then_some(depth + 1),
+        b']' | b'}' => Some(depth.saturating_sub(1)),
+        _ => Some(depth),
+    };
+    if text.bytes().try_fold(0, depth_after).is_none() {
+        fail!(Input, "its brackets are nested more deeply than the limit of {MAX_NESTING}");
+    }
+    json5::from_str(&text).or_kind(ErrorKind::Input).map_err(at("it is not a valid transforms.json"))
 }
 
 fn lens(frame: Entry) -> Result<Lens> {

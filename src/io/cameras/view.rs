@@ -1,8 +1,10 @@
 //! One image of a camera file.
 
+use std::path::PathBuf;
+
 use super::entry::Entry;
 use super::parsing::MAX_NAME_BYTES;
-use crate::error::{Result, fail};
+use crate::error::{Error, ErrorKind, Result, fail};
 use crate::pixels::geometry::Camera;
 
 /// One image of a [`Cameras`](crate::io::Cameras) file.
@@ -10,6 +12,11 @@ use crate::pixels::geometry::Camera;
 pub struct View {
     name: String,
     pub(super) lens: Lens,
+    /// The files that a frame names: its mask, which is white where a pixel counts, and its depth.
+    pub(crate) mask: Option<PathBuf>,
+    pub(crate) depth: Option<PathBuf>,
+    /// What depth in integers is multiplied by.
+    pub(crate) integer_depth_scale: Option<f32>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -17,14 +24,23 @@ pub(super) enum Lens {
     Sized(Box<Camera>),
     /// The file gives no size, so the camera follows from the image's.
     Unsized(Box<Entry>),
+    /// Why this one image has no camera, as when its pose was lost.
+    Spoilt(String),
 }
 
 impl View {
-    pub(super) fn new(name: &str, lens: Lens) -> Result<View> {
+    pub(super) fn new(name: &str, lens: Result<Lens>) -> Result<View> {
         if name.is_empty() || name.len() > MAX_NAME_BYTES {
             fail!(Input, "an image's name has {} bytes; it must have 1 to {MAX_NAME_BYTES}", name.len());
         }
-        Ok(View { name: name.replace('\\', "/"), lens })
+        let lens = lens.unwrap_or_else(|fault| Lens::Spoilt(fault.to_string()));
+        Ok(View { name: name.replace('\\', "/"), lens, mask: None, depth: None, integer_depth_scale: None })
+    }
+
+    /// Why it has no camera, if it has none.
+    pub(crate) fn fault(&self) -> Option<Error> {
+        let Lens::Spoilt(cause) = &self.lens else { return None };
+        Some(Error::new(ErrorKind::Input, format_args!("the camera of {:.200} cannot be used: {cause}", self.name)))
     }
 
     /// The image's path as the file gives it, with forward slashes.
@@ -36,15 +52,17 @@ impl View {
     pub fn size(&self) -> Option<(usize, usize)> {
         match &self.lens {
             Lens::Sized(camera) => Some((camera.width(), camera.height())),
-            Lens::Unsized(_) => None,
+            Lens::Unsized(_) | Lens::Spoilt(_) => None,
         }
     }
 
     /// The camera, for a copy of the image that has this size. Another shape is an error, as in [`Camera::resized`].
+    /// So is a view whose pose was lost.
     pub fn camera(&self, width: usize, height: usize) -> Result<Camera> {
         match &self.lens {
             Lens::Sized(camera) => camera.resized(width, height),
             Lens::Unsized(entry) => entry.camera([width, height]),
+            Lens::Spoilt(_) => Err(self.fault().expect("it is spoilt")),
         }
     }
 }

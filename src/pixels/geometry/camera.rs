@@ -38,12 +38,17 @@ impl Camera {
         if !parameters.iter().all(|value| value.is_finite()) || focal.iter().any(|&length| length <= 0.0) {
             fail!(Input, "the camera's parameters must be finite and its focal length positive, not {parameters:?}");
         }
+        let is_fisheye = model == CameraModel::OpenCvFisheye;
+        let terms = match rest[2..] {
+            [k1, k2, k3, k4] if is_fisheye => [k1, k2, 0.0, 0.0, k3, k4, 0.0, 0.0],
+            _ => from_fn(|index| rest.get(2 + index).copied().unwrap_or(0.0)),
+        };
         Ok(Camera {
             model,
             size: [width, height],
             focal: [focal[0], focal[focal.len() - 1]],
             principal: [rest[0], rest[1]],
-            distortion: Distortion(from_fn(|index| rest.get(2 + index).copied().unwrap_or(0.0))),
+            distortion: Distortion { terms, is_fisheye },
             pose: Pose::IDENTITY,
             orientation: 1,
         })
@@ -99,7 +104,11 @@ impl Camera {
 
     /// The parameters, in the model's order.
     pub fn parameters(&self) -> Vec<f64> {
-        let all = self.intrinsics().into_iter().chain(self.distortion());
+        let mut terms = self.distortion().to_vec();
+        if self.distortion.is_fisheye {
+            terms.drain(2..4);
+        }
+        let all = self.intrinsics().into_iter().chain(terms);
         all.skip(self.model.has_one_focal_length().into()).take(self.model.parameter_count()).collect()
     }
 
@@ -108,9 +117,24 @@ impl Camera {
         [self.focal[0], self.focal[1], self.principal[0], self.principal[1]]
     }
 
-    /// OpenCV's `k1, k2, p1, p2, k3, k4, k5, k6`, with 0 for those that the model lacks.
+    /// OpenCV's `k1, k2, p1, p2, k3, k4, k5, k6`, with 0 for those that the model lacks. A fisheye's four act on the angle.
     pub fn distortion(&self) -> [f64; 8] {
-        self.distortion.0
+        self.distortion.terms
+    }
+
+    pub(crate) fn is_pinhole(&self) -> bool {
+        self.distortion.is_none()
+    }
+
+    /// A pinhole camera of the same size and pose.
+    pub(crate) fn as_pinhole(&self, focal: [f64; 2], principal: [f64; 2]) -> Camera {
+        let distortion = Distortion { terms: [0.0; 8], is_fisheye: false };
+        Camera { model: CameraModel::Pinhole, focal, principal, distortion, ..*self }
+    }
+
+    /// The distance between the two cameras.
+    pub(crate) fn distance_to(&self, other: &Camera) -> f64 {
+        self.centre().iter().zip(other.centre()).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
     }
 
     /// The rotation, as [`Self::with_pose`] takes it.
@@ -171,7 +195,12 @@ impl Camera {
 
     fn pixel_of(&self, point: [f64; 3]) -> Option<[f64; 2]> {
         let [x, y, z] = Some(self.pose.to_camera(point)).filter(|local| local[2] > 0.0)?;
-        let ray = self.distortion.apply([x / z, y / z])?;
+        self.pixel_along([x / z, y / z])
+    }
+
+    /// The pixel, perhaps outside the image, of the ray `[x / z, y / z]`.
+    pub(crate) fn pixel_along(&self, ray: [f64; 2]) -> Option<[f64; 2]> {
+        let ray = self.distortion.apply(ray)?;
         Some(from_fn(|axis| ray[axis] * self.focal[axis] + self.principal[axis]))
     }
 

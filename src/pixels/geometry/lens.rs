@@ -4,6 +4,8 @@
 const MAX_STEPS: usize = 20;
 /// In units of the focal length.
 const TOLERANCE: f64 = 1e-8;
+/// A ray is `[x / z, y / z]`, which has no bound at a right angle.
+const WIDEST_ANGLE: f64 = 89f64.to_radians();
 
 /// How a camera's parameters are laid out. The names and orders are COLMAP's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,11 +23,20 @@ pub enum CameraModel {
     OpenCv,
     /// `fx, fy, cx, cy, k1, k2, p1, p2, k3, k4, k5, k6`
     FullOpenCv,
+    /// `fx, fy, cx, cy, k1, k2, k3, k4`: a fisheye. Only rays within 89 degrees of its axis are used.
+    OpenCvFisheye,
 }
 
 impl CameraModel {
-    pub(crate) const ALL: [CameraModel; 6] =
-        [Self::SimplePinhole, Self::Pinhole, Self::SimpleRadial, Self::Radial, Self::OpenCv, Self::FullOpenCv];
+    pub(crate) const ALL: [CameraModel; 7] = [
+        Self::SimplePinhole,
+        Self::Pinhole,
+        Self::SimpleRadial,
+        Self::Radial,
+        Self::OpenCv,
+        Self::FullOpenCv,
+        Self::OpenCvFisheye,
+    ];
 
     /// COLMAP's name for it, such as `SIMPLE_RADIAL`.
     pub fn name(self) -> &'static str {
@@ -36,6 +47,7 @@ impl CameraModel {
             Self::Radial => "RADIAL",
             Self::OpenCv => "OPENCV",
             Self::FullOpenCv => "FULL_OPENCV",
+            Self::OpenCvFisheye => "OPENCV_FISHEYE",
         }
     }
 
@@ -44,7 +56,7 @@ impl CameraModel {
             Self::SimplePinhole => 3,
             Self::Pinhole | Self::SimpleRadial => 4,
             Self::Radial => 5,
-            Self::OpenCv => 8,
+            Self::OpenCv | Self::OpenCvFisheye => 8,
             Self::FullOpenCv => 12,
         }
     }
@@ -63,19 +75,31 @@ impl CameraModel {
     }
 }
 
-/// OpenCV's `k1, k2, p1, p2, k3, k4, k5, k6`. It acts on `[x / z, y / z]`.
+/// OpenCV's distortion. It acts on `[x / z, y / z]`, and a fisheye's on a vector of that direction whose length is the angle.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Distortion(pub [f64; 8]);
+pub struct Distortion {
+    /// `k1, k2, p1, p2, k3, k4, k5, k6`
+    pub terms: [f64; 8],
+    pub is_fisheye: bool,
+}
+
+fn with_length([x, y]: [f64; 2], length: fn(f64) -> f64) -> [f64; 2] {
+    let own = x.hypot(y);
+    if own > 0.0 { [x, y].map(|along| along * length(own) / own) } else { [x, y] }
+}
 
 impl Distortion {
-    fn is_none(&self) -> bool {
-        self.0 == [0.0; 8]
+    pub fn is_none(&self) -> bool {
+        self.terms == [0.0; 8] && !self.is_fisheye
     }
 
     fn distorted(&self, [x, y]: [f64; 2]) -> [f64; 2] {
-        let [k1, k2, p1, p2, k3, k4, k5, k6] = self.0;
+        let [k1, k2, p1, p2, k3, k4, k5, k6] = self.terms;
         let r2 = x * x + y * y;
-        let radial = (1.0 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1.0 + r2 * (k4 + r2 * (k5 + r2 * k6)));
+        let radial = match self.is_fisheye {
+            true => 1.0 + r2 * (k1 + r2 * (k2 + r2 * (k3 + r2 * k4))),
+            false => (1.0 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1.0 + r2 * (k4 + r2 * (k5 + r2 * k6))),
+        };
         [
             x * radial + 2.0 * p1 * x * y + p2 * (r2 + 2.0 * x * x),
             y * radial + 2.0 * p2 * x * y + p1 * (r2 + 2.0 * y * y),
@@ -87,6 +111,7 @@ impl Distortion {
         if self.is_none() {
             return Some(ray);
         }
+        let ray = if self.is_fisheye { with_length(ray, f64::atan) } else { ray };
         let outward = |share: f64| {
             let [x, y] = self.distorted(ray.map(|value| share * value));
             x * ray[0] + y * ray[1]
@@ -104,7 +129,8 @@ impl Distortion {
             let here = self.distorted([x, y]);
             let miss = [target[0] - here[0], target[1] - here[1]];
             if miss[0].abs() + miss[1].abs() < TOLERANCE {
-                return self.apply([x, y]).map(|_| [x, y]);
+                let ray = if self.is_fisheye { with_length([x, y], f64::tan) } else { [x, y] };
+                return self.apply(ray).filter(|_| !self.is_fisheye || x.hypot(y) < WIDEST_ANGLE).map(|_| ray);
             }
             let slope = |moved| [0, 1].map(|axis| (self.distorted(moved)[axis] - here[axis]) / STEP);
             let ([a, c], [b, d]) = (slope([x + STEP, y]), slope([x, y + STEP]));
@@ -124,7 +150,8 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(2);
         for _ in 0..500 {
             let mut within = |limit: f64| limit * (2.0 * rng.f64() - 1.0);
-            let lens = Distortion([0.2, 0.05, 0.01, 0.01, 0.01, 0.05, 0.01, 0.01].map(&mut within));
+            let terms = [0.2, 0.05, 0.01, 0.01, 0.01, 0.05, 0.01, 0.01].map(&mut within);
+            let lens = Distortion { terms, is_fisheye: within(1.0) > 0.0 };
             let ray = [0.6, 0.4].map(within);
             let [x, y] = lens.undo(lens.apply(ray).unwrap()).unwrap();
             assert!((x - ray[0]).hypot(y - ray[1]) < 1e-7);
@@ -132,8 +159,15 @@ mod tests {
     }
 
     #[test]
+    fn a_fisheye_draws_a_ray_at_its_angle() {
+        let lens = Distortion { terms: [0.0, 0.0, 0.0, 0.0, 0.0, 0.5, 0.0, 0.0], is_fisheye: true };
+        assert!((lens.apply([0.0, 1f64.tan()]).unwrap()[1] - 1.5).abs() < 1e-12);
+        assert_eq!(Distortion { terms: [0.0; 8], ..lens }.undo([1.6, 0.0]), None);
+    }
+
+    #[test]
     fn a_ray_far_outside_does_not_fold_back_into_the_image() {
-        let barrel = Distortion([-0.25, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]);
+        let barrel = Distortion { terms: [-0.25, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0], is_fisheye: false };
         assert_eq!(barrel.distorted([2.0, 0.0]), [0.0, 0.0]);
         assert_eq!(barrel.apply([2.0, 0.0]), None);
         assert_eq!(barrel.apply([1.0, 0.0]), Some([0.75, 0.0]));

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Row: TypeAlias = dict[str, Any]
-# The report's file and the data set's folder.
-Products: TypeAlias = tuple[str | None, str | None]
+# `report`, `export`, `export_above`, `undistort` and `allow_copies`.
+Products: TypeAlias = tuple[str | None, str | None, float | None, bool, bool]
 
 
 class _Listener:
@@ -54,6 +54,9 @@ def score_files(
     viewpoints: str = "auto",
     report: PathLike | None = None,
     export: PathLike | None = None,
+    export_above: float | None = None,
+    undistort: bool = False,
+    allow_copies: bool = False,
     workers: int | None = None,
     progress: Progress | None = None,
     **settings: "Unpack[Settings]",
@@ -73,11 +76,14 @@ def score_files(
         viewpoints: Which images are ranked against each other: `auto`, `folders` or `none`.
         report: An HTML page to write.
         export: A folder to write a data set to.
+        export_above: Leaves out of it the views that score less.
+        undistort: Resamples its images to pinhole cameras.
+        allow_copies: Lets it hold near-copies of a reference.
         workers: How many images are worked on at once; by default, one for each core.
         progress: Is called as images are scored, with the number done and the total.
         settings: The command's options `cameras`, `depth`, `depth_scale`, `partial_map`, `partial_mask`, `ignore`,
-            `truth`, `leave_one_out`, `npy`, `masks`, `keep` (a percentage) and `keep_above`; and `rois`, a list of
-            `(x, y, width, height)`.
+            `valid`, `background`, `truth`, `leave_one_out`, `npy`, `masks`, `soft`, `keep` (a percentage) and
+            `keep_above`; and `rois`, a list of `(x, y, width, height)`.
     """
     job = SimpleNamespace(
         queries=paths("queries", queries),
@@ -88,7 +94,8 @@ def score_files(
         resume=bool(resume),
         shard=None if shard is None else _arguments.instance("shard", shard, str),
     )
-    return _run(engine, job, _products(report, export), workers, progress).rows
+    products = _products(report, export, export_above, undistort, allow_copies)
+    return _run(engine, job, products, workers, progress).rows
 
 
 def compare(
@@ -115,7 +122,7 @@ def compare(
         resume=False,
         shard=None,
     )
-    listener = _run(engine, job, _products(report, None), workers, progress)
+    listener = _run(engine, job, _products(report, None, None, False, False), workers, progress)
     for error in filter(None, (row["error"] for row in listener.rows)):
         warnings.warn(error, stacklevel=2)
     return listener.methods
@@ -132,11 +139,18 @@ def _run(
 
 
 def merge(
-    folders: Paths, *, cameras: PathLike | None = None, report: PathLike | None = None, export: PathLike | None = None
+    folders: Paths,
+    *,
+    cameras: PathLike | None = None,
+    report: PathLike | None = None,
+    export: PathLike | None = None,
+    export_above: float | None = None,
+    undistort: bool = False,
+    allow_copies: bool = False,
 ) -> list[Row]:
     """Does what `priqa merge` does: joins the output folders of shards, ranks across them, and returns all rows."""
-    listener = _Listener(None)
-    _native.merge(paths("folders", folders), optional_path("cameras", cameras), _products(report, export), listener)
+    listener, products = _Listener(None), _products(report, export, export_above, undistort, allow_copies)
+    _native.merge(paths("folders", folders), optional_path("cameras", cameras), products, listener)
     return listener.rows
 
 
@@ -152,5 +166,6 @@ def rank(rows: Iterable[Mapping[str, Any]]) -> list[Row]:
     return [row | standing for row, standing in zip(copies, standings, strict=True)]
 
 
-def _products(report: object, export: object) -> Products:
-    return optional_path("report", report), optional_path("export", export)
+def _products(report: object, export: object, above: object, undistort: object, allow_copies: object) -> Products:
+    least = None if above is None else _arguments.number("export_above", above, 0, 1)
+    return optional_path("report", report), optional_path("export", export), least, bool(undistort), bool(allow_copies)

@@ -39,7 +39,8 @@ class Camera:
     Give the pose in at most one way. Without any, the camera is at the origin and looks along z.
 
     Args:
-        model: COLMAP's name: `SIMPLE_PINHOLE`, `PINHOLE`, `SIMPLE_RADIAL`, `RADIAL`, `OPENCV` or `FULL_OPENCV`.
+        model: COLMAP's name: `SIMPLE_PINHOLE`, `PINHOLE`, `SIMPLE_RADIAL`, `RADIAL`, `OPENCV`, `FULL_OPENCV` or
+            `OPENCV_FISHEYE`.
         width: In pixels.
         height: In pixels.
         parameters: In COLMAP's order for the model, such as `fx, fy, cx, cy` for `PINHOLE`.

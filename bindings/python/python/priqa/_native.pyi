@@ -30,7 +30,7 @@ __all__ = [
 
 _Floats: TypeAlias = NDArray[np.float32]
 _Region: TypeAlias = tuple[int, int, int, int, float, float | None]
-_Products: TypeAlias = tuple[str | None, str | None]
+_Products: TypeAlias = tuple[str | None, str | None, float | None, bool, bool]
 
 VERSION: str
 

@@ -20,6 +20,8 @@ class Settings(TypedDict, total=False):
     partial_map: PathLike
     partial_mask: PathLike
     ignore: PathLike
+    valid: PathLike
+    background: str
     truth: PathLike
     leave_one_out: bool
     rois: Iterable[tuple[int, int, int, int]]
@@ -27,6 +29,7 @@ class Settings(TypedDict, total=False):
     masks: str
     keep: float
     keep_above: float
+    soft: bool
 
 
 def optional_path(name: str, value: object) -> str | None:
@@ -50,7 +53,7 @@ def checked(references: Paths | None, settings: Settings) -> SimpleNamespace:
     given: dict[str, Any] = {name: value for name, value in settings.items() if value is not None}
     for name in given.keys() - Settings.__annotations__.keys():
         raise misuse(f"there is no setting {name!r}; the settings are {', '.join(Settings.__annotations__)}")
-    files = ("cameras", "depth", "partial_map", "partial_mask", "ignore", "truth")
+    files = ("cameras", "depth", "partial_map", "partial_mask", "ignore", "valid", "truth")
     highest = {"depth_scale": math.inf, "keep": 100, "keep_above": 1}
     numbers = {name: _arguments.number(name, given[name], 0, highest[name]) for name in highest.keys() & given.keys()}
     return SimpleNamespace(
@@ -58,6 +61,8 @@ def checked(references: Paths | None, settings: Settings) -> SimpleNamespace:
         rois=_boxes(given.get("rois", [])),
         leave_one_out=bool(given.get("leave_one_out")),
         npy=bool(given.get("npy")),
+        soft=bool(given.get("soft")),
+        background=_arguments.instance("background", given.get("background", "auto"), str),
         masks=_arguments.instance("masks", given["masks"], str) if "masks" in given else None,
         **{name: optional_path(name, given.get(name)) for name in files},
         **{name: numbers.get(name) for name in highest},

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use priqa::batch::{Grouping, Job, MaskPreset, Merge, Products, Settings, Shard};
+use priqa::batch::{Background, Grouping, Job, MaskPreset, Merge, Products, Settings, Shard};
 
 use super::printer::Format;
 use crate::bin::priqa::boxes::RoiOptions;
@@ -57,7 +57,7 @@ pub struct ScoreArguments {
     /// The cameras of the images, to check their poses and to export: a transforms.json, or a COLMAP model
     #[arg(long, value_name = "PATH")]
     pub cameras: Option<PathBuf>,
-    /// Align by the queries' depth along the optical axis: a .npy or 16-bit PNG, or a folder of them named as the queries are
+    /// Align by the queries' depth along the optical axis: a .npy, 16-bit PNG, EXR, TIFF or COLMAP file, or a folder of them named as the queries are
     #[arg(long, value_name = "PATH", requires = "cameras", conflicts_with = "partial_map")]
     pub depth: Option<PathBuf>,
     /// Multiplies depth into the cameras' unit [default: 1 for floats, 0.001 for integers]
@@ -77,6 +77,12 @@ pub struct ScoreArguments {
     /// Leave out what is white in this image, or in a folder of them named as the queries are
     #[arg(long, value_name = "MASK")]
     pub ignore: Option<PathBuf>,
+    /// The same, but white keeps a pixel, as in the masks of COLMAP and nerfstudio
+    #[arg(long, value_name = "MASK")]
+    pub valid: Option<PathBuf>,
+    /// What images with alpha are laid over
+    #[arg(long, value_name = "COLOR", default_value = "auto", ignore_case = true)]
+    background: Backdrop,
     #[command(flatten)]
     pub masks: MaskOptions,
     #[command(flatten)]
@@ -147,6 +153,15 @@ pub struct DeliveryOptions {
     /// Write a data set to train on: the real views, each viewpoint's best candidate, masks and cameras
     #[arg(long, value_name = "DIR")]
     pub export: Option<PathBuf>,
+    /// Export only the candidates that score at least X
+    #[arg(long, value_name = "X", requires = "export", value_parser = from_zero_to_one)]
+    export_above: Option<f64>,
+    /// Resample the exported images to pinhole cameras
+    #[arg(long, requires = "export")]
+    undistort: bool,
+    /// Let a near copy of a reference win its viewpoint, and be exported
+    #[arg(long)]
+    allow_copies: bool,
     /// Show no progress and no summary
     #[arg(short, long)]
     pub quiet: bool,
@@ -155,7 +170,7 @@ pub struct DeliveryOptions {
 #[derive(Args)]
 #[command(next_help_heading = "Masks for a trainer")]
 pub struct MaskOptions {
-    /// Write a loss mask for each query, as this trainer reads them [default with --keep or --export: plain]
+    /// Write a loss mask for each query, as this trainer reads them [default with --keep, --soft or --export: plain]
     #[arg(long, value_name = "PRESET", ignore_case = true)]
     masks: Option<Preset>,
     /// Keep this share of each image's foreground, the best first [default: 50]
@@ -164,6 +179,17 @@ pub struct MaskOptions {
     /// Keep the pixels whose quality is at least X, from 0 to 1
     #[arg(long, value_name = "X", value_parser = from_zero_to_one, conflicts_with = "keep")]
     keep_above: Option<f64>,
+    /// Write weights from 0 to 255, which Brush and 3DGS take as such
+    #[arg(long)]
+    soft: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Backdrop {
+    /// White if the other image's border is, and otherwise black
+    Auto,
+    Black,
+    White,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -175,10 +201,21 @@ enum Preset {
     /// images/a_mask.png, beside a copy of the image
     #[value(name = "3dgrut")]
     Grut,
-    /// images/a.png, with the mask as its alpha channel, for graphdeco's 3DGS
+    /// images/a.png, with the mask as its alpha channel
     Alpha,
     /// masks/a.png
     Plain,
+    /// masks/a.png, which gsplat reads only after a change to its loader
+    Gsplat,
+    /// As alpha, and an export holds only what graphdeco's 3DGS reads rightly
+    #[value(name = "3dgs")]
+    Graphdeco,
+    /// masks/a.png
+    Brush,
+    /// masks/a.png, for LichtFeld Studio
+    Lichtfeld,
+    /// None: OpenSplat cannot ignore pixels
+    Opensplat,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -211,6 +248,13 @@ impl ScoreArguments {
             partial_map: self.partial_map.clone(),
             partial_mask: self.partial_mask.clone(),
             ignore: self.ignore.clone(),
+            valid: self.valid.clone(),
+            background: match self.background {
+                Backdrop::Auto => Background::Auto,
+                Backdrop::Black => Background::Black,
+                Backdrop::White => Background::White,
+            },
+            soft: self.masks.soft,
             truth: self.truth.clone(),
             leave_one_out: self.leave_one_out,
             rois: self.rois.roi.clone(),
@@ -221,6 +265,11 @@ impl ScoreArguments {
                 Preset::Grut => MaskPreset::Grut,
                 Preset::Alpha => MaskPreset::Alpha,
                 Preset::Plain => MaskPreset::Plain,
+                Preset::Gsplat => MaskPreset::Gsplat,
+                Preset::Graphdeco => MaskPreset::Graphdeco,
+                Preset::Brush => MaskPreset::Brush,
+                Preset::Lichtfeld => MaskPreset::Lichtfeld,
+                Preset::Opensplat => MaskPreset::OpenSplat,
             }),
             keep: self.masks.keep,
             keep_above: self.masks.keep_above,
@@ -263,6 +312,14 @@ impl MergeArguments {
 
 impl DeliveryOptions {
     fn products(&self) -> Products {
-        Products { report: self.report.clone(), export: self.export.clone(), fail_below: self.fail_below }
+        let DeliveryOptions { fail_below, export_above, undistort, allow_copies, .. } = *self;
+        Products {
+            report: self.report.clone(),
+            export: self.export.clone(),
+            fail_below,
+            export_above,
+            undistort,
+            allow_copies,
+        }
     }
 }

@@ -1,47 +1,18 @@
-//! The sparse points that a trainer starts from, read from beside the cameras.
+//! COLMAP's `points3D.bin` and `points3D.txt`.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::io::{self, BufRead, Read};
 
-use serde::Deserialize;
-
-use crate::batch::store::disk;
-use crate::batch::store::results::without_bom;
+use super::point::{MAX_POINTS, Point};
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
-use crate::files::write_whole;
-use crate::io::Cameras;
 
-const MAX_POINTS: usize = 20_000_000;
 const MAX_LINE_BYTES: u64 = 16 << 20;
-
-#[derive(Debug, PartialEq)]
-pub struct Point {
-    pub position: [f64; 3],
-    pub colour: [u8; 3],
-    pub error: f64,
-}
-
-pub enum Cloud {
-    /// A COLMAP model's, or none.
-    Points(Vec<Point>),
-    /// The file that a `transforms.json` names.
-    Ply(PathBuf),
-}
-
-impl Point {
-    /// One point that is not finite as a float would spoil a trainer's whole scene.
-    fn is_finite(&self) -> bool {
-        self.position.iter().all(|&value| (value as f32).is_finite())
-    }
-}
 
 fn bytes<const N: usize>(reader: &mut impl Read) -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
     reader.read_exact(&mut bytes).map(|()| bytes)
 }
 
-fn from_binary(mut reader: impl BufRead) -> Result<Vec<Point>> {
+pub fn from_binary(mut reader: impl BufRead) -> Result<Vec<Point>> {
     let cut_short = |cause: io::Error| Error::new(ErrorKind::Input, format_args!("it is cut short: {cause}"));
     let count = u64::from_le_bytes(bytes(&mut reader).map_err(cut_short)?);
     if count > MAX_POINTS as u64 {
@@ -68,7 +39,7 @@ fn from_line(line: &str) -> Option<Point> {
 }
 
 /// A line ends in LF, CRLF or CR.
-fn from_text(mut reader: impl BufRead) -> Result<Vec<Point>> {
+pub fn from_text(mut reader: impl BufRead) -> Result<Vec<Point>> {
     let (mut points, mut text, mut number) = (vec![], String::new(), 1u64);
     loop {
         text.clear();
@@ -86,59 +57,6 @@ fn from_text(mut reader: impl BufRead) -> Result<Vec<Point>> {
             }
             number += 1;
         }
-    }
-}
-
-fn named_ply(json: &Path) -> Option<PathBuf> {
-    #[derive(Deserialize)]
-    struct Scene {
-        ply_file_path: String,
-    }
-    let bytes = std::fs::read(json).ok()?;
-    let scene: Scene = serde_json::from_slice(without_bom(&bytes)).ok()?;
-    Some(json.with_file_name("").join(scene.ply_file_path.replace('\\', "/"))).filter(|file| file.is_file())
-}
-
-impl Cloud {
-    pub fn beside(cameras: &Cameras) -> Result<Cloud> {
-        let source = &cameras.files()[0];
-        let kind = source.extension().and_then(|kind| kind.to_str()).filter(|kind| matches!(*kind, "bin" | "txt"));
-        let file =
-            kind.map(|kind| source.with_file_name("points3D").with_extension(kind)).filter(|file| file.is_file());
-        Ok(match file {
-            Some(file) => {
-                let parse = if kind == Some("bin") { from_binary } else { from_text };
-                let points = File::open(&file).or_kind(ErrorKind::Input).and_then(|file| parse(BufReader::new(file)));
-                Cloud::Points(points.map_err(|error| error.in_file(&file))?)
-            }
-            None => kind.is_none().then(|| named_ply(source)).flatten().map_or(Cloud::Points(vec![]), Cloud::Ply),
-        })
-    }
-
-    pub fn is_empty(&self) -> bool {
-        matches!(self, Cloud::Points(points) if points.is_empty())
-    }
-
-    pub fn points(&self) -> &[Point] {
-        if let Cloud::Points(points) = self { points } else { &[] }
-    }
-
-    /// Returns whether there was anything to write.
-    pub fn write_ply(&self, file: &Path) -> Result<bool> {
-        match self {
-            Cloud::Ply(source) => disk::copy(source, file)?,
-            Cloud::Points(points) if points.is_empty() => return Ok(false),
-            Cloud::Points(points) => write_whole(file, |writer| {
-                writeln!(writer, "ply\nformat binary_little_endian 1.0\nelement vertex {}", points.len())?;
-                writeln!(writer, "property float x\nproperty float y\nproperty float z")?;
-                writeln!(writer, "property uchar red\nproperty uchar green\nproperty uchar blue\nend_header")?;
-                points.iter().try_for_each(|point| {
-                    writer.write_all(point.position.map(|value| (value as f32).to_le_bytes()).as_flattened())?;
-                    writer.write_all(&point.colour)
-                })
-            })?,
-        }
-        Ok(true)
     }
 }
 

@@ -1,0 +1,109 @@
+//! Finds and reads the camera files of a scene.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+
+use super::parsing::check_count;
+use super::view::View;
+use super::{colmap_binary, colmap_text, transforms};
+use crate::error::{Error, ErrorKind, OrKind, Result, fail};
+use crate::files;
+
+pub const MAX_JSON_BYTES: u64 = 256 << 20;
+/// COLMAP's files are streamed; nearly all of them is key points, which are skipped.
+const MAX_COLMAP_BYTES: u64 = 16 << 30;
+/// Where COLMAP and the trainers put a model, below a scene's folder.
+const MODEL_FOLDERS: [&str; 5] = ["", "0", "sparse/0", "sparse", "colmap/sparse/0"];
+
+/// Cameras in one coordinate system.
+#[derive(Clone, Debug)]
+pub struct Reconstruction {
+    pub files: Vec<PathBuf>,
+    pub views: Vec<View>,
+    /// The file of its sparse points. One that a `transforms.json` names may be missing.
+    pub points: Option<PathBuf>,
+}
+
+/// At least one. Only a scene's folder can give more, and then those that are damaged are left out.
+pub fn read(path: &Path) -> Result<Vec<Reconstruction>> {
+    let extension = path.extension().and_then(|extension| extension.to_str());
+    match (path.metadata().or_kind(ErrorKind::Input)?.is_dir(), extension) {
+        (true, _) => read_folder(path),
+        (false, Some(extension @ ("txt" | "bin"))) => Ok(vec![read_colmap(&path.with_file_name(""), extension)?]),
+        (false, _) => Ok(vec![read_json(vec![path.into()])?]),
+    }
+}
+
+fn existing(folder: &Path, names: &[&str]) -> Vec<PathBuf> {
+    names.iter().map(|name| folder.join(name)).filter(|file| file.is_file()).collect()
+}
+
+fn read_folder(folder: &Path) -> Result<Vec<Reconstruction>> {
+    for names in [&["transforms.json"][..], &["transforms_train.json", "transforms_val.json", "transforms_test.json"]] {
+        let files = existing(folder, names);
+        if !files.is_empty() {
+            return Ok(vec![read_json(files)?]);
+        }
+    }
+    let model_in = |model: &Path| {
+        let extension = ["bin", "txt"].into_iter().find(|kind| model.join("cameras").with_extension(kind).exists());
+        extension.map(|extension| read_colmap(model, extension))
+    };
+    for below in MODEL_FOLDERS {
+        // Where COLMAP cannot join all images, it numbers the models from 0.
+        let numbered = (1..).take_while(|_| below.ends_with('0'));
+        let others = numbered.map_while(|number: u32| model_in(&folder.join(below).with_file_name(number.to_string())));
+        if let Some(first) = model_in(&folder.join(below)) {
+            return Ok([first?].into_iter().chain(others.flatten()).collect());
+        }
+    }
+    fail!(Input, "it holds no transforms.json, and no COLMAP model (cameras and images, .bin or .txt)")
+}
+
+fn read_json(files: Vec<PathBuf>) -> Result<Reconstruction> {
+    let (folder, mut views, mut points) = (files[0].with_file_name(""), vec![], None);
+    for file in &files {
+        let (own, cloud) = parse(file, MAX_JSON_BYTES, |reader| transforms::read(reader, &folder))?;
+        views.extend(own);
+        points = points.or(cloud);
+    }
+    let points = points.or_else(|| existing(&folder, &["points3d.ply", "points3D.ply"]).pop());
+    Reconstruction { files, views, points }.checked()
+}
+
+fn read_colmap(folder: &Path, extension: &str) -> Result<Reconstruction> {
+    let [cameras, images] = ["cameras", "images"].map(|name| folder.join(name).with_extension(extension));
+    let views = if extension == "bin" {
+        let cameras = parse(&cameras, MAX_COLMAP_BYTES, colmap_binary::cameras)?;
+        parse(&images, MAX_COLMAP_BYTES, |reader| colmap_binary::views(reader, &cameras))?
+    } else {
+        let cameras = parse(&cameras, MAX_COLMAP_BYTES, colmap_text::cameras)?;
+        parse(&images, MAX_COLMAP_BYTES, |reader| colmap_text::views(reader, &cameras))?
+    };
+    let points = existing(folder, &["points3D.ply", &format!("points3D.{extension}")]).pop();
+    Reconstruction { files: vec![cameras, images], views, points }.checked()
+}
+
+impl Reconstruction {
+    /// One spoilt view costs only itself, but some view must be sound.
+    fn checked(self) -> Result<Reconstruction> {
+        check_count(self.views.len() as u64)?;
+        if self.views.iter().any(|view| view.fault().is_none()) {
+            return Ok(self);
+        }
+        let fault = self.views.first().and_then(View::fault);
+        Err(fault
+            .unwrap_or(Error::new(ErrorKind::Input, "it lists no images"))
+            .in_file(&self.files[self.files.len() - 1]))
+    }
+}
+
+fn parse<T>(path: &Path, max_bytes: u64, parser: impl FnOnce(BufReader<File>) -> Result<T>) -> Result<T> {
+    let attempt = || {
+        let (file, len) = files::open(path).or_kind(ErrorKind::Input)?;
+        files::check_len(len, max_bytes).or_kind(ErrorKind::Input)?;
+        parser(BufReader::new(file))
+    };
+    attempt().map_err(|error| error.in_file(path))
+}
