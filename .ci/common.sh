@@ -38,6 +38,7 @@ install_toolchains() {
         rustup target add $ARM
     fi
     "$PYTHON" -m pip install -q --no-compile --root-user-action ignore -r .ci/requirements.txt -r bindings/python/tests/requirements.txt
+    "$PYTHON" -m pip install -q --no-compile --root-user-action ignore --no-deps nerfstudio==1.1.5
 }
 
 # Sets $PRIQA to the command and $PRIQA_MODEL to a packed model. Every build on this machine's own architecture has

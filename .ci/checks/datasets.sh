@@ -1,5 +1,5 @@
-# Whole data sets: shards under GNU parallel, a full disk, the export in pycolmap, and the report in Chromium.
-# packages: chromium parallel
+# Whole data sets: shards under GNU parallel, a full disk, exports in pycolmap and nerfstudio, and the report in Chromium.
+# packages: chromium parallel libegl1 libgl1 libidn2-0 libusb-1.0-0
 set -euo pipefail
 
 tests=$PWD/models/tests
@@ -21,6 +21,13 @@ job=(score views -r photos --masks nerfstudio --cameras "$scene/reconstruction" 
 
 "$PRIQA" "${job[@]}" -o whole --export set >whole.jsonl
 "$PYTHON" "$tests/check_export.py" set "$scene/reconstruction" 00.jpg 03.jpg 01_good.png 02_good.png
+
+# That export's transforms.json is the other kind of camera file. Without its points, some must be made.
+"$PRIQA" score set/images/0[12]* -r photos --fast --quiet --cameras set/transforms.json --export again >/dev/null
+"$PYTHON" "$tests/check_export.py" again set/sparse/0 00.jpg 03.jpg 01_good.png 02_good.png
+grep -v ply_file_path set/transforms.json >bare.json
+"$PRIQA" score set/images/0[12]* -r photos --fast --quiet --cameras bare.json --export seeded --undistort --soft >/dev/null
+"$PYTHON" "$tests/check_loaders.py" set again seeded
 
 parallel --will-cite --halt now,fail=1 -j 3 -q "$PRIQA" "${job[@]}" -o shards --shard {}/3 ::: 0 1 2 >/dev/null
 "$PRIQA" merge shards --export merged --format jsonl --quiet | cmp - whole.jsonl

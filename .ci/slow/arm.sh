@@ -5,9 +5,9 @@ built=$CACHE/target-arm/$ARM/release/priqa
 
 "$ARM_CARGO" build --release --locked --target "$ARM"
 cp "$built" "$SCRATCH/full"
-PRIQA_EMBED_MODEL=$PRIQA_MODEL "$ARM_CARGO" rustc --release --locked --target "$ARM" --no-default-features --features embedded \
-    --bin priqa -- -C opt-level=z -C codegen-units=1 -C link-args="-B/usr/bin -fuse-ld=lld -Wl,--icf=all,-O2"
-cp "$built" "$SCRATCH/device"
+PRIQA_EMBED_MODEL=$PRIQA_MODEL "$ARM_CARGO" rustc --profile device --locked --target "$ARM" --no-default-features \
+    --features embedded --bin priqa -- -C link-args="-B/usr/bin -fuse-ld=lld -Wl,--icf=all,-O2"
+cp "${built/release/device}" "$SCRATCH/device"
 
 file "$SCRATCH/full" | grep -E 'aarch64.*static'
 file "$SCRATCH/device" | grep -E 'aarch64.*static'

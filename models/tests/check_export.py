@@ -19,7 +19,9 @@ def main(folder: Path, source_folder: Path, names: list[str]) -> None:
     assert model.num_images() == len(names)
 
     points = np.array(sorted(tuple(point.xyz) for point in model.points3D.values()))
-    assert np.array_equal(points, sorted(tuple(point.xyz) for point in source.points3D.values()))
+    # A PLY holds points in single precision.
+    source_points = [point.xyz for point in source.points3D.values()]
+    np.testing.assert_allclose(np.sort(points, 0), np.sort(source_points, 0), rtol=1e-6)
 
     for name, frame in zip(names, frames, strict=True):
         (image,) = (image for image in model.images.values() if image.name == name)
