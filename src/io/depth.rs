@@ -5,7 +5,7 @@ use std::path::Path;
 
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 
-use super::image::{MAX_PIXELS, exr, tiff};
+use super::image::{MAX_PIXELS, exr, tiff, with_format};
 use super::npy::{self, Array, Element};
 use crate::error::{Error, ErrorKind, OrKind, Result, catch_panic, fail};
 use crate::files;
@@ -45,7 +45,7 @@ pub fn read_scaled_depth(path: &Path, scale: Option<f32>, integer_scale: Option<
         match colmap_header(start) {
             Some(header) => from_colmap(reader, header),
             None if start.starts_with(PGM_MAGIC) => from_array(&read_pgm(reader)?),
-            None => from_image(reader),
+            None => from_image(with_format(reader)?),
         }
     };
     let stored = catch_panic(attempt).unwrap_or_else(|_| fail!(Input, "it is damaged"));
@@ -157,8 +157,7 @@ fn read_pgm(mut reader: impl BufRead) -> Result<Array> {
     Ok(array)
 }
 
-fn from_image(reader: impl BufRead + Seek) -> Result<StoredDepth> {
-    let reader = ImageReader::new(reader).with_guessed_format().or_kind(ErrorKind::Input)?;
+fn from_image(reader: ImageReader<impl BufRead + Seek>) -> Result<StoredDepth> {
     let too_coarse = || Err(Error::new(ErrorKind::Input, "it is an 8-bit picture, not depth").advise(FORMATS));
     match reader.format() {
         Some(ImageFormat::OpenExr) => {
@@ -255,7 +254,8 @@ mod tests {
     #[test]
     fn a_mutated_file_is_refused_or_has_whole_rows() {
         let (image, array) = (millimetres(), file("<f4", "False", "2, 3", &[1; 24]));
-        let images = mutations(&image).map(|bytes| from_image(Cursor::new(bytes)));
+        let images =
+            mutations(&image).map(|bytes| from_image(ImageReader::with_format(Cursor::new(bytes), ImageFormat::Png)));
         let arrays = mutations(&array).map(|bytes| from_array(&npy::parse(bytes)?));
         let pgms = mutations(PGM).map(|bytes| from_array(&read_pgm(&bytes[..])?));
         let dense =

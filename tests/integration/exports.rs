@@ -114,6 +114,26 @@ fn own_masks_are_kept_and_count_in_the_score() {
 }
 
 #[test]
+fn a_photos_mask_is_found_where_other_tools_keep_it() {
+    let sandbox = scene(json!({ "white_transparent": true }));
+    export(&sandbox, "").expect(0, &["white_transparent"]);
+    fs::create_dir(sandbox.path("colmap")).unwrap();
+    fs::rename(sandbox.path("set/sparse"), sandbox.path("colmap/sparse")).unwrap();
+    save_mask(&sandbox, "logo.png", &GrayImage::from_fn(9, 9, |x, y| Luma([255 * u8::from(x + y == 0)])));
+    for file in ["photos/photo_mask.png", "masks/photo.png.png"] {
+        save_mask(&sandbox, file, &right_part());
+        run(&sandbox, &format!("{} --ignore logo.png", JOB.replace("transforms.json", "colmap")))
+            .expect(0, &["1 real"]);
+        assert_eq!(gray(&sandbox, "set/masks/photo.png"), right_part());
+        fs::remove_file(sandbox.path(file)).unwrap();
+    }
+    save_mask(&sandbox, "masks/left.png", &right_part());
+    export(&sandbox, "--valid masks").expect(0, &["photo.png: this photo has no mask"]);
+    save_mask(&sandbox, "masks/photo.png", &GrayImage::new(370, 250));
+    export(&sandbox, "--valid masks").expect(3, &["photo.png", "leaves out every pixel"]);
+}
+
+#[test]
 fn points_are_carried_or_made_and_none_stay_from_before() {
     let sandbox = scene(json!({ "ply_file_path": "cloud.ply" }));
     sandbox.write("cloud.ply", PLY);

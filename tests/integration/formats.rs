@@ -78,6 +78,9 @@ fn a_tiff_of_any_sample_type_is_read() {
     ] {
         assert_eq!(pixels(&file), expected);
     }
+    let mut big = Cursor::new(vec![]);
+    TiffEncoder::new_big(&mut big).unwrap().write_image::<colortype::Gray8>(2, 1, &[0, 255]).unwrap();
+    assert_eq!(pixels(big.get_ref()), black_and_white);
     assert_eq!(depths(&tiff_file::<colortype::Gray32Float>(&[0.5, 7.0], None)), [0.5, 7.0]);
     assert_eq!(depths(&tiff_file::<colortype::Gray16>(&[0, 2000], None)), [0.0, 2.0]);
 }

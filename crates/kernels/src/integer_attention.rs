@@ -183,7 +183,8 @@ impl Attention<'_> {
         let queries = &self.queries.values[first * self.queries.stride + head * WINDOW..];
         keys.stage(simd, queries, self.queries.stride, count, quantised);
         // For each query: the class token's score, and then its weight.
-        let mut class = [0.0; QUERY_BLOCK];
+        // Whole vectors at every level, so that all round alike.
+        let mut class = [0.0; QUERY_BLOCK.next_multiple_of(16)];
         for (query, class) in (first..).zip(&mut class[..count]) {
             let mut products = *channels(&self.queries, query, head);
             products.iter_mut().zip(class_key).for_each(|(product, key)| *product *= key);
@@ -207,7 +208,7 @@ impl Attention<'_> {
                 four.store(scores, exp2(four, four.sub(four.load(scores), four.splat(peak))));
             }
         }
-        cover!(simd, QUERY_BLOCK, |lanes, at| {
+        cover!(simd, class.len(), |lanes, at| {
             let weights = exp2(lanes, lanes.sub(lanes.load(&class[at..]), lanes.load(&peaks[at..])));
             lanes.store(&mut class[at..], weights);
         });

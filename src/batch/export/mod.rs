@@ -148,6 +148,10 @@ pub fn write(folder: &Path, run: &Finished, images: Images, listener: &mut Liste
     if entries.is_empty() {
         return Err(Error::at(ErrorKind::Input, folder, "there is no view to write").into());
     }
+    if let Some(source) = sources.iter().find(|source| source.is_real && run.own_masks.lacks_valid(&source.file)) {
+        let cause = "this photo has no mask in `valid`, so it is exported without one, as are any like it";
+        listener.warn(Error::at(ErrorKind::Input, &source.file, cause))?;
+    }
     let real = entries.iter().filter(|entry| entry.is_real).count();
     let (views, generated) = (counted(entries.len(), "view", "views"), entries.len() - real);
     if preset == MaskPreset::Gsplat {

@@ -167,6 +167,10 @@ impl<'a> Picture<'a> {
             write_picture(&folder.join(mask), &weights.into())?;
         }
         let camera = undistortion.map(|lens| lens.pinhole).or(self.camera);
-        Ok(Entry { camera, ..self.entry(Path::new("images").join(name), mask) })
+        Ok(Entry {
+            camera,
+            has_alpha: self.image.has_alpha() && !is_laid,
+            ..self.entry(Path::new("images").join(name), mask)
+        })
     }
 }

@@ -22,18 +22,18 @@ pub struct Companions {
     indices: Option<[Index; 2]>,
 }
 
-/// What an image's name shares with those of its other files: `0007` of `frame_0007.jpg`, `depth_0007.png`,
-/// `0007_mask.png` and `0007.jpg.geometric`.
+/// What an image's name shares with those of its other files: `0007` of `frame_0007.jpg`, `depth0007.png`,
+/// `frame_0007_mask.png` and `0007.jpg.geometric`.
 fn core(name: &Path) -> PathBuf {
     let name = bare(name);
     let Some(file) = name.file_name().and_then(|file| file.to_str()) else { return name };
-    let shorter = ROLES.iter().find_map(|role| {
-        let after = file.strip_prefix(role).and_then(|rest| rest.strip_prefix(['_', '-']));
-        after
-            .or(file.strip_suffix(role).and_then(|rest| rest.strip_suffix(['_', '-', '.'])))
-            .filter(|rest| !rest.is_empty())
-    });
-    shorter.map_or(name.clone(), |shorter| bare(&name.with_file_name(shorter)))
+    let without = |role: &&str| {
+        let after = file.strip_prefix(role).map(|rest| (rest, rest.chars().next()));
+        let rests = after.into_iter().chain(file.strip_suffix(role).map(|rest| (rest, rest.chars().last())));
+        let mut rests = rests.filter(|(_, next)| next.is_some_and(|next| !next.is_alphabetic()));
+        rests.find_map(|(rest, _)| Some(rest.trim_matches(['_', '-', '.'])).filter(|rest| !rest.is_empty()))
+    };
+    ROLES.iter().find_map(without).map_or(name.clone(), |shorter| core(&name.with_file_name(shorter)))
 }
 
 /// The endings of `path`, the longest first, down to `least` parts.
@@ -67,14 +67,10 @@ impl Companions {
 
     /// The files for the first of `names` that has any. A name is an image's path, and one that is shared but for its
     /// extension beats one that has only its core in common.
-    fn named(&self, names: impl Iterator<Item = PathBuf>) -> Option<&[PathBuf]> {
-        let ([by_name, by_core], names) = (self.indices.as_ref()?, Vec::from_iter(names));
-        let exact = |name: &PathBuf| by_name.get(&bare(name)).or_else(|| by_name.get(name));
-        names
-            .iter()
-            .find_map(exact)
-            .or_else(|| names.iter().find_map(|name| by_core.get(&core(name))))
-            .map(Vec::as_slice)
+    fn named(&self, mut names: impl Iterator<Item = PathBuf>) -> Option<&[PathBuf]> {
+        let [by_name, by_core] = self.indices.as_ref()?;
+        let files = |name: PathBuf| by_name.get(&bare(&name)).or(by_name.get(&name)).or(by_core.get(&core(&name)));
+        names.find_map(files).map(Vec::as_slice)
     }
 
     /// For a file that belongs to a view, such as its depth: a candidate with none of its own takes its viewpoint's.
@@ -84,6 +80,15 @@ impl Companions {
             Some([file]) => Ok(file),
             _ => Err(error),
         })
+    }
+
+    /// For an image that is no query: the file that shares most of the end of its path.
+    pub fn of_image(&self, image: &Path) -> Option<&Path> {
+        match (&self.indices, self.named(endings(image, 1))) {
+            (None, _) => Some(&self.path),
+            (_, Some([file])) => Some(file),
+            _ => None,
+        }
     }
 
     pub fn of(&self, task: &Task) -> Result<&Path> {
@@ -96,7 +101,7 @@ impl Companions {
         let lengthened = endings(&absolute, parts + 1);
         // The output name comes first, since it tells a.jpg from a.png.
         let own = [&task.output, &task.relative.with_extension("")].into_iter().find_map(|name| by_name.get(name));
-        let cause = match own.map(Vec::as_slice).or_else(|| self.named(shortened.chain(lengthened))) {
+        let cause = match own.map(Vec::as_slice).or_else(|| self.named(lengthened.chain(shortened))) {
             Some([file]) => return Ok(file),
             Some([first, second, ..]) => format!("both {} and {} could go with it", first.display(), second.display()),
             _ => {
@@ -122,6 +127,11 @@ mod tests {
             ("a.jpg", &["a.png", "a_mask.png"]),
             ("a.jpg", &["a_mask.png"]),
             ("frame_07.jpg", &["depth_07.png", "depth_08.png"]),
+            ("frame_07.jpg", &["frame_07_mask.png", "frame_08_mask.png"]),
+            ("frame_07.png", &["frame_07.jpg.geometric.bin"]),
+            ("frame-07.color.png", &["frame-07.depth.png"]),
+            ("frame07.jpg", &["depth07.png"]),
+            ("left/a.jpg", &["left/a.jpg.png", "a.jpg.png"]),
             ("a.png", &["a.jpg.geometric.bin", "a.jpg.photometric.bin"]),
             ("renders/right/a.png", &["right/a.jpg.png", "left/a.jpg.png"]),
         ] {
@@ -129,6 +139,7 @@ mod tests {
             files.iter().for_each(|file| crate::files::write_whole(folder.path().join(file), |_| Ok(())).unwrap());
             let companions = Companions::with_extensions(folder.path(), &["png", "jpg", "npy", "bin"]).unwrap();
             assert_eq!(companions.of(&Task::of_file(Path::new(query))).unwrap(), folder.path().join(files[0]));
+            assert_eq!(companions.of_image(Path::new(query)).unwrap(), folder.path().join(files[0]));
             assert!(companions.of(&Task::of_file(Path::new("middle/c.png"))).is_err());
         }
     }

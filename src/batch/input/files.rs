@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::companions::Companions;
 use super::depth::Depths;
 use super::folders;
-use super::own_masks::OwnMasks;
+use super::own_masks::{OwnMasks, drop_masks};
 use super::viewpoints::view_of;
 use crate::batch::settings::Settings;
 use crate::batch::spelling::spelled;
@@ -48,7 +48,8 @@ impl InputFiles {
         let (mut references, mut warnings) = (vec![], vec![]);
         for path in &settings.references {
             if path.is_dir() {
-                let found = folders::some_images(path, own)?;
+                let mut found = folders::some_images(path, own)?;
+                drop_masks(&mut found.files);
                 references.extend(found.files);
                 warnings.extend(folders::warnings(&found.skipped));
             } else {
@@ -63,6 +64,7 @@ impl InputFiles {
         let images = references.iter().chain(tasks.iter().flat_map(|task| task.reference.iter().chain([&task.query])));
         let cameras = cameras.map(|cameras| cameras.with_model_of(images));
         warnings.extend(cameras.as_ref().and_then(spoilt_views));
+        warnings.extend(cameras.as_ref().and_then(Cameras::unmet_key));
         let mut shared = references.clone();
         shared.extend(cameras.iter().flat_map(Cameras::files).cloned());
         let mut shared_digest = Sha256::new();

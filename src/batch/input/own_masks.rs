@@ -1,5 +1,6 @@
 //! The user's own masks: those of `ignore` and `valid`, and those that come with the cameras.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use image::GrayImage;
@@ -46,9 +47,25 @@ pub struct MaskFile {
 /// The folder of masks beside a COLMAP model, unless a run has written its own there.
 fn scene_masks(cameras: &Cameras) -> Option<Companions> {
     let is_sparse = |folder: &&Path| folder.file_name().is_some_and(|name| name == "sparse");
-    let scene = cameras.files()[0].ancestors().take(3).find(is_sparse)?.parent()?;
-    let folder = scene.join("masks");
-    (folder.is_dir() && !Record::has_written_masks(scene)).then(|| Companions::new(&folder).ok()).flatten()
+    let file = std::path::absolute(&cameras.files()[0]).ok()?;
+    let beside = file.ancestors().take(3).find(is_sparse)?.parent()?;
+    // nerfstudio keeps the model in `colmap`.
+    let mut scenes = beside.ancestors().take(if beside.ends_with("colmap") { 2 } else { 1 });
+    let scene = scenes.find(|scene| scene.join("masks").is_dir() && !Record::has_written_masks(scene))?;
+    Companions::new(&scene.join("masks")).ok()
+}
+
+/// The masks that instant-ngp and 3DGRUT would find beside `image`.
+fn masks_beside(image: &Path) -> [MaskFile; 2] {
+    let stem = bare(image).file_name().unwrap_or_default().to_string_lossy().into_owned();
+    [(format!("dynamic_mask_{stem}.png"), Convention::Dynamic), (format!("{stem}_mask.png"), Convention::Valid)]
+        .map(|(name, convention)| MaskFile { path: image.with_file_name(name), convention })
+}
+
+/// Removes the `images` that are masks of others.
+pub fn drop_masks(images: &mut Vec<PathBuf>) {
+    let masks: HashSet<_> = images.iter().flat_map(|image| masks_beside(image).map(|mask| mask.path)).collect();
+    images.retain(|image| !masks.contains(image));
 }
 
 impl OwnMasks {
@@ -56,7 +73,7 @@ impl OwnMasks {
         let mut masks = OwnMasks {
             ignore: ignore.map(Companions::new).transpose()?,
             valid: valid.map(Companions::new).transpose()?,
-            of_scene: cameras.filter(|_| valid.or(ignore).is_none()).and_then(scene_masks),
+            of_scene: cameras.filter(|_| valid.is_none() && !ignore.is_some_and(Path::is_dir)).and_then(scene_masks),
             folder: cameras.map(|cameras| cameras.files()[0].with_file_name("")).unwrap_or_default(),
             shared: None,
             warnings: vec![],
@@ -90,25 +107,28 @@ impl OwnMasks {
 
     /// The masks of a real photo. One file for `ignore` belongs to the queries alone.
     pub fn of_photo(&self, photo: &Path, view: Option<&View>) -> Vec<MaskFile> {
-        let ignore = self.ignore.as_ref().filter(|_| self.shared.is_none());
+        let (ignore, absolute) = (self.ignore.as_ref().filter(|_| self.shared.is_none()), std::path::absolute(photo));
         let given =
             [(ignore, Convention::Ignore), (self.valid.as_ref(), Convention::Valid)].map(|(files, convention)| {
-                Some(MaskFile { path: files?.of(&Task::of_file(photo)).ok()?.into(), convention })
+                Some(MaskFile { path: files?.of_image(absolute.as_ref().ok()?)?.into(), convention })
             });
-        self.of_view(view).into_iter().chain(given.into_iter().flatten()).collect()
+        let beside = masks_beside(photo).into_iter().filter(|mask| mask.path.exists());
+        self.of_view(view).into_iter().chain(given.into_iter().flatten()).chain(beside).collect()
+    }
+
+    /// Whether `valid` is a folder that has no mask for a real `photo`.
+    pub fn lacks_valid(&self, photo: &Path) -> bool {
+        let photo = std::path::absolute(photo).unwrap_or_default();
+        self.valid.as_ref().is_some_and(|masks| masks.of_image(&photo).is_none())
     }
 
     fn of_view(&self, view: Option<&View>) -> Vec<MaskFile> {
         let Some(view) = view else { return vec![] };
         let name = Path::new(view.name());
-        let of_scene = self.of_scene.as_ref().and_then(|masks| masks.of(&Task::of_file(name)).ok());
-        let stem = bare(name).file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let dynamic = self.folder.join(name).with_file_name(format!("dynamic_mask_{stem}.png"));
-        let files = [(view.mask.as_deref().or(of_scene), Convention::Valid), (Some(&*dynamic), Convention::Dynamic)];
-        let existing = |(path, convention): (Option<&Path>, _)| {
-            Some(MaskFile { path: path.filter(|path| path.exists())?.into(), convention })
-        };
-        files.into_iter().filter_map(existing).collect()
+        let named = view.mask.as_deref().or_else(|| self.of_scene.as_ref()?.of_image(name));
+        let named = named.map(|path| MaskFile { path: path.into(), convention: Convention::Valid });
+        let [dynamic, _] = masks_beside(&self.folder.join(name));
+        named.into_iter().chain([dynamic]).filter(|mask| mask.path.exists()).collect()
     }
 
     /// What `files` leave out of `query`.
@@ -117,10 +137,6 @@ impl OwnMasks {
             return Ok(Some(shared.clone()));
         }
         let Some(mut mask) = kept(files, query)? else { return Ok(None) };
-        if mask.iter().all(|&kept| kept == 0) {
-            let error = Error::at(ErrorKind::Input, &files[0].path, "the mask leaves out every pixel");
-            return Err(error.advise("`ignore` leaves out what is white, and `valid` what is black"));
-        }
         imageops::invert(&mut mask);
         IgnoreMask::new(Frame::new(&mask, mask.width() as usize, mask.height() as usize, PixelFormat::Gray)?).map(Some)
     }
@@ -130,8 +146,11 @@ impl MaskFile {
     /// Upright as `image` is: 255 where a pixel counts. White is more than half as bright as the brightest.
     fn read(&self, image: &Image) -> Result<GrayImage> {
         let mask = Image::open(&self.path)?;
-        let brightness = |at: usize| mask.colour(at).into_iter().fold(0, u8::max);
-        let middle = mask.pixels().iter().fold(0, |brightest, &value| value.max(brightest)) / 2;
+        let brightest = mask.pixels().iter().fold(0, |brightest, &value| value.max(brightest));
+        // A black picture with alpha says it all in its alpha.
+        let is_alpha = brightest == 0 && mask.has_alpha();
+        let brightness = |at| if is_alpha { mask.alpha(at) } else { mask.colour(at).into_iter().fold(0, u8::max) };
+        let middle = if is_alpha { 127 } else { brightest / 2 };
         let kept =
             mask.plane(|at| if (brightness(at) > middle) == (self.convention == Convention::Valid) { 255 } else { 0 });
         let (width, height) = image.stored_size();
@@ -152,9 +171,14 @@ pub fn resized(mask: GrayImage, (width, height): (u32, u32)) -> GrayImage {
 pub fn kept(files: &[MaskFile], image: &Image) -> Result<Option<GrayImage>> {
     let mut masks = files.iter().map(|file| file.read(image)).collect::<Result<Vec<_>>>()?;
     masks.sort_by_key(|mask| std::cmp::Reverse(mask.len()));
-    Ok(masks.into_iter().reduce(|mut all, mask| {
+    let all = masks.into_iter().reduce(|mut all, mask| {
         let mask = resized(mask, all.dimensions());
         all.iter_mut().zip(mask.iter()).for_each(|(all, kept)| *all &= kept);
         all
-    }))
+    });
+    if all.as_ref().is_some_and(|all| !all.contains(&255)) {
+        let error = Error::at(ErrorKind::Input, &files[0].path, "the mask leaves out every pixel");
+        return Err(error.advise("`ignore` leaves out what is white, and `valid` what is black"));
+    }
+    Ok(all)
 }

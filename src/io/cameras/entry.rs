@@ -1,8 +1,8 @@
 //! The keys of a `transforms.json`, and the camera that they describe. instant-ngp's loader defines them, and nerfstudio
-//! adds some. Those that are not here change neither a camera nor which pixels count.
+//! adds some. Those that are not here concern only a trainer's own settings.
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{Error, IgnoredAny};
+use serde::{Deserialize, Deserializer};
 
 use super::parsing::NamedModel;
 use crate::error::{Result, fail};
@@ -39,18 +39,40 @@ fn is_set(flag: &Option<Flag>) -> bool {
     flag.as_ref().is_some_and(|flag| flag.value() != Some(&false))
 }
 
+fn is_on(value: Option<f64>) -> bool {
+    value.is_some_and(|value| value != 0.0)
+}
+
+/// A number, also if it is written as text or as a boolean.
+fn number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a number")]
+    enum Written {
+        Number(f64),
+        Text(String),
+        Truth(bool),
+    }
+    let value = |written| match written {
+        Written::Number(number) => Ok(number),
+        Written::Text(text) => text.trim().parse().map_err(|_| D::Error::custom(format!("{text:?} is not a number"))),
+        Written::Truth(truth) => Ok(u8::from(truth).into()),
+    };
+    Option::deserialize(deserializer)?.map(value).transpose()
+}
+
 macro_rules! entry {
-    ($($key:ident: $type:ty),*; $($focal:ident),*) => {
+    ($($key:ident: $type:ty),*; $($number:ident),*; $($focal:ident),*) => {
         /// The top level or one frame. A frame inherits the keys that it lacks, and the focal lengths if it has none.
-        #[derive(Clone, Debug, PartialEq, Deserialize)]
-        #[serde(expecting = "an object")]
+        #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+        #[serde(default, expecting = "an object")]
         pub struct Entry {
-            #[serde(default)]
-            pub frames: Vec<Entry>,
-            pub n_frames: Option<usize>,
+            pub frames: Vec<Option<Entry>>,
+            #[serde(deserialize_with = "number")]
+            pub n_frames: Option<f64>,
+            pub enable_depth_loading: Option<bool>,
             pub ply_file_path: Option<String>,
             pub file_path: Option<String>,
-            #[serde(alias = "depth_file_path")]
+            pub depth_file_path: Option<String>,
             pub depth_path: Option<String>,
             pub mask_path: Option<String>,
             pub integer_depth_scale: Option<f32>,
@@ -58,12 +80,14 @@ macro_rules! entry {
             transform_matrix_start: Option<Matrix>,
             transform_matrix_end: Option<Matrix>,
             $($key: Option<$type>,)*
-            $($focal: Option<f64>),*
+            $(#[serde(deserialize_with = "number")] $number: Option<f64>,)*
+            $(#[serde(deserialize_with = "number")] $focal: Option<f64>),*
         }
 
         impl Entry {
             pub fn inherit(&mut self, top: &Entry) {
                 $(self.$key = self.$key.take().or_else(|| top.$key.clone());)*
+                $(self.$number = self.$number.or(top.$number);)*
                 self.mask_path = self.mask_path.take().or_else(|| top.mask_path.clone());
                 self.integer_depth_scale = self.integer_depth_scale.or(top.integer_depth_scale);
                 if [$(self.$focal),*].iter().all(Option::is_none) {
@@ -74,9 +98,9 @@ macro_rules! entry {
     };
 }
 entry! {
-    camera_model: String, is_fisheye: Flag, w: f64, h: f64, cx: f64, cy: f64,
-    k1: f64, k2: f64, k3: f64, k4: f64, p1: f64, p2: f64, distortion_params: [f64; 6], rolling_shutter: Vec<f64>,
+    camera_model: String, distortion_params: [f64; 6], rolling_shutter: Vec<f64>,
     latlong: Flag, equirectangular: Flag, orthographic: Flag, ftheta_p0: Flag, normal_mts_args: Flag, from_mitsuba: Flag;
+    w, h, cx, cy, k1, k2, k3, k4, p1, p2, is_fisheye, white_transparent, black_transparent, sharpness_discard_threshold;
     x_fov, y_fov, fl_x, fl_y, camera_angle_x, camera_angle_y
 }
 
@@ -84,6 +108,16 @@ impl Entry {
     /// The image's width and height, if the file gives them.
     pub fn size(&self) -> Option<[usize; 2]> {
         Some([self.w?, self.h?].map(|side| side.round() as usize))
+    }
+
+    /// A key that changes which pixels or frames instant-ngp trains on, and no camera.
+    pub fn unmet_key(&self) -> Option<&'static str> {
+        let keys = [
+            ("white_transparent", self.white_transparent),
+            ("black_transparent", self.black_transparent),
+            ("sharpness_discard_threshold", self.sharpness_discard_threshold),
+        ];
+        keys.into_iter().find_map(|(key, value)| is_on(value).then_some(key))
     }
 
     pub fn camera(&self, size: [usize; 2]) -> Result<Camera> {
@@ -124,8 +158,7 @@ impl Entry {
 
     fn lens(&self, size: [usize; 2]) -> Result<Camera> {
         let named = self.camera_model.as_deref().map(NamedModel::new).transpose()?;
-        let is_fisheye =
-            is_set(&self.is_fisheye) || named.is_some_and(|named| named.model == CameraModel::OpenCvFisheye);
+        let is_fisheye = is_on(self.is_fisheye) || named.is_some_and(|named| named.model == CameraModel::OpenCvFisheye);
         let [width, height] = size.map(|side| side as f64);
         let focal_length = |degrees: Option<f64>, length: Option<f64>, radians: Option<f64>, side: f64| {
             let from_angle = |angle: f64| 0.5 * side / (0.5 * angle).tan();

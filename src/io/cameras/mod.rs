@@ -69,6 +69,12 @@ impl Cameras {
         self.models[0].0.points.as_deref()
     }
 
+    /// A warning for a key that changes what instant-ngp trains on, and that nothing here obeys.
+    pub(crate) fn unmet_key(&self) -> Option<Error> {
+        let cause = format!("its key {} is not obeyed, nor exported", self.views()[0].unmet_key?);
+        Some(Error::at(ErrorKind::Input, &self.files()[0], cause).advise("apply it to the images themselves"))
+    }
+
     /// The median distance of the cameras from their mean.
     pub(crate) fn spread(&self) -> f64 {
         let centre = |view: &View| {
@@ -106,7 +112,16 @@ impl Cameras {
                     let advice = "score each model's images apart, with its folder as `cameras`";
                     return Err(Error::at(ErrorKind::Input, image, cause).advise(advice));
                 }
-                None => format!("it has no camera in {file}, whose images have names like {:?}", views[0].name()),
+                None => {
+                    let cause =
+                        format!("it has no camera in {file}, whose images have names like {:?}", views[0].name());
+                    match self.path.with_file_name("1") {
+                        next if self.path.ends_with("0") && next.is_dir() => {
+                            format!("{cause}; it may be in {}, or give the folder above", next.display())
+                        }
+                        _ => cause,
+                    }
+                }
             },
         };
         Err(Error::at(ErrorKind::Input, image, cause))

@@ -72,6 +72,8 @@ fn every_format_gives_the_same_cameras() {
                 .replace(r#""file_path""#, "camera_angle_x: 1.5707963268, file_path"),
         ),
         json(&JSON.replace("transform_matrix", "transform_matrix_start")),
+        json(&JSON.replace(r#""frames": ["#, r#""is_fisheye": 0, "n_frames": 2.0, "frames": [null, {}, "#)),
+        json(&JSON.replace(r#""fl_x": 100"#, r#""fl_x": "100", "depth_path": "a", "depth_file_path": "a""#)),
         open(&[("transforms_test.json", angle.replace(r#", "cx": 100"#, "").as_bytes())], ""),
         text(CAMERAS, IMAGES),
         text(&windows(CAMERAS), &windows(IMAGES)),

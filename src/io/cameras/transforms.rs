@@ -17,21 +17,27 @@ pub fn read(mut reader: impl Read, folder: &Path) -> Result<(Vec<View>, Option<P
     reader.read_to_end(&mut bytes).or_kind(ErrorKind::Input)?;
     let mut top = parse(&bytes)?;
     let path = |text: &String| folder.join(text.replace('\\', "/"));
-    let frames = std::mem::take(&mut top.frames);
+    // A frame that was lost whole may be written as `null` or `{}`.
+    let is_there =
+        |(index, frame): (usize, Option<Entry>)| Some((index, frame.filter(|own| *own != Entry::default())?));
+    let frames = Vec::from_iter(std::mem::take(&mut top.frames).into_iter().enumerate().filter_map(is_there));
     // instant-ngp sorts the frames by name, and keeps the first `n_frames`.
     let mut names =
-        Vec::from_iter(frames.iter().filter(|_| top.n_frames.is_some()).map(|frame| frame.file_path.clone()));
+        Vec::from_iter(frames.iter().filter(|_| top.n_frames.is_some()).map(|(_, frame)| frame.file_path.clone()));
     names.sort();
-    let first_cut = top.n_frames.and_then(|count| names.get(count));
-    let views = frames.into_iter().enumerate().map(|(index, mut frame)| {
+    let first_cut = top.n_frames.and_then(|count| names.get(count as usize));
+    let views = frames.into_iter().map(|(index, mut frame)| {
         let is_cut = first_cut.is_some_and(|first| frame.file_path >= *first);
         let Some(name) = frame.file_path.take() else { fail!(Input, "frames[{index}] has no file_path") };
         frame.inherit(&top);
-        let [mask, depth] = [frame.mask_path.take(), frame.depth_path.take()].map(|text| text.as_ref().map(path));
+        let depth = frame.depth_file_path.take().or(frame.depth_path.take());
+        let depth = depth.filter(|_| top.enable_depth_loading != Some(false));
+        let [mask, depth] = [frame.mask_path.take(), depth].map(|text| text.as_ref().map(path));
         let integer_depth_scale = frame.integer_depth_scale.filter(|scale| scale.is_normal() && *scale > 0.0);
         let lens = if is_cut { Err(Error::new(ErrorKind::Input, "n_frames leaves it out")) } else { lens(frame) };
         let mut view = View::new(&name, lens).map_err(at(format_args!("frames[{index}]")))?;
         (view.mask, view.depth, view.integer_depth_scale) = (mask, depth, integer_depth_scale);
+        view.unmet_key = top.unmet_key();
         Ok(view)
     });
     Ok((views.collect::<Result<_>>()?, top.ply_file_path.as_ref().map(path)))

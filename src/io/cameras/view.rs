@@ -17,6 +17,7 @@ pub struct View {
     pub(crate) depth: Option<PathBuf>,
     /// What depth in integers is multiplied by.
     pub(crate) integer_depth_scale: Option<f32>,
+    pub(super) unmet_key: Option<&'static str>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,7 +35,14 @@ impl View {
             fail!(Input, "an image's name has {} bytes; it must have 1 to {MAX_NAME_BYTES}", name.len());
         }
         let lens = lens.unwrap_or_else(|fault| Lens::Spoilt(fault.to_string()));
-        Ok(View { name: name.replace('\\', "/"), lens, mask: None, depth: None, integer_depth_scale: None })
+        Ok(View {
+            name: name.replace('\\', "/"),
+            lens,
+            mask: None,
+            depth: None,
+            integer_depth_scale: None,
+            unmet_key: None,
+        })
     }
 
     /// Why it has no camera, if it has none.

@@ -31,9 +31,17 @@ pub fn conversion_advice(file: &Path) -> &'static str {
     }
 }
 
+/// A reader that knows the file's format, if its content tells.
+pub fn with_format(mut file: BufReader<File>) -> Result<ImageReader<BufReader<File>>> {
+    let is_big_tiff =
+        matches!(file.fill_buf().or_kind(ErrorKind::Input)?, [b'I', b'I', 43, 0, ..] | [b'M', b'M', 0, 43, ..]);
+    let reader = if is_big_tiff { ImageReader::with_format(file, ImageFormat::Tiff) } else { ImageReader::new(file) };
+    reader.with_guessed_format().or_kind(ErrorKind::Input)
+}
+
 pub fn decode(path: &Path) -> Result<Decoded> {
     let (file, len) = files::open(path).or_kind(ErrorKind::Input)?;
-    let reader = ImageReader::new(BufReader::new(file)).with_guessed_format().or_kind(ErrorKind::Input)?;
+    let reader = with_format(BufReader::new(file))?;
     let Some(format) = reader.format().filter(ImageFormat::reading_enabled) else {
         if len == 0 {
             fail!(Input, "it is empty");
@@ -105,6 +113,7 @@ fn explain(error: ImageError) -> Error {
         ImageError::Limits(_) => {
             Error::new(ErrorKind::Input, format_args!("it is past the limit of {} megapixels", MAX_PIXELS / 1_000_000))
         }
+        ImageError::Unsupported(error) => Error::new(ErrorKind::Input, error).advise(conversion_advice(Path::new(""))),
         error => Error::new(ErrorKind::Input, error.to_string().trim_end()),
     }
 }

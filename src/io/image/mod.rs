@@ -14,6 +14,7 @@ use image::{DynamicImage, GrayImage, RgbImage, RgbaImage};
 
 pub(crate) use self::decode::conversion_advice;
 use self::decode::decode;
+pub(super) use self::decode::with_format;
 use self::decoded::Decoded;
 pub(super) use self::decoded::{MAX_PIXELS, check_size};
 use crate::error::{Result, catch_panic, fail};

@@ -164,8 +164,10 @@ fn read_header(reader: &mut impl Read, len: u64) -> Result<Metadata> {
 }
 
 fn is_integer_matrix(info: &TensorInfo) -> bool {
+    // Padding to a whole tile would multiply the size of a narrower one.
+    const LEAST_OUTPUTS: usize = 64;
     info.dtype == Dtype::I8
-        && matches!(info.shape[..], [outputs, inputs] if outputs > 0 && packed_matrix::can_pack(inputs))
+        && matches!(info.shape[..], [outputs, inputs] if outputs >= LEAST_OUTPUTS && packed_matrix::can_pack(inputs))
 }
 
 /// Room for a tensor that we keep as it is.
