@@ -1,8 +1,8 @@
 //! Draws flat Gaussians from front to back, and differentiates the picture's distance from a photo.
 //!
 //! A request holds, in native-endian f32: the width, the height, the number of splats, 1 if a photo
-//! follows or else 0, the splats, and the photo in RGB. The answer is the gradient of the absolute
-//! error for each splat or, without a photo, the picture.
+//! follows or else 0, the splats, and each pixel's RGB and weight. The answer is the gradient of the weighted
+//! absolute error for each splat or, without a photo, the picture.
 
 use std::io::{self, Read, Write};
 
@@ -50,10 +50,10 @@ fn dot(a: Colour, b: Colour) -> f32 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
-fn gradients(splats: &[Splat], size: [usize; 2], photo: &[Colour]) -> Vec<Splat> {
+fn gradients(splats: &[Splat], size: [usize; 2], photo: &[[f32; 4]]) -> Vec<Splat> {
     // For each pixel: the error's slope, the light that is left, and the slope times the colour still to come.
-    let start = |(drawn, wanted): (Colour, &Colour)| {
-        let slope = [0, 1, 2].map(|k| (50.0 * (drawn[k] - wanted[k])).clamp(-1.0, 1.0));
+    let start = |(drawn, wanted): (Colour, &[f32; 4])| {
+        let slope = [0, 1, 2].map(|k| wanted[3] * (50.0 * (drawn[k] - wanted[k])).clamp(-1.0, 1.0));
         (slope, 1.0, dot(slope, drawn))
     };
     let mut pixels: Vec<(Colour, f32, f32)> = draw(splats, size).into_iter().zip(photo).map(start).collect();
@@ -89,7 +89,7 @@ fn read_floats(count: usize) -> io::Result<Vec<f32>> {
 fn main() -> io::Result<()> {
     while let Ok(header) = read_floats(4) {
         let [width, height, count, photos] = [0, 1, 2, 3].map(|k| header[k] as usize);
-        let (splats, photo) = (read_floats(9 * count)?, read_floats(3 * width * height * photos)?);
+        let (splats, photo) = (read_floats(9 * count)?, read_floats(4 * width * height * photos)?);
         let answer = match photos {
             0 => draw(splats.as_chunks().0, [width, height]).into_flattened(),
             _ => gradients(splats.as_chunks().0, [width, height], photo.as_chunks().0).into_flattened(),

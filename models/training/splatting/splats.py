@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -21,12 +22,18 @@ DILATION = 0.3
 
 @dataclass
 class View:
-    """A photo in [0, 1], its camera, and the scene's known points that it shows."""
+    """A photo in [0, 1], its camera, the scene's known points that it shows, and how much each pixel counts."""
 
     photo: np.ndarray
     intrinsics: np.ndarray
     pose: np.ndarray
     points: np.ndarray
+    weights: np.ndarray | float = 1.0
+
+    @cached_property
+    def target(self) -> bytes:
+        weights = np.broadcast_to(self.weights, self.photo.shape[:2])
+        return np.dstack([self.photo, weights]).astype(np.float32).tobytes()
 
 
 def lift(rng: Generator, view: View, count: int) -> dict[str, np.ndarray]:
@@ -34,7 +41,8 @@ def lift(rng: Generator, view: View, count: int) -> dict[str, np.ndarray]:
     height, width = view.photo.shape[:2]
     smooth = cv2.GaussianBlur(view.photo, (0, 0), 2)
     detail = cv2.GaussianBlur(np.abs(view.photo - smooth).mean(-1), (0, 0), 1.5).ravel().astype(float)
-    density = (detail + 0.4 * detail.mean()) / (1.4 * detail.sum())
+    density = (detail + 0.4 * detail.mean()) * np.ravel(view.weights)
+    count, density = min(count, int(np.count_nonzero(density))), density / density.sum()
     pixels = rng.choice(len(density), count, replace=False, p=density)
     rows, columns = np.divmod(pixels, width)
 
@@ -58,7 +66,8 @@ def lift(rng: Generator, view: View, count: int) -> dict[str, np.ndarray]:
 
 class Model:
     def __init__(self, rng: Generator, views: list[View], count: int) -> None:
-        lifted = [lift(rng, view, count // len(views)) for view in views]
+        shares = [np.mean(view.weights) for view in views]
+        lifted = [lift(rng, view, int(count * share / sum(shares))) for view, share in zip(views, shares, strict=True)]
         # A row for each coordinate keeps every operation on long, contiguous runs.
         columns = {name: np.concatenate([part[name] for part in lifted]).T.copy() for name in LEARNING_RATES}
         self.splats = {
@@ -96,7 +105,7 @@ class Model:
 
     def rasterise(self, flat: Tensor, view: View, with_photo: bool) -> np.ndarray:
         header = np.array([*view.photo.shape[1::-1], len(flat), with_photo], np.float32)
-        request = header.tobytes() + flat.detach().numpy().tobytes() + view.photo.tobytes() * with_photo
+        request = header.tobytes() + flat.detach().numpy().tobytes() + (view.target if with_photo else b"")
         return rasteriser.ask(request, flat.numel() if with_photo else view.photo.size)
 
     def render(self, view: View) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Measures what priqa's picks and masks do to a trained scene."""
