@@ -19,7 +19,7 @@ def crystallised(rng: Generator, image: np.ndarray, _centre: np.ndarray, radius:
     _, cells = cv2.distanceTransformWithLabels(
         (~seeds).astype(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return image[seeds][cells - 1]
+    return image[seeds][cells.astype(int) - 1]
 
 
 def solarised(rng: Generator, image: np.ndarray, _centre: np.ndarray, _radius: float) -> np.ndarray:
