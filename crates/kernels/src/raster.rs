@@ -49,8 +49,8 @@ impl Lattice {
     /// The position of each sample, row by row.
     pub fn positions(self) -> impl Iterator<Item = [f32; 2]> {
         let [across, down] = self.extent.map(f32::recip);
-        (0..self.height)
-            .flat_map(move |y| (0..self.width).map(move |x| [(x as f32 + 0.5) * across, (y as f32 + 0.5) * down]))
+        let rows = (0..self.height).map(move |y| (y as f32 + 0.5) * down);
+        rows.flat_map(move |y| (0..self.width).map(move |x| [(x as f32 + 0.5) * across, y]))
     }
 }
 
