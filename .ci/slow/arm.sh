@@ -53,4 +53,4 @@ for expected in cortex-a53:neon cortex-a76:dotprod max:i8mm; do
 done
 
 # Last, so that a binary that has grown is still checked.
-[ "$size" -le 45000000 ]
+[ "$size" -le 44000000 ]
