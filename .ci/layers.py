@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Each may import from those before it.
-LAYERS = ["error", "files", "pixels", "runtime", "stages", "engine", "snapshot", "io", "batch", "monitor", "bin"]
+LAYERS = ["error", "files", "pixels", "runtime", "stages", "engine", "snapshot", "io", "batch", "monitor", "fuzzing", "bin"]
 
 Module = tuple[str, ...]
 

@@ -98,6 +98,10 @@ pub mod batch;
 
 mod monitor;
 
+#[cfg(all(feature = "cli", any(test, feature = "fuzzing")))]
+#[doc(hidden)]
+pub mod fuzzing;
+
 // The command is compiled here so that a binding can run it. It uses only public paths, under the crate's own name.
 #[cfg(feature = "cli")]
 extern crate self as priqa;

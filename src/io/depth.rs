@@ -196,7 +196,6 @@ mod tests {
     use image::ImageBuffer;
 
     use super::*;
-    use crate::io::mutations::mutations;
     use crate::io::npy::tests::file;
 
     fn png(image: DynamicImage) -> Vec<u8> {
@@ -249,18 +248,5 @@ mod tests {
             let error = read(&bytes, None).unwrap_err();
             assert!(error.file().is_some() && error.to_string().contains(cause), "{error}");
         }
-    }
-
-    #[test]
-    fn a_mutated_file_is_refused_or_has_whole_rows() {
-        let (image, array) = (millimetres(), file("<f4", "False", "2, 3", &[1; 24]));
-        let images =
-            mutations(&image).map(|bytes| from_image(ImageReader::with_format(Cursor::new(bytes), ImageFormat::Png)));
-        let arrays = mutations(&array).map(|bytes| from_array(&npy::parse(bytes)?));
-        let pgms = mutations(PGM).map(|bytes| from_array(&read_pgm(&bytes[..])?));
-        let dense =
-            mutations(b"2&1&1&12345678").flat_map(|bytes| Some(from_colmap(&bytes[..], colmap_header(&bytes)?)));
-        let read = images.chain(arrays).chain(pgms).chain(dense).flatten().flat_map(|stored| stored.scaled(None, None));
-        assert!(read.map(|depth| assert_eq!(depth.width() * depth.height(), depth.values().len())).count() > 0);
     }
 }

@@ -7,8 +7,6 @@ pub(crate) mod ffmpeg;
 pub(crate) mod image;
 pub(crate) mod loss_mask;
 mod maps;
-#[cfg(test)]
-mod mutations;
 pub(crate) mod npy;
 pub(crate) mod paths;
 pub(crate) mod png_file;

@@ -144,7 +144,6 @@ pub(crate) fn parse(mut bytes: Vec<u8>) -> Result<Array> {
 #[cfg(test)]
 pub(super) mod tests {
     use super::*;
-    use crate::io::mutations::mutations;
 
     pub fn file(descr: &str, fortran_order: &str, shape: &str, values: &[u8]) -> Vec<u8> {
         let header = format!("{{'descr': '{descr}', 'fortran_order': {fortran_order}, 'shape': ({shape}), }}\n");
@@ -177,12 +176,5 @@ pub(super) mod tests {
         ] {
             assert!(parse(bytes).unwrap_err().to_string().contains(cause), "{cause}");
         }
-    }
-
-    #[test]
-    fn a_mutated_file_is_refused_or_fills_its_shape() {
-        let arrays = mutations(&file(">u2", "True", "2, 3", &[9; 12])).filter_map(|bytes| parse(bytes).ok());
-        let read = arrays.map(|array| assert_eq!(array.to_f32().len(), array.shape.iter().product::<usize>()));
-        assert!(read.count() > 0);
     }
 }

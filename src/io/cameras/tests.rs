@@ -4,7 +4,6 @@ use super::parsing::MAX_VIEWS;
 use super::scene::MAX_JSON_BYTES;
 use super::*;
 use crate::files;
-use crate::io::mutations::mutations;
 
 const JSON: &str = r#"{"w": 200.0, "h": 100, "fl_x": 100, "k1": 0.125, "camera_model": "OPENCV", "frames": [
     {"file_path": "images\\a", "transform_matrix": [[1,0,0,0], [0,-1,0,0], [0,0,-1,0], [0,0,0,1]]},
@@ -175,27 +174,4 @@ fn a_file_past_the_limit_is_not_read() {
     let file = tempfile::NamedTempFile::new().unwrap();
     file.as_file().set_len(MAX_JSON_BYTES + 1).unwrap();
     assert!(Cameras::open(&file).unwrap_err().to_string().contains("limit of 256 MiB"));
-}
-
-#[test]
-fn a_mutated_file_is_refused_or_gives_finite_cameras() {
-    type Parser<'a> = &'a dyn Fn(&[u8]) -> Result<Vec<View>>;
-    let (cameras, images) = (binary_cameras(2), binary_images());
-    let by_id = colmap_text::cameras(CAMERAS.as_bytes()).unwrap();
-    let cases: [(&[u8], Parser); 5] = [
-        (JSON.as_bytes(), &|bytes| Ok(transforms::read(bytes, Path::new(""))?.0)),
-        (CAMERAS.as_bytes(), &|bytes| colmap_text::views(IMAGES.as_bytes(), &colmap_text::cameras(bytes)?)),
-        (IMAGES.as_bytes(), &|bytes| colmap_text::views(bytes, &by_id)),
-        (&cameras, &|bytes| colmap_binary::views(&images[..], &colmap_binary::cameras(bytes)?)),
-        (&images, &|bytes| colmap_binary::views(bytes, &by_id)),
-    ];
-    for (clean, parser) in cases {
-        let views = mutations(clean).flat_map(|bytes| parser(&bytes)).flatten();
-        let checked = views.flat_map(|view| view.camera(2000, 1000)).map(|camera| {
-            let pixel = camera.unproject([10.0, 10.0], 1.0).and_then(|point| camera.project(point));
-            let numbers = camera.parameters().into_iter().chain(camera.quaternion()).chain(camera.translation());
-            assert!(numbers.chain(pixel.into_iter().flatten()).all(f64::is_finite), "{camera:?}");
-        });
-        assert!(checked.count() > 0);
-    }
 }

@@ -187,7 +187,6 @@ pub fn write_ply(file: &Path, points: &[Point]) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::io::mutations::mutations;
 
     const TEXT: &str = "ply\nformat ascii 1.0\ncomment made by hand\nelement face 1\nproperty list uchar int corners\n\
         element vertex 2\nproperty float y\nproperty float x\nproperty short z\n\
@@ -212,10 +211,8 @@ mod tests {
     }
 
     #[test]
-    fn damage_is_refused_or_invents_no_points() {
+    fn a_file_cut_anywhere_is_refused() {
         let binary = big_endian();
         assert!((0..binary.len()).all(|len| read(&binary[..len]).is_err()));
-        let read_back = mutations(TEXT.as_bytes()).chain(mutations(&binary)).flat_map(|bytes| read(&bytes[..]));
-        assert!(read_back.map(|points| assert!(points.len() <= 2 && points.iter().all(Point::is_finite))).count() > 0);
     }
 }

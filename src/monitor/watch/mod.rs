@@ -29,7 +29,7 @@ mod pace;
 mod scene;
 mod secrets;
 mod source;
-mod state;
+pub(crate) mod state;
 mod topics;
 mod watcher;
 

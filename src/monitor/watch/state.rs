@@ -130,6 +130,27 @@ impl CameraState {
     }
 }
 
+/// What a `learnt.bin` holds.
+pub struct SavedMemory {
+    references: String,
+    pub anchors: Learnt,
+    pub recent: Learnt,
+    damaged: bool,
+}
+
+impl SavedMemory {
+    pub fn parse(bytes: &[u8]) -> Option<SavedMemory> {
+        let (content, _) =
+            bytes.split_last_chunk().filter(|(body, sum)| crc32fast::hash(body).to_le_bytes() == **sum)?;
+        let StoredMemory { references, anchors, recent, damaged } = StoredMemory::decode(content).ok()?;
+        let looks = |stored: Vec<StoredThumbnail>| {
+            let looks = stored.into_iter().take(MOST_LEARNT).map(|look| Some(Arc::new(Look::new(look.restore()?))));
+            looks.collect::<Option<_>>().map(|looks| Learnt { looks, added: 0 })
+        };
+        Some(SavedMemory { references, anchors: looks(anchors)?, recent: looks(recent)?, damaged })
+    }
+}
+
 pub struct MemoryFile {
     path: PathBuf,
     references: String,
@@ -152,18 +173,8 @@ impl MemoryFile {
             return Ok(());
         }
         let bytes = files::read(&self.path, MAX_BYTES).or_kind_at(ErrorKind::Input, &self.path)?;
-        let looks = |stored: Vec<StoredThumbnail>| {
-            let looks = stored.into_iter().take(MOST_LEARNT).map(|look| Some(Arc::new(Look::new(look.restore()?))));
-            looks.collect::<Option<_>>().map(|looks| Learnt { looks, added: 0 })
-        };
-        let restore = || {
-            let (content, sum) = bytes.split_last_chunk()?;
-            let stored =
-                StoredMemory::decode(content).ok().filter(|_| crc32fast::hash(content).to_le_bytes() == *sum)?;
-            Some((stored.references, looks(stored.anchors)?, looks(stored.recent)?, stored.damaged))
-        };
-        let (references, anchors, recent, damaged) =
-            restore().ok_or_else(|| Error::at(ErrorKind::Input, &self.path, "it is damaged"))?;
+        let SavedMemory { references, anchors, recent, damaged } =
+            SavedMemory::parse(&bytes).ok_or_else(|| Error::at(ErrorKind::Input, &self.path, "it is damaged"))?;
         if references == self.references {
             (inspector.memory.anchors, inspector.memory.recent, inspector.damaged) = (anchors, recent, damaged);
         }
