@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Each may import from those before it.
-LAYERS = ["error", "files", "pixels", "runtime", "stages", "engine", "snapshot", "io", "batch", "monitor", "fuzzing", "bin"]
+FOUNDATIONS = ["error", "files", "memory", "address", "pixels"]
+LAYERS = [*FOUNDATIONS, "runtime", "stages", "engine", "snapshot", "io", "batch", "monitor", "fuzzing", "bin"]
 
 Module = tuple[str, ...]
 

@@ -81,6 +81,11 @@ mod error;
 
 mod files;
 
+mod memory;
+
+#[cfg(any(feature = "fetch", feature = "watch"))]
+mod address;
+
 mod pixels;
 
 mod runtime;
@@ -134,6 +139,10 @@ pub use runtime::onnx;
 pub use stages::preprocess;
 pub use stages::regions::Region;
 pub use {half, ndarray};
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use files::temporary::remove_all as remove_temporary_files;
 
 #[cfg(feature = "embedded")]
 #[doc(hidden)]

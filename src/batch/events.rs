@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::ops::ControlFlow;
+use std::path::PathBuf;
 
 use super::row::Row;
 use super::summary::Summary;
@@ -17,7 +18,7 @@ pub enum Event<'a> {
     Progress(Progress),
     /// Something is amiss, but no input was lost to it.
     Warning(&'a Error),
-    /// A reference, or a view of the data set, could not be used. The run goes on without it.
+    /// A reference, a view of the data set, or a product could not be used or made. The run goes on without it.
     LeftOut(&'a Error),
     /// All rows are final. The report and the data set are still to be made.
     Scored(&'a Summary),
@@ -53,16 +54,19 @@ pub enum Phase {
     Report,
     /// Writing the data set's images and masks.
     Export,
+    /// Before a merge, comparing the files with those that were scored.
+    Check,
 }
 
 impl Phase {
-    /// `references`, `scoring`, `report` or `export`.
+    /// `references`, `scoring`, `report`, `export` or `check`.
     pub fn name(self) -> &'static str {
         match self {
             Phase::References => "references",
             Phase::Scoring => "scoring",
             Phase::Report => "report",
             Phase::Export => "export",
+            Phase::Check => "check",
         }
     }
 }
@@ -90,6 +94,8 @@ impl From<Error> for Halt {
 pub struct Listener<'a> {
     callback: &'a mut dyn FnMut(Event) -> ControlFlow<()>,
     pub summary: Summary,
+    /// The files that were left out.
+    pub left_out: Vec<PathBuf>,
 }
 
 fn proceed(flow: ControlFlow<()>) -> Result<(), Halt> {
@@ -98,13 +104,16 @@ fn proceed(flow: ControlFlow<()>) -> Result<(), Halt> {
 
 impl<'a> Listener<'a> {
     pub fn new(callback: &'a mut dyn FnMut(Event) -> ControlFlow<()>, gate: Option<f64>) -> Self {
-        Listener { callback, summary: Summary::new(gate) }
+        Listener { callback, summary: Summary::new(gate), left_out: vec![] }
     }
 
     pub fn emit(&mut self, event: Event) -> Result<(), Halt> {
         match event {
             Event::Row(row) => self.summary.add(row),
-            Event::LeftOut(_) => self.summary.left_out += 1,
+            Event::LeftOut(error) => {
+                self.summary.left_out += 1;
+                self.left_out.extend(error.file().map(Into::into));
+            }
             _ => {}
         }
         proceed((self.callback)(event))

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::events::{Event, Halt, Listener};
-use super::finish;
 use super::finished::Finished;
 use super::input::own_masks::OwnMasks;
 use super::job::Merge;
@@ -17,6 +16,7 @@ use super::spelling::path_of;
 use super::store::disk::{self, Lock};
 use super::store::results::{self, Record, StoredRows};
 use super::summary::counted;
+use super::{currency, finish, identity};
 use crate::error::{Error, ErrorKind, Result, fail};
 use crate::io::Cameras;
 
@@ -28,7 +28,7 @@ const RESUME_FIRST: &str = "score again with `resume`, and then merge";
 
 /// Fails unless `record` is of the same job as `first`.
 fn check_same_job(first: &Record, record: &Record) -> Result<()> {
-    if let Some(difference) = first.settings.difference(&record.settings) {
+    if let Some(difference) = first.difference(record) {
         let error = Error::new(ErrorKind::Input, "this shard was scored with other options than the first");
         return Err(error.advise(difference));
     }
@@ -36,12 +36,24 @@ fn check_same_job(first: &Record, record: &Record) -> Result<()> {
     if job(first) != job(record) {
         fail!(Input, "this shard had other queries than the first; resume them all");
     }
+    if first.viewpoints.as_ref().zip(record.viewpoints.as_ref()).is_some_and(|(first, own)| first != own) {
+        let error = Error::new(ErrorKind::Input, "this shard had other viewpoints than the first");
+        return Err(error.advise("resume them all with the same `viewpoints`"));
+    }
+    if first.references != record.references {
+        let has = |record: &Record, file: &String| record.references.contains(file);
+        let mut files = first.references.iter().chain(&record.references);
+        let odd = files.find(|file| has(first, file) != has(record, file)).map_or("their order", String::as_str);
+        fail!(Input, "this shard had other references than the first: {odd}; resume them all");
+    }
     Ok(())
 }
 
-/// The record of the job, and the folder of each shard that has started.
-fn find_shards(folders: &[PathBuf]) -> Result<(Record, BTreeMap<usize, &PathBuf>)> {
-    let (mut first, mut shards) = (None::<Record>, BTreeMap::new());
+/// The folder and the record of each shard that has started, by its index. There is at least one.
+type Shards<'a> = BTreeMap<usize, (&'a PathBuf, Record)>;
+
+fn find_shards(folders: &[PathBuf]) -> Result<Shards<'_>> {
+    let mut shards = Shards::new();
     for folder in folders {
         let files = Record::files(folder)?;
         if files.is_empty() {
@@ -50,24 +62,24 @@ fn find_shards(folders: &[PathBuf]) -> Result<(Record, BTreeMap<usize, &PathBuf>
         }
         for file in files {
             let record = Record::read(&file)?;
-            if let Some(first) = &first {
+            if let Some((_, first)) = shards.values().next() {
                 check_same_job(first, &record).map_err(|error| error.in_file(&file))?;
             }
             let index = record.shard.unwrap_or(WHOLE).index;
-            if shards.insert(index, folder).is_some() {
+            if shards.insert(index, (folder, record)).is_some() {
                 return Err(Error::at(ErrorKind::Input, &file, format_args!("shard {index} is there twice")));
             }
-            first.get_or_insert(record);
         }
     }
-    let Some(record) = first else { fail!(Usage, "a merge needs at least one folder") };
-    Ok((record, shards))
+    if shards.is_empty() {
+        fail!(Usage, "a merge needs at least one folder");
+    }
+    Ok(shards)
 }
 
 /// The rows of one shard in order, if it has finished.
-fn read_shard(folder: &Path, record: &Record, index: usize) -> Result<Option<Vec<Row>>> {
-    let shard = record.shard.map(|shard| Shard { index, ..shard });
-    let (file, count) = (results::rows_file(folder, shard), shard.unwrap_or(WHOLE).count);
+fn read_shard(folder: &Path, record: &Record) -> Result<Option<Vec<Row>>> {
+    let (file, Shard { index, count }) = (results::rows_file(folder, record.shard), record.shard.unwrap_or(WHOLE));
     let StoredRows { mut rows, unended, first_fault, .. } = StoredRows::read(&file)?;
     rows.extend(unended);
     if let Some(model) = record.foreign_model(&rows) {
@@ -78,13 +90,16 @@ fn read_shard(folder: &Path, record: &Record, index: usize) -> Result<Option<Vec
     if let Some(fault) = first_fault.filter(|_| !complete) {
         return Err(Error::at(ErrorKind::Input, &file, fault).advise(RESUME_FIRST));
     }
-    Ok(complete.then_some(rows))
+    // A resumed run that was cut short leaves its own record beside the rows of the run before it.
+    let shared = identity::Shared::new(record.files.as_deref().unwrap_or_default());
+    let fits = |row: &Row| row.inputs == shared.inputs(&row.query, row.viewpoint.as_deref(), &row.files);
+    Ok((complete && rows.iter().all(|row| row.files.is_empty() || fits(row))).then_some(rows))
 }
 
-fn read_all(record: &Record, shards: &BTreeMap<usize, &PathBuf>) -> Result<Vec<Row>> {
+fn read_all(record: &Record, shards: &Shards) -> Result<Vec<Row>> {
     let (count, mut rows, mut unfinished) = (record.shard.unwrap_or(WHOLE).count, vec![], vec![]);
     for index in 0..count {
-        match shards.get(&index).map(|folder| read_shard(folder, record, index)).transpose()?.flatten() {
+        match shards.get(&index).map(|(folder, record)| read_shard(folder, record)).transpose()?.flatten() {
             Some(own) => rows.extend(own),
             None => unfinished.push(format!("{index}/{count}")),
         }
@@ -96,16 +111,23 @@ fn read_all(record: &Record, shards: &BTreeMap<usize, &PathBuf>) -> Result<Vec<R
         return Err(Error::new(ErrorKind::Input, cause).advise(RESUME_FIRST));
     }
     rows.sort_by_key(|row| row.index);
+    if !record.lists(&rows) {
+        return Err(Error::new(ErrorKind::Input, "the rows are of other queries or viewpoints than the last run had")
+            .advise(RESUME_FIRST));
+    }
     Ok(rows)
 }
 
 pub fn run(merge: &Merge, threads: usize, listener: &mut Listener) -> Result<(), Halt> {
     let Merge { folders, products, .. } = merge;
     products.check()?;
-    let (record, shards) = find_shards(folders)?;
-    let output = &folders[0];
+    // The first look keeps a lock's file out of a folder without results.
+    find_shards(folders)?;
     let _locks = folders.iter().map(|folder| Lock::exclusive(folder, "")).collect::<Result<Vec<_>>>()?;
-    let mut rows = read_all(&record, &shards)?;
+    let (output, shards) = (&folders[0], find_shards(folders)?);
+    let records = Vec::from_iter(shards.values().map(|(_, record)| record));
+    let (record, mut rows) = (records[0], read_all(records[0], &shards)?);
+    currency::check(&records, &rows, threads, listener)?;
     let preset = record.settings.masks();
     if preset.is_none() && products.export.is_some() {
         let error = Error::at(ErrorKind::Input, output, "there are no masks to export");
@@ -133,8 +155,8 @@ pub fn run(merge: &Merge, threads: usize, listener: &mut Listener) -> Result<(),
     results::write_rows(&results::rows_file(output, None), &rows)?;
     listener.scored()?;
 
-    let folders: Vec<_> = shards.into_values().cloned().collect();
+    let folders: Vec<_> = shards.values().map(|&(folder, _)| folder.clone()).collect();
     let (cameras, own_masks) = (cameras.as_ref(), &own_masks);
-    let finished = Finished { rows: &rows, record: &record, folders: &folders, cameras, own_masks, products, threads };
+    let finished = Finished { rows: &rows, record, folders: &folders, cameras, own_masks, products, threads };
     finish::write(&finished, Some(output), listener)
 }

@@ -52,6 +52,7 @@ mod summary;
 mod task;
 
 // The steps, in order.
+mod identity;
 mod input;
 mod plan;
 mod pool;
@@ -66,6 +67,7 @@ mod ranking;
 mod report;
 
 // The whole.
+mod currency;
 mod merge;
 mod run;
 mod runner;

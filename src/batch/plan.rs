@@ -1,16 +1,18 @@
 //! A job whose settings are checked and whose files are found.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
 
-use super::comparison;
-use super::input::files::{InputFiles, names_digest};
+use super::input::files::InputFiles;
 use super::input::viewpoints::{self, view_of};
 use super::input::{folders, listing};
 use super::job::{Grouping, Job};
 use super::store::{disk, downscaled, masks, outputs};
 use super::task::Task;
-use crate::error::Result;
+use super::{comparison, identity};
+use crate::error::{Error, ErrorKind, OrKind, Result};
+use crate::files;
 use crate::io::Cameras;
 
 /// A [`Job`] that is ready for a [`Runner`](super::Runner).
@@ -21,9 +23,12 @@ pub struct Plan {
     pub(super) inputs: InputFiles,
     /// The tasks of this shard.
     pub(super) tasks: Vec<Task>,
-    /// The number of queries in all shards, and a digest of their names.
+    /// The number of queries in all shards, and digests of their names and their viewpoints.
     pub(super) all_queries: usize,
     pub(super) names: String,
+    pub(super) viewpoints: String,
+    /// The files, folders and videos of all shards that gave nothing to score, and why.
+    pub(super) unopened: HashMap<PathBuf, Error>,
 }
 
 impl Plan {
@@ -50,9 +55,11 @@ impl Plan {
         if job.viewpoints == Grouping::Methods {
             comparison::pair_up(job.queries.len(), tasks.iter())?;
         }
-        let (all_queries, names) = (tasks.len(), names_digest(&tasks));
+        let (names, viewpoints) =
+            (identity::names_of(&tasks), identity::viewpoints(tasks.iter().map(|task| &task.viewpoint)));
+        let (all_queries, unopened) = (tasks.len(), unopened(&tasks));
         tasks.retain(|task| job.shard.is_none_or(|shard| shard.holds(task.index)));
-        Ok(Plan { job, inputs, tasks, all_queries, names })
+        Ok(Plan { job, inputs, tasks, all_queries, names, viewpoints, unopened })
     }
 
     /// The number of rows that a run gives: one for each query of the job, or of its shard.
@@ -65,6 +72,17 @@ impl fmt::Debug for Plan {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "Plan({} rows of {:?})", self.row_count(), self.job)
     }
+}
+
+fn unopened(tasks: &[Task]) -> HashMap<PathBuf, Error> {
+    let fault = |task: &Task| match &task.fault {
+        Some(fault) => Some(Error::clone(fault)),
+        None if task.frame.is_some() || task.query.is_file() => None,
+        None => files::open(&task.query).or_kind_at(ErrorKind::Input, &task.query).err(),
+    };
+    let mut unopened = HashMap::from_iter(tasks.iter().filter_map(|task| Some((task.query.clone(), fault(task)?))));
+    tasks.iter().filter_map(|task| task.frame.as_ref()).for_each(|frame| drop(unopened.remove(&frame.video.path)));
+    unopened
 }
 
 fn in_output_dir(job: &Job, names: &[&str]) -> Vec<PathBuf> {

@@ -6,7 +6,9 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use super::events::{Event, Halt, Listener, Phase, Progress};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
+use crate::memory;
+use crate::runtime::network::threads;
 
 /// The longest time between two progress events, and so between two chances to stop.
 const HEARTBEAT: Duration = Duration::from_millis(100);
@@ -39,7 +41,7 @@ pub fn in_order<W: Send, I, T: Send>(
                     let Some((index, task)) = tasks.lock().unwrap_or_else(PoisonError::into_inner).next() else {
                         return;
                     };
-                    let result = work(worker, task);
+                    let result = memory::task(|| work(worker, task));
                     let failed = result.is_err();
                     if sender.send((index, result)).is_err() || failed {
                         return;
@@ -48,7 +50,7 @@ pub fn in_order<W: Send, I, T: Send>(
             };
             // Where the system refuses a later thread, the earlier ones do its share.
             if let (0, Err(cause)) = (number, std::thread::Builder::new().spawn_scoped(scope, serve)) {
-                return Err(Error::new(ErrorKind::Usage, format_args!("cannot start a thread: {cause}")).into());
+                return Err(threads::refused(cause).into());
             }
         }
         drop(sender);
@@ -94,6 +96,7 @@ mod tests {
     use std::sync::Barrier;
 
     use super::*;
+    use crate::error::{Error, ErrorKind};
 
     #[test]
     fn tasks_run_at_once_and_arrive_in_order() {

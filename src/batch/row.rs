@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::spelling::spelled;
+use crate::files::seen::Seen;
 use crate::stages::regions::Region;
 
 /// Whether a row's score can be used.
@@ -94,6 +96,23 @@ pub struct Row {
     pub index: usize,
     /// A digest that changes whenever one of its input files does.
     pub inputs: String,
+    /// The files that only this row was made from, the query's first. A row of the first release has none.
+    #[serde(default)]
+    pub(crate) files: Vec<InputFile>,
+}
+
+/// A file as it was when it was read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InputFile {
+    pub path: String,
+    /// `None` if it could not be read.
+    pub digest: Option<String>,
+}
+
+impl From<&Seen> for InputFile {
+    fn from(seen: &Seen) -> InputFile {
+        InputFile { path: spelled(&seen.path), digest: seen.digest().map(Into::into) }
+    }
 }
 
 impl Row {

@@ -1,27 +1,32 @@
 //! Executes a plan: prepares the references, scores the queries, and makes the products.
 
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use super::events::{Event, Halt, Listener, Phase, Progress};
 use super::finished::Finished;
+use super::identity::{self, version1};
 use super::input::frames::FrameReader;
-use super::job::Grouping;
+use super::job::{Grouping, Job};
 use super::plan::Plan;
 use super::pool::{self, Update};
 use super::ranking::Ranker;
 use super::row::Row;
 use super::scoring::references::ReferenceCache;
-use super::scoring::worker::{Context, Worker};
+use super::scoring::worker::{Context, Sources, Worker};
 use super::settings::StoredSettings;
 use super::spelling::spelled;
 use super::store::journal::Journal;
 use super::store::outputs::{self, Outputs};
 use super::store::results::{self, Record};
+use super::store::{disk, downscaled};
+use super::summary::counted;
 use super::task::Task;
 use super::{comparison, finish};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
+use crate::files::seen::Seen;
 
 pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener) -> Result<(), Halt> {
     let Plan { job, inputs, .. } = plan;
@@ -33,27 +38,32 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
     let workers = if engine.threads() > 1 { 1 } else { threads.min(plan.tasks.len()).max(1) };
     let mut workers = Vec::from_iter((0..workers).map(|_| Worker::new(engine)));
     let references = prepare_references(plan, &mut workers, listener)?;
-    let record = Record {
-        version: results::VERSION,
-        priqa: env!("CARGO_PKG_VERSION").into(),
-        settings: StoredSettings::new(&job.settings, engine, job.shard),
-        shard: job.shard,
-        queries: plan.all_queries,
-        names: plan.names.clone(),
-        references: references.shared_files().into_iter().map(spelled).collect(),
-    };
-    let journal = job.output_dir.as_ref().map(|folder| Journal::open(folder, &record, job.resume, listener));
-    let journal = journal.transpose()?;
+    let record = record_of(plan, engine, &references);
+    let open = |folder: &PathBuf| Journal::open(folder, &record, job.resume, &plan.unopened, listener);
+    let (journal, _locks) = job.output_dir.as_ref().map(open).transpose()?.unzip();
 
-    let context = Context { settings: &job.settings, inputs, references: &references, outputs: outputs.as_ref() };
-    let rows = score_all(plan, &mut workers, &context, journal.as_ref(), listener)?;
-    journal.iter().try_for_each(Journal::complete)?;
+    let context = Context {
+        settings: &job.settings,
+        inputs,
+        references: &references,
+        shared: &identity::Shared::new(record.files.as_deref().unwrap_or_default()),
+        outputs: outputs.as_ref(),
+        journal: journal.as_ref(),
+    };
+    let rows = score_all(plan, &mut workers, &context, listener)?;
+    let kept = journal.map(Journal::complete).transpose()?.unwrap_or(0);
+    outputs.iter().for_each(|outputs| sweep(plan, outputs));
     if job.viewpoints == Grouping::Methods {
         let (methods, warning) = comparison::compare(&job.queries, &plan.tasks, &rows)?;
         listener.summary.methods = methods;
         warning.into_iter().try_for_each(|warning| listener.warn(warning))?;
     }
     listener.scored()?;
+    if kept > 0 {
+        let images = counted(kept, "image that failed has", "images that failed have");
+        let cause = format!("{images} finished rows, which are kept, as are any report and data set");
+        return listener.emit(Event::LeftOut(&Error::new(ErrorKind::Input, cause).advise("go on with `resume`")));
+    }
 
     let folders: Vec<_> = outputs.iter().map(|outputs| outputs.folder.clone()).collect();
     let (cameras, own_masks) = (inputs.cameras.as_ref(), &inputs.own_masks);
@@ -66,18 +76,58 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
         products: &job.products,
         threads,
     };
-    finish::write(&finished, job.output_dir.as_deref().filter(|_| job.shard.is_none()), listener)?;
-    if let Some(journal) = journal {
-        journal.close(&outputs::subfolders(&job.settings));
+    finish::write(&finished, job.output_dir.as_deref().filter(|_| job.shard.is_none()), listener)
+}
+
+fn record_of(plan: &Plan, engine: &Engine, references: &ReferenceCache) -> Record {
+    // Every field is named, so that a new one cannot be forgotten. The plan's digests cover the first three, and the
+    // last four change no row but for its rank.
+    let Job {
+        queries: _,
+        pairs: _,
+        viewpoints: _,
+        settings,
+        shard,
+        output_dir: _,
+        resume: _,
+        products: _,
+        protected: _,
+    } = &plan.job;
+    Record {
+        version: results::VERSION,
+        priqa: env!("CARGO_PKG_VERSION").into(),
+        settings: StoredSettings::new(settings, engine, *shard),
+        shard: *shard,
+        queries: plan.all_queries,
+        names: plan.names.clone(),
+        references: references.shared_files().into_iter().map(|file| spelled(&file.path)).collect(),
+        files: Some(references.with_cameras(plan.inputs.cameras.as_ref())),
+        viewpoints: Some(plan.viewpoints.clone()),
+        backbone: engine.backbone_checksum().map(|checksum| format!("{checksum:08x}")),
     }
-    Ok(())
+}
+
+/// Removes the temporary files of killed runs. A shard removes only its own.
+fn sweep(Plan { job, tasks, .. }: &Plan, outputs: &Outputs) {
+    let folder = &outputs.folder;
+    if job.shard.is_some() {
+        let own =
+            [results::rows_file, results::record_file, results::previous_file].map(|file| file(folder, job.shard));
+        disk::sweep_own(tasks.iter().flat_map(|task| outputs.files(task, true)).chain(own));
+    } else {
+        let subfolders = outputs::subfolders(&job.settings).into_iter().map(|name| folder.join(name));
+        disk::sweep_all(
+            folder,
+            subfolders.chain(downscaled::folders(folder, "masks").into_iter().map(|(_, masks)| masks)),
+        );
+    }
 }
 
 /// Prepares the references that all queries share. One that cannot be read is left out.
 fn prepare_references(plan: &Plan, workers: &mut [Worker], listener: &mut Listener) -> Result<ReferenceCache, Halt> {
     let (files, mut shared) = (&plan.inputs.references, vec![]);
     let prepared = pool::map(workers, files, Phase::References, listener, |worker, file| {
-        Ok(worker.prepare(file, &plan.inputs, plan.job.settings.background))
+        Ok(worker.prepare(Seen::image(file).into(), &plan.inputs, plan.job.settings.background))
     })?;
     for photos in prepared {
         match photos {
@@ -96,7 +146,6 @@ fn score_all(
     Plan { job, tasks, .. }: &Plan,
     workers: &mut [Worker],
     context: &Context,
-    journal: Option<&Journal>,
     listener: &mut Listener,
 ) -> Result<Vec<Row>, Halt> {
     // The bits of the share done of a lone worker's image, which can take minutes with a checkpoint.
@@ -105,15 +154,23 @@ fn score_all(
         let partial = partial.clone();
         worker.scorer.on_progress(move |share| partial.store(share.to_bits(), Ordering::Relaxed));
     }
-    let reused = AtomicUsize::new(0);
+    let (&Context { inputs, shared, outputs, journal, .. }, reused) = (context, AtomicUsize::new(0));
+    let version1 = LazyLock::new(|| version1::Shared::new(inputs.shared()));
     let score = |worker: &mut Worker, (task, frame): (&Task, _)| {
-        let digest = context.inputs.digest(task);
-        let earlier = journal.and_then(|journal| journal.finished(task, &digest));
-        if let Some(row) = earlier.filter(|row| context.outputs.is_none_or(|outputs| outputs.has_all(task, row))) {
+        let sources = Sources::of(task, inputs);
+        let is_current = |row: &Row| {
+            let now = if row.files.is_empty() {
+                version1.inputs(sources.files.paths())
+            } else {
+                sources.identity(task, shared).0
+            };
+            row.inputs == now && outputs.is_none_or(|outputs| outputs.has_all(task, row))
+        };
+        if let Some(row) = journal.and_then(|journal| journal.reuse(task, is_current)) {
             reused.fetch_add(1, Ordering::Relaxed);
             return Ok(row);
         }
-        let row = worker.score(task, frame, digest, context);
+        let row = worker.score(task, frame, sources, context);
         journal.iter().try_for_each(|journal| journal.append(&row))?;
         partial.store(0, Ordering::Relaxed);
         Ok(row)

@@ -11,7 +11,6 @@ use super::shard::Shard;
 use super::spelling::{path_of, spelled};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
-use crate::runtime::model::Precision;
 
 /// The share of pixels that the method's authors train on.
 const DEFAULT_KEEP: f64 = 50.0;
@@ -124,7 +123,7 @@ impl Settings {
 }
 
 /// `./photos/` and `photos` are the same setting.
-fn normalised(path: &Path) -> String {
+pub fn normalised(path: &Path) -> String {
     let plain: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
     if plain.as_os_str().is_empty() { ".".into() } else { spelled(plain) }
 }
@@ -167,14 +166,8 @@ fn stored_text(value: &Value, separator: &str) -> Option<String> {
 
 impl StoredSettings {
     pub fn new(settings: &Settings, engine: &Engine, shard: Option<Shard>) -> StoredSettings {
-        let of_run = json!({
-            "model": engine.model_name(),
-            "precision": engine.precision().map(Precision::name),
-            "minmax": engine.stretches_maps(),
-            "fast": engine.leaves_out_pixel_stage(),
-            "shard": shard.map(|shard| format!("I/{}", shard.count)),
-        });
-        StoredSettings::of_objects(&[json!(settings), of_run])
+        let shard = json!({ "shard": shard.map(|shard| format!("I/{}", shard.count)) });
+        StoredSettings::of_objects(&[json!(settings), engine.settings(), shard])
     }
 
     fn of_objects(objects: &[Value]) -> StoredSettings {
@@ -182,7 +175,7 @@ impl StoredSettings {
         StoredSettings(fields.filter_map(|(name, value)| Some((stored_key(name), stored_text(value, " ")?))).collect())
     }
 
-    fn get(&self, setting: &str) -> Option<&str> {
+    pub fn get(&self, setting: &str) -> Option<&str> {
         self.0.get(&stored_key(setting)).map(String::as_str)
     }
 

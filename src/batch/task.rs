@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::Error;
+use crate::files::seen::Seen;
 
 #[derive(Clone)]
 pub struct VideoFrame {
-    pub video: Arc<Path>,
+    /// As it was before its frames were counted.
+    pub video: Arc<Seen>,
     /// From 0.
     pub number: usize,
 }

@@ -10,6 +10,7 @@ use crate::pixels::frame::Frame;
 use crate::pixels::resize::Resizer;
 use crate::runtime::model::{Model, Precision};
 use crate::runtime::network::observer::Observer;
+use crate::runtime::network::threads::join;
 use crate::stages::align::scene::Looks;
 use crate::stages::align::{Detail, texture};
 use crate::stages::backbone::{self, Backbone};
@@ -87,14 +88,16 @@ impl Embedding {
 pub(super) struct Embedder {
     backbone: Backbone,
     precision: Precision,
+    pub checksum: u32,
     normalised: Box<[[f32; 256]; 3]>,
 }
 
 impl Embedder {
     pub fn new(model: &Model, precision: Precision) -> Result<Embedder> {
-        let backbone = Backbone::new(&model.backbone_weights(precision)?, precision);
+        let weights = model.backbone_weights(precision)?;
+        let (backbone, checksum) = join(|| Backbone::new(&weights, precision), || weights.checksum());
         let backbone = backbone.map_err(|error| model.blame(error))?;
-        Ok(Embedder { backbone, precision, normalised: normalised_bytes().into() })
+        Ok(Embedder { backbone, precision, checksum, normalised: normalised_bytes().into() })
     }
 
     pub fn precision(&self) -> Precision {

@@ -35,7 +35,7 @@ const MAX_LOADERS: usize = 8;
 
 /// The loaded networks and their threads. It never changes; clones share everything.
 #[derive(Clone)]
-pub struct Engine(Arc<Shared>);
+pub struct Engine(Arc<Shared>, EngineBuilder);
 
 /// Settings for an [`Engine`].
 #[derive(Clone, Debug, Default)]
@@ -74,14 +74,21 @@ impl Engine {
         self.0.threads.count()
     }
 
-    /// Whether its model has a pixel stage that [`EngineBuilder::fast`] left out.
-    pub(crate) fn leaves_out_pixel_stage(&self) -> bool {
-        matches!(self.0.pipeline, Pipeline::Model { refiner: PixelStage::LeftOut, .. })
+    /// Each of the builder's settings that can change a result, by name, and the model's name.
+    pub(crate) fn settings(&self) -> serde_json::Value {
+        // Every field is named, so that a new one cannot be forgotten. The model's name covers a checkpoint.
+        let EngineBuilder { threads: _, loading_threads: _, checkpoint: _, precision: _, fast: _, minmax } = self.1;
+        serde_json::json!({
+            "model": self.model_name(),
+            "precision": self.precision().map(Precision::name),
+            "minmax": minmax,
+            "fast": matches!(self.0.pipeline, Pipeline::Model { refiner: PixelStage::LeftOut, .. }),
+        })
     }
 
-    /// Whether it was built with [`EngineBuilder::minmax`].
-    pub(crate) fn stretches_maps(&self) -> bool {
-        self.0.pipeline.completer().minmax
+    /// A checksum of the backbone's weights, which the model's name does not cover.
+    pub(crate) fn backbone_checksum(&self) -> Option<u32> {
+        Some(self.0.pipeline.embedder()?.checksum)
     }
 }
 
@@ -160,6 +167,6 @@ impl EngineBuilder {
         let loaders = self.loading_threads.min(MAX_LOADERS);
         let loaders = (loaders > threads.count()).then(|| Threads::new(loaders)).transpose()?;
         let pipeline = loaders.as_ref().unwrap_or(&threads).run(pipeline)?;
-        Ok(Engine(Arc::new(Shared::new(threads, pipeline))))
+        Ok(Engine(Arc::new(Shared::new(threads, pipeline)), self.clone()))
     }
 }

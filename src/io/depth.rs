@@ -5,7 +5,7 @@ use std::path::Path;
 
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 
-use super::image::{MAX_PIXELS, exr, tiff, with_format};
+use super::image::{check_size, cut_short, exr, tiff, with_format};
 use super::npy::{self, Array, Element};
 use crate::error::{Error, ErrorKind, OrKind, Result, catch_panic, fail};
 use crate::files;
@@ -13,6 +13,8 @@ use crate::pixels::geometry::Depth;
 
 /// The largest map as `f64`, and its header.
 const MAX_BYTES: u64 = 1200 << 20;
+/// A value as `f64`, and a copy in another order.
+const ARRAY_PIXEL_BYTES: u64 = 16;
 /// Whole numbers are millimetres, for cameras placed in metres.
 const INTEGER_SCALE: f32 = 0.001;
 const PGM_MAGIC: &[u8] = b"P5";
@@ -79,13 +81,6 @@ impl StoredDepth {
     }
 }
 
-fn check_size(width: u64, height: u64) -> Result<()> {
-    if width.saturating_mul(height) > MAX_PIXELS {
-        fail!(Input, "it is {width}x{height}; a depth map has at most {MAX_PIXELS} pixels");
-    }
-    Ok(())
-}
-
 /// The width and height of an array that can be a depth map.
 fn sides(shape: &[usize]) -> Result<(usize, usize)> {
     let ([height, width] | [1, height, width] | [height, width, 1] | [1, 1, height, width] | [1, height, width, 1]) =
@@ -93,7 +88,7 @@ fn sides(shape: &[usize]) -> Result<(usize, usize)> {
     else {
         fail!(Input, "its shape is {shape:?}; a depth map is height by width")
     };
-    check_size(width as u64, height as u64).map(|()| (width, height))
+    check_size(width as u64, height as u64, ARRAY_PIXEL_BYTES).map(|()| (width, height))
 }
 
 fn from_array(array: &Array) -> Result<StoredDepth> {
@@ -123,10 +118,10 @@ fn from_colmap(mut reader: impl BufRead, [width, height, channels, header]: [u64
 
 /// The little-endian values that follow a header.
 fn read_rest(reader: impl Read, [width, height]: [u64; 2], element: Element, element_bytes: u64) -> Result<Array> {
-    check_size(width, height)?;
+    check_size(width, height, ARRAY_PIXEL_BYTES)?;
     let (mut bytes, len) = (vec![], element_bytes * (width * height));
     if (reader.take(len).read_to_end(&mut bytes).or_kind(ErrorKind::Input)? as u64) < len {
-        fail!(Input, "it is cut short: the file ends before the image does");
+        return Err(cut_short());
     }
     Ok(Array { shape: vec![height as usize, width as usize], element, bytes })
 }
@@ -176,11 +171,10 @@ fn from_image(reader: ImageReader<impl BufRead + Seek>) -> Result<StoredDepth> {
         Some(format) if format.reading_enabled() => {
             let decoder = reader.into_decoder().or_kind(ErrorKind::Input)?;
             let ((width, height), colour) = (decoder.dimensions(), decoder.color_type());
-            check_size(width.into(), height.into())?;
             if colour.bytes_per_pixel() == colour.channel_count() {
                 return too_coarse();
             }
-            super::image::check_size(width.into(), height.into(), 4 * u64::from(colour.bytes_per_pixel()))?;
+            check_size(width.into(), height.into(), 4 * u64::from(colour.bytes_per_pixel()))?;
             let image = DynamicImage::from_decoder(decoder).or_kind(ErrorKind::Input)?;
             let samples = image.as_bytes().as_chunks().0.iter().map(|&bytes| u16::from_ne_bytes(bytes).into());
             StoredDepth::of_pixels(&Vec::from_iter(samples), colour.channel_count().into(), (width, height), true)
@@ -242,8 +236,8 @@ mod tests {
             (b"2&1&1&1234".into(), "cut short"),
             (PGM[..PGM.len() - 1].into(), "cut short"),
             (file("<f4", "False", "2, 2, 3", &[0; 48]), "[2, 2, 3]"),
-            (file("<f4", "False", "0, 2", &[]), "0 values"),
-            (file("<u2", "False", "20000, 20000", &[]), "at most"),
+            (file("<f4", "False", "0, 2", &[]), "2x0"),
+            (file("<u2", "False", "20000, 20000", &[]), "limit"),
         ] {
             let error = read(&bytes, None).unwrap_err();
             assert!(error.file().is_some() && error.to_string().contains(cause), "{error}");

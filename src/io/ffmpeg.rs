@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use super::image::{Image, MAX_PIXELS};
+use super::image::{Image, check_size};
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
 use crate::files;
 use crate::pixels::frame::{Frame, PixelFormat};
@@ -36,7 +36,8 @@ impl Process {
         // With `file:` a name is never an option or a URL, and the whitelist keeps a playlist off the network.
         let mut input = std::ffi::OsString::from("file:");
         input.push(video);
-        let log = tempfile::tempfile().or_kind(ErrorKind::Output)?;
+        let log =
+            tempfile::tempfile().map_err(|cause| files::unwritable(&std::env::temp_dir(), cause).within(video))?;
         let mut command = Command::new("ffmpeg");
         command.args(["-nostdin", "-v", "error", "-protocol_whitelist", "file", "-i"]).arg(input);
         command.args(["-map", "0:v:0", "-r", "1"]).args(options).arg("pipe:1");
@@ -44,7 +45,11 @@ impl Process {
         let mut child = command.spawn().map_err(|cause| {
             let error =
                 Error::new(ErrorKind::Input, format_args!("a video needs ffmpeg, which cannot be started: {cause}"));
-            error.advise("install ffmpeg, or give the frames as images")
+            if cause.kind() == io::ErrorKind::NotFound {
+                error.advise("install ffmpeg, or give the frames as images")
+            } else {
+                error
+            }
         })?;
         Ok(Process { output: BufReader::new(child.stdout.take().expect("it is piped")), child, log })
     }
@@ -116,28 +121,24 @@ impl Decoder {
     /// Passes over the frames before `number`, which is not before the position.
     pub fn read(&mut self, number: usize) -> Result<Image> {
         loop {
-            let [width, height] =
-                self.next().or_kind(ErrorKind::Input).map_err(|error| error.context("ffmpeg ended early"))?;
+            let ended = |cause| Error::new(ErrorKind::Input, format_args!("ffmpeg ended early: {cause}"));
+            let [width, height] = self.next_size().map_err(ended)?;
+            // The frame, its copy, and what scoring adds.
+            check_size(width as u64, height as u64, 10)?;
+            self.pixels.resize(3 * width * height, 0);
+            self.process.output.read_exact(&mut self.pixels).map_err(ended)?;
+            self.position += 1;
             if self.position > number {
                 return Ok(Image::from_frame(Frame::new(&self.pixels, width, height, PixelFormat::Rgb)?));
             }
         }
     }
 
-    /// Reads one PPM picture, whose header is `P6`, the size and `255`, each on a line.
-    fn next(&mut self) -> io::Result<[usize; 2]> {
+    /// Reads the header of a PPM picture: `P6`, the size and `255`, each on a line.
+    fn next_size(&mut self) -> io::Result<[usize; 2]> {
         let header = (&mut self.process.output).take(MAX_LINE).lines().take(3).collect::<io::Result<Vec<_>>>()?;
         let size = header.get(1).and_then(|line| line.split_once(' '));
-        let size = size.and_then(|(width, height)| Some([width.parse::<u16>().ok()?, height.parse().ok()?]));
-        let Some([width, height]) = size.map(|size| size.map(usize::from)) else {
-            return Err(io::Error::other("there is no further frame"));
-        };
-        if (width * height) as u64 > MAX_PIXELS {
-            return Err(io::Error::other(format!("a frame is {width}x{height}, which is too large")));
-        }
-        self.pixels.resize(3 * width * height, 0);
-        self.process.output.read_exact(&mut self.pixels)?;
-        self.position += 1;
-        Ok([width, height])
+        let size = size.and_then(|(width, height)| Some([width.parse().ok()?, height.parse().ok()?]));
+        size.ok_or_else(|| io::Error::other("there is no further frame"))
     }
 }

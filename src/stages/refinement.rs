@@ -71,12 +71,14 @@ mod tests {
             (name.to_string(), Value::new(&shape, &random_values(&mut rng, shape.iter().product(), 0.2)).unwrap())
         });
         let [(ours, operators), (theirs, _)] =
-            [Parsed::from_model(graph), Parsed::from_onnx(graph.into(), None)].map(|parsed| {
-                let mut observer = Observer::default();
-                observer.profile = Some(Default::default());
-                let outputs = Refinement::new(parsed.unwrap()).unwrap().0.run(&inputs, &mut observer).unwrap();
-                (outputs[0].floats().unwrap().to_vec(), observer.profile.unwrap().operators)
-            });
+            [Parsed::from_model(graph), Parsed::from_onnx(graph.into(), None).map(|(parsed, _)| parsed)].map(
+                |parsed| {
+                    let mut observer = Observer::default();
+                    observer.profile = Some(Default::default());
+                    let outputs = Refinement::new(parsed.unwrap()).unwrap().0.run(&inputs, &mut observer).unwrap();
+                    (outputs[0].floats().unwrap().to_vec(), observer.profile.unwrap().operators)
+                },
+            );
         assert!(operators.iter().all(|node| node.kernel.as_ref().is_none_or(|kernel| kernel.starts_with("priqa"))));
         assert!(theirs.iter().any(|value| (value - theirs[0]).abs() > 0.01));
         assert_close(&ours, &theirs, 1e-5, "fidelity");

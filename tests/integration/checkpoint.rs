@@ -99,3 +99,32 @@ fn unusable_checkpoints_name_their_fault() {
     score(&sandbox, "a.onnx", &["--size", "2048"]).expect(2, &["1024"]);
     sandbox.run(&["score", QUERY, "-r", REFERENCE, "--partial-map", QUERY]).expect(2, &["--partial-mask"]);
 }
+
+#[cfg(unix)]
+#[test]
+fn external_weights_are_part_of_the_name_and_cannot_block() {
+    let (sandbox, mut model) =
+        (with_mask(255), pb::ModelProto::decode(&one_node("Mul", &["tgt_mask_half", "w"])[..]).unwrap());
+    let graph = model.graph.as_mut().unwrap();
+    graph.input.pop();
+    let external_data = vec![pb::StringStringEntryProto { key: "location".into(), value: "w.bin".into() }];
+    let (name, dims) = ("w".into(), vec![1]);
+    graph.initializer.push(pb::TensorProto {
+        name,
+        dims,
+        data_type: 1,
+        data_location: Some(1),
+        external_data,
+        ..Default::default()
+    });
+    sandbox.write("net.onnx", model.encode_to_vec());
+    let resume = || score(&sandbox, "net.onnx", &["--size", "16", "-o", "out", "--resume"]);
+    sandbox.write("w.bin", 0.5f32.to_le_bytes());
+    assert_eq!(resume().expect(0, &[]).rows()[0]["score"], 0.25);
+    resume().expect(0, &[]);
+    sandbox.write("w.bin", 0.25f32.to_le_bytes());
+    resume().expect(3, &["model was checkpoint-"]);
+    std::fs::remove_file(sandbox.path("w.bin")).unwrap();
+    assert!(std::process::Command::new("mkfifo").arg(sandbox.path("w.bin")).status().unwrap().success());
+    resume().expect(3, &["w.bin", "not a regular file"]);
+}

@@ -10,10 +10,6 @@ use crate::version1::{self, STORED};
 
 const JOB: &str = "score views -r photo.png --model whole.priqa --masks plain --roi 2,2,20,10 --format jsonl";
 
-fn run(sandbox: &Sandbox, command: &str) -> Run {
-    sandbox.run(&command.split(' ').collect::<Vec<_>>())
-}
-
 fn stored_rows() -> Vec<Value> {
     let text = fs::read_to_string(Path::new(STORED).join("out/results.jsonl")).unwrap();
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
@@ -27,8 +23,8 @@ fn assert_has_fields(object: &Value, names: &str) {
 #[test]
 fn a_version_1_model_scores_as_it_did() {
     let sandbox = version1::sandbox();
-    assert!(run(&sandbox, "model info model.priqa").expect(0, &[]).stdout.contains("packed, version 1"));
-    let (rows, expected) = (run(&sandbox, &format!("{JOB} -o new")).expect(0, &[]).rows(), stored_rows());
+    assert!(sandbox.run_line("model info model.priqa").expect(0, &[]).stdout.contains("packed, version 1"));
+    let (rows, expected) = (sandbox.run_line(&format!("{JOB} -o new")).expect(0, &[]).rows(), stored_rows());
     assert_eq!(rows.len(), expected.len());
     for (row, expected) in rows.iter().zip(expected) {
         assert_eq!([&row["model"], &row["precision"]], [&expected["model"], &expected["precision"]]);
@@ -43,10 +39,10 @@ fn a_version_1_model_scores_as_it_did() {
 #[test]
 fn version_1_results_are_resumed_and_merged() {
     let sandbox = version1::sandbox();
-    let merged = run(&sandbox, "merge out --format jsonl --report report.html --export set").expect(0, &[]);
+    let merged = sandbox.run_line("merge out --format jsonl --report report.html --export set").expect(0, &[]);
     assert!(!merged.stderr.contains("lacks") && sandbox.path("set/masks/a_1.png").is_file(), "{merged:?}");
     let sandbox = version1::sandbox();
-    let resumed = run(&sandbox, &format!("{JOB} -o out --resume")).expect(0, &["2 of them finished earlier"]);
+    let resumed = sandbox.run_line(&format!("{JOB} -o out --resume")).expect(0, &["2 of them finished earlier"]);
     for rows in [merged.rows(), resumed.rows()] {
         assert_eq!(rows.len(), 2);
         for (row, expected) in rows.iter().zip(stored_rows()) {
@@ -57,7 +53,7 @@ fn version_1_results_are_resumed_and_merged() {
     let record = fs::read_to_string(sandbox.path("out/priqa-run.json")).unwrap();
     sandbox.write("out/priqa-run.json", record.replace("\"version\": 1", "\"version\": 1000"));
     for command in ["merge out", &format!("{JOB} -o out --resume")] {
-        run(&sandbox, command).expect(3, &["priqa-run.json", "version 1000", "a newer priqa"]);
+        sandbox.run_line(command).expect(3, &["priqa-run.json", "version 1000", "a newer priqa"]);
     }
 }
 
@@ -70,7 +66,7 @@ fn output_fields_keep_their_names() {
                    wrong_pose psnr ssim frame";
     assert!(score("csv").stdout.starts_with(&columns.replace(' ', ",")));
     let row = &score("jsonl").rows()[0];
-    assert_has_fields(row, &format!("{columns} index inputs"));
+    assert_has_fields(row, &format!("{columns} index inputs files"));
     assert_has_fields(&row["rois"][0], "x y width height score");
 
     sandbox.write("frame.y4m", b"YUV4MPEG2 W2 H2 Cmono\nFRAME\nabcd");
@@ -79,7 +75,7 @@ fn output_fields_keep_their_names() {
         "camera frame time alarm status score overlap shift sharpness color_shift light focus changed regions rois scored",
     );
 
-    let lines = run(&sandbox, "profile --format jsonl --runs 1 --nodes").rows();
+    let lines = sandbox.run_line("profile --format jsonl --runs 1 --nodes").rows();
     for (kind, fields) in [
         ("stage", "stage ms"),
         ("operator", "stage operator kernel node nodes ms"),
@@ -113,7 +109,7 @@ fn flags_and_their_values_keep_their_names() {
         ("model info", &["--model --offline"]),
         ("completions", &["bash elvish fish powershell zsh"]),
     ] {
-        let help = run(&sandbox, &format!("{command} --help")).expect(0, &[]).stdout;
+        let help = sandbox.run_line(&format!("{command} --help")).expect(0, &[]).stdout;
         let options = help.split("Example").next().unwrap();
         let shown: Vec<_> = options.split(|c: char| !c.is_alphanumeric() && c != '-').collect();
         for word in words.iter().flat_map(|words| words.split_whitespace()) {

@@ -8,6 +8,10 @@ mod comparing;
 mod compatibility;
 mod convolution;
 mod datasets;
+#[cfg(target_os = "linux")]
+mod disturbances;
+#[cfg(all(unix, feature = "fetch"))]
+mod download;
 mod exports;
 mod fidelity;
 mod formats;
@@ -24,6 +28,7 @@ mod profile;
 mod regions;
 mod resume;
 mod score;
+mod sequences;
 mod signatures;
 mod stream;
 mod support;

@@ -1,9 +1,8 @@
 //! `--resume`, `--shard` and `priqa merge`
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Stdio;
 use std::time::SystemTime;
 
@@ -21,16 +20,6 @@ fn candidates() -> Sandbox {
         sandbox.copy(source, &format!("in/{name}.png"));
     }
     sandbox
-}
-
-/// A checksum of each file below `folder`.
-fn contents(folder: &Path) -> BTreeMap<PathBuf, u32> {
-    let files = walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_file());
-    files
-        .map(|file| {
-            (file.path().strip_prefix(folder).unwrap().into(), crc32fast::hash(&fs::read(file.path()).unwrap()))
-        })
-        .collect()
 }
 
 fn written_at(sandbox: &Sandbox, name: &str) -> SystemTime {
@@ -53,7 +42,7 @@ fn a_killed_run_resumes_to_the_same_rows_and_files() {
     let first = written_at(&sandbox, "1/a");
 
     assert_eq!(sandbox.run(&job(&["-o", "out", "--resume"])).expect(0, &["finished earlier"]).stdout, unbroken);
-    assert_eq!(contents(&sandbox.path("out")), contents(&sandbox.path("whole")));
+    assert_eq!(sandbox.contents("out"), sandbox.contents("whole"));
     assert_eq!(written_at(&sandbox, "1/a"), first);
 }
 
@@ -71,7 +60,9 @@ fn only_what_changed_is_scored_again() {
 
     sandbox.write("in/2/b.png", "no image");
     resume().expect(3, &["3 of them finished earlier"]);
-    assert!(!sandbox.path("out/masks/2/b.png.png").exists());
+    let previous = fs::read_to_string(sandbox.path("out/previous.jsonl")).unwrap();
+    assert!(previous.lines().count() == 1 && previous.contains("in/2/b.png"), "{previous}");
+    sandbox.run(&["merge", "out"]).expect(3, &["3 ok, 1 failed"]);
 }
 
 #[test]
@@ -79,7 +70,7 @@ fn other_options_and_other_runs_are_refused() {
     let sandbox = Sandbox::new();
     sandbox.copy(QUERY, "in/a.png");
     sandbox.run(&job(&["-o", "out"])).expect(0, &[]);
-    let before = contents(&sandbox.path("out"));
+    let before = sandbox.contents("out");
     sandbox.run(&job(&["-o", "out", "--resume", "--keep", "30"])).expect(3, &["--keep was 50 there, and is 30 here"]);
     sandbox.run(&job(&["-o", "out", "--shard", "0/2"])).expect(3, &["--shard was not set"]);
     let spelled_otherwise = REFERENCE.replace("/examples/", "/./examples//");
@@ -92,10 +83,10 @@ fn other_options_and_other_runs_are_refused() {
     lock.lock().unwrap();
     sandbox.run(&job(&["-o", "out"])).expect(3, &["another run"]);
     lock.unlock().unwrap();
-    assert_eq!(contents(&sandbox.path("out")), before);
+    assert_eq!(sandbox.contents("out"), before);
 
     sandbox.run(&job(&["-o", "out", "--minmax"])).expect(0, &["previous.jsonl"]);
-    assert_eq!(contents(&sandbox.path("out"))[Path::new("previous.jsonl")], before[Path::new("results.jsonl")]);
+    assert_eq!(sandbox.contents("out")[Path::new("previous.jsonl")], before[Path::new("results.jsonl")]);
 }
 
 #[test]
@@ -111,7 +102,7 @@ fn merged_shards_equal_one_run() {
     let merged = sandbox.run(&merge).expect(0, &["4 images from 3 shards"]);
     assert!(merged.stdout == whole && !merged.stderr.contains("lacks"), "{merged:?}");
     assert_eq!(fs::read_to_string(sandbox.path("out/results.jsonl")).unwrap(), whole);
-    assert_eq!(contents(&sandbox.path("merged")), contents(&sandbox.path("set")));
+    assert_eq!(sandbox.contents("merged"), sandbox.contents("set"));
 
     sandbox.copy(QUERY, "in/3/a.png");
     shard("third", "2/3");

@@ -1,5 +1,6 @@
 //! What the tests share: the example images, a packed model, and a way to run the binary.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::LazyLock;
@@ -61,6 +62,19 @@ impl Sandbox {
 
     pub fn run(&self, arguments: &[&str]) -> Run {
         Run::of(&mut self.command(arguments))
+    }
+
+    /// For arguments without spaces.
+    pub fn run_line(&self, line: &str) -> Run {
+        self.run(&Vec::from_iter(line.split_whitespace()))
+    }
+
+    /// A checksum of each file below `folder`.
+    pub fn contents(&self, folder: &str) -> BTreeMap<PathBuf, u32> {
+        let files =
+            walkdir::WalkDir::new(self.path(folder)).into_iter().flatten().filter(|entry| entry.path().is_file());
+        let below = |file: &Path| file.strip_prefix(self.path(folder)).unwrap().into();
+        files.map(|file| (below(file.path()), crc32fast::hash(&std::fs::read(file.path()).unwrap()))).collect()
     }
 }
 

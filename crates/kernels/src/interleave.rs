@@ -44,7 +44,7 @@ pub fn transpose(level: Level, square: Square) -> Square {
                     columns[4 * half + 2 * pair + 1][top / 4] = vzip2q_f32(even, odd);
                 }
             }
-            std::mem::transmute::<_, Square>(columns)
+            std::mem::transmute::<[[float32x4_t; 2]; GROUP], Square>(columns)
         },
         _ => std::array::from_fn(|row| std::array::from_fn(|column| square[column][row])),
     }

@@ -73,8 +73,7 @@ impl Builder {
         self
     }
 
-    /// A node whose output is also one of the graph's.
-    pub fn node(mut self, op_type: &str, inputs: &[&str], output: &str, attributes: &[AttributeProto]) -> Self {
+    pub fn inner_node(mut self, op_type: &str, inputs: &[&str], output: &str, attributes: &[AttributeProto]) -> Self {
         self.0.node.push(NodeProto {
             op_type: op_type.into(),
             input: inputs.iter().map(|&input| input.into()).collect(),
@@ -82,8 +81,13 @@ impl Builder {
             attribute: attributes.into(),
             ..Default::default()
         });
-        self.0.output.push(ValueInfoProto { name: output.into(), ..Default::default() });
         self
+    }
+
+    /// A node whose output is also one of the graph's.
+    pub fn node(mut self, op_type: &str, inputs: &[&str], output: &str, attributes: &[AttributeProto]) -> Self {
+        self.0.output.push(ValueInfoProto { name: output.into(), ..Default::default() });
+        self.inner_node(op_type, inputs, output, attributes)
     }
 
     pub fn bytes(self, opset: i64) -> Vec<u8> {

@@ -1,4 +1,4 @@
-//! Brings what an earlier export and its trainer left in a folder into line with this export.
+//! Replaces what an earlier export and its trainer left in a folder.
 
 use std::collections::HashSet;
 use std::fs;
@@ -13,10 +13,11 @@ use walkdir::WalkDir;
 use super::pictures::straight_rgba;
 use super::transforms;
 use super::views::Entry;
-use crate::batch::store::{disk, downscaled};
-use crate::error::{ErrorKind, OrKind, Result};
-use crate::files::write_whole;
+use crate::batch::store::downscaled;
+use crate::error::{Error, ErrorKind, OrKind, Result};
+use crate::files::{self, temporary, unwritable, write_whole};
 use crate::io::Image;
+use crate::io::paths::{bare, is_image_extension};
 use crate::io::png_file::write_picture;
 
 /// A JPEG where the name says so, and otherwise a PNG, which loaders know by its content.
@@ -29,29 +30,65 @@ fn write_as_named(file: &Path, pixels: &DynamicImage) -> Result<()> {
     write_whole(file, |out| out.write_all(&bytes))
 }
 
-/// Trainers prefer `images_2` and the like to `images`, so each that is there gets this view. Returns the files written.
-pub fn refresh_downscaled(folder: &Path, entry: &Entry) -> Result<Vec<PathBuf>> {
-    let (mut written, file) = (vec![], folder.join(&entry.image));
-    for (factor, images) in downscaled::folders(folder, "images") {
-        let image = Image::open(&file)?;
+/// Trainers prefer `images_2` and the like to `images`, so the data set at `folder` gets this view in each of the
+/// `earlier` one's.
+pub fn write_downscaled(folder: &Path, earlier: &[(u32, PathBuf)], entry: &Entry) -> Result<()> {
+    for (factor, images) in earlier {
+        let (image, images) =
+            (Image::open(folder.join(&entry.image))?, folder.join(images.file_name().unwrap_or_default()));
+        image.check_room(20).map_err(|error| error.in_file(&entry.image))?;
         let [width, height] = [image.width(), image.height()].map(|side| (side as u32 / factor).max(1));
         let pixels = imageops::resize(&straight_rgba(&image), width, height, FilterType::Triangle);
         let pixels = if image.has_alpha() { pixels.into() } else { DynamicImage::ImageRgb8(pixels.convert()) };
-        written.push(images.join(entry.image.file_name().unwrap_or_default()));
-        write_as_named(&written[written.len() - 1], &pixels)?;
+        write_as_named(&images.join(entry.image.file_name().unwrap_or_default()), &pixels)?;
         if let Some(mask) = &entry.mask {
             let weights = Image::open_gray(folder.join(mask))?;
             let masks = if mask.starts_with("masks") { folder.join(format!("masks_{factor}")) } else { images };
-            written.push(masks.join(mask.file_name().unwrap_or_default()));
             let weights = downscaled::shrunk(&weights.plane(|at| weights.pixels()[at]), width, height);
-            write_picture(&written[written.len() - 1], &weights.into())?;
+            write_picture(&masks.join(mask.file_name().unwrap_or_default()), &weights.into())?;
         }
     }
-    Ok(written)
+    Ok(())
+}
+
+/// Fails if the data set in `folder` has a view that `entries` lack, and that may be of one of the `failed` files.
+pub fn protect(folder: &Path, entries: &[Entry], failed: &[PathBuf]) -> Result<()> {
+    let stem = |file: &Path| bare(file).file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let wanted = entries.iter().flat_map(|entry| entry.mask.iter().chain([&entry.image]));
+    let wanted: HashSet<_> = wanted.map(|file| stem(file)).collect();
+    let earlier = fs::read_dir(folder.join("images")).into_iter().flatten().flatten().map(|entry| stem(&entry.path()));
+    let lost = Vec::from_iter(earlier.filter(|name| !wanted.contains(name) && !name.contains("-held-out")));
+    // A folder or a video may have held any of them.
+    let may_be_lost = |file: &&PathBuf| {
+        let own = if file.extension().is_some_and(is_image_extension) { stem(file) } else { String::new() };
+        lost.iter().any(|name| name.ends_with(&own))
+    };
+    let Some(file) = failed.iter().find(may_be_lost) else { return Ok(()) };
+    let cause = format!("without {} it would lose a view, so it is left as it was", file.display());
+    Err(Error::at(ErrorKind::Input, folder, cause).advise("mend that input, or export to another folder"))
+}
+
+/// Moves the data set that was made `apart` into `folder`, and removes what is left of the earlier one.
+pub fn replace(folder: &Path, apart: &Path) -> Result<()> {
+    // The cameras come last, so that they name no image that is not there yet.
+    let made =
+        WalkDir::new(apart).into_iter().filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir()));
+    let made = made.map(|entry| Ok(entry?.path().strip_prefix(apart).expect("it is below").into()));
+    let mut made: Vec<PathBuf> = made.collect::<walkdir::Result<_>>().or_kind_at(ErrorKind::Output, apart)?;
+    made.sort_by_key(|file| file.starts_with("sparse") || file.iter().count() == 1);
+    temporary::undisturbed(|| {
+        for (from, to) in made.iter().map(|file| (apart.join(file), folder.join(file))) {
+            // A subfolder may be a link to another drive.
+            let moved = || fs::rename(&from, &to).or_else(|_| fs::copy(&from, &to).map(drop));
+            fs::create_dir_all(files::folder_of(&to)).and_then(|()| moved()).map_err(|cause| unwritable(&to, cause))?;
+        }
+        remove_others(folder, &made.iter().map(|file| folder.join(file)).collect());
+        Ok(())
+    })
 }
 
 /// Removes the images, masks, cameras and points that are not `wanted`. 3DGS keeps a copy of the points, and prefers it.
-pub fn remove_others(folder: &Path, wanted: &HashSet<PathBuf>) {
+fn remove_others(folder: &Path, wanted: &HashSet<PathBuf>) {
     let smaller = downscaled::folders(folder, "images").into_iter().map(|(_, images)| images);
     let places =
         ["images", "sparse/0", transforms::FILE, transforms::CLOUD_FILE, "points3d.ply"].map(|name| folder.join(name));
@@ -64,5 +101,5 @@ pub fn remove_others(folder: &Path, wanted: &HashSet<PathBuf>) {
             }
         }
     }
-    disk::sweep(folder, &[]);
+    temporary::sweep(folder, |_| true);
 }

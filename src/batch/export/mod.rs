@@ -10,7 +10,6 @@ mod triangulation;
 mod undistort;
 mod views;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use self::pictures::Picture;
@@ -20,9 +19,13 @@ use super::finished::Finished;
 use super::names::{Namer, flattened};
 use super::pool;
 use super::preset::MaskPreset;
-use super::store::disk;
+use super::row::RowStatus;
+use super::spelling::path_of;
+use super::store::{disk, downscaled};
 use super::summary::counted;
 use crate::error::{Error, ErrorKind, OrKind, Result};
+use crate::files::temporary::Temporary;
+use crate::files::unwritable;
 use crate::io::Cameras;
 
 /// Where the data set's images are.
@@ -49,13 +52,15 @@ fn copy_views(
     let named =
         Vec::from_iter(sources.iter().map(|source| (source, namer.claim(&[&flattened(&source.name)], &["", "_mask"]))));
     pool::map(&mut vec![(); run.threads], &named, Phase::Export, listener, |_, (source, stem)| -> Written {
-        let picture = Picture::read(source, run, preset);
-        match picture.and_then(|picture| Ok((picture.undistortion(preset, run.products.undistort)?, picture))) {
-            Ok((lens, picture)) => {
-                picture.write(folder, stem, (preset, run.record.settings.background()), lens.as_ref()).map(Ok)
+        source.while_unchanged(|| {
+            let picture = Picture::read(source, run, preset);
+            match picture.and_then(|picture| Ok((picture.undistortion(preset, run.products.undistort)?, picture))) {
+                Ok((lens, picture)) => {
+                    picture.write(folder, stem, (preset, run.record.settings.background()), lens.as_ref()).map(Ok)
+                }
+                Err(fault) => Ok(Err(fault)),
             }
-            Err(fault) => Ok(Err(fault)),
-        }
+        })
     })
 }
 
@@ -84,11 +89,14 @@ fn name_views_in_place(
     };
     let named = Vec::from_iter(sources.iter().map(|source| (source, paths(source))));
     pool::map(&mut vec![(); run.threads], &named, Phase::Export, listener, |_, (source, paths)| -> Written {
-        let picture = Picture::read(source, run, preset).and_then(|picture| picture.check_in_place().map(|()| picture));
-        match paths.clone().and_then(|paths| Ok((paths, picture?))) {
-            Ok(([image, mask], picture)) => picture.write_in_place(folder, image, mask).map(Ok),
-            Err(fault) => Ok(Err(fault)),
-        }
+        source.while_unchanged(|| {
+            let picture =
+                Picture::read(source, run, preset).and_then(|picture| picture.check_in_place().map(|()| picture));
+            match paths.clone().and_then(|paths| Ok((paths, picture?))) {
+                Ok(([image, mask], picture)) => picture.write_in_place(folder, image, mask).map(Ok),
+                Err(fault) => Ok(Err(fault)),
+            }
+        })
     })
 }
 
@@ -105,16 +113,15 @@ fn copy_to_hold_out(folder: &Path, entries: &[Entry]) -> Result<Entry> {
     Ok(Entry { image: copy(&view.image)?, mask: view.mask.as_ref().map(copy).transpose()?, ..view.clone() })
 }
 
-/// Returns the files that it wrote.
 fn write_cameras(
     folder: &Path,
     entries: &[Entry],
     (run, cameras): (&Finished, &Cameras),
     (preset, images): (MaskPreset, Images),
     listener: &mut Listener,
-) -> Result<Vec<PathBuf>, Halt> {
+) -> Result<(), Halt> {
     let views = Vec::from_iter(entries.iter().filter_map(|entry| Some((entry, entry.camera?))));
-    let (points, mut written) = (cloud::points(folder, cameras, &views, run.threads, listener)?, vec![]);
+    let points = cloud::points(folder, cameras, &views, run.threads, listener)?;
     // Other trainers would read a transforms.json, and take the masks of 3DGS for empty space.
     if preset != MaskPreset::Graphdeco {
         if let Some(shortfall) = transforms::shortfall(&views) {
@@ -122,29 +129,34 @@ fn write_cameras(
             listener.warn(warning.advise("export with `undistort`, or train from the COLMAP model"))?;
         }
         transforms::write(folder, &views, &points)?;
-        written.extend([transforms::FILE, transforms::CLOUD_FILE].map(|name| folder.join(name)));
     }
     if images == Images::Copied {
-        let model = folder.join("sparse/0");
-        colmap::write(&model, &views, &points)?;
-        written.extend(["cameras.bin", "images.bin", "points3D.bin"].map(|name| model.join(name)));
+        colmap::write(&folder.join("sparse/0"), &views, &points)?;
     }
-    Ok(written)
+    Ok(())
 }
 
-/// A view that cannot be read, or has no camera, is reported and left out.
+/// A view that cannot be read, or has no camera, is reported and left out. A copied data set is made apart, and
+/// replaces an earlier one only once it is whole.
 pub fn write(folder: &Path, run: &Finished, images: Images, listener: &mut Listener) -> Result<(), Halt> {
     let settings = &run.record.settings;
     let preset = settings.masks().ok_or_else(|| Error::new(ErrorKind::Input, "there are no masks to export"))?;
     let ((sources, mut faults), mut entries) = (views::choose(run), vec![]);
+    let apart = (images == Images::Copied).then(|| Temporary::folder_in(folder)).transpose();
+    let apart = apart.map_err(|cause| unwritable(folder, cause))?;
+    let place = apart.as_ref().map_or(folder, Temporary::path);
     let results = match images {
-        Images::Copied => copy_views(folder, &sources, run, preset, listener)?,
+        Images::Copied => copy_views(place, &sources, run, preset, listener)?,
         Images::InPlace => name_views_in_place(folder, &sources, run, listener)?,
     };
     results.into_iter().for_each(|result| result.map_or_else(|fault| faults.push(fault), |entry| entries.push(entry)));
     faults
         .into_iter()
         .try_for_each(|fault| listener.emit(Event::LeftOut(&fault.context("left out of the data set"))))?;
+    if images == Images::Copied {
+        let failed = run.rows.iter().filter(|row| row.status == RowStatus::Error).map(|row| path_of(&row.query));
+        earlier::protect(folder, &entries, &Vec::from_iter(failed.chain(listener.left_out.iter().cloned())))?;
+    }
     if entries.is_empty() {
         return Err(Error::at(ErrorKind::Input, folder, "there is no view to write").into());
     }
@@ -155,23 +167,20 @@ pub fn write(folder: &Path, run: &Finished, images: Images, listener: &mut Liste
     let real = entries.iter().filter(|entry| entry.is_real).count();
     let (views, generated) = (counted(entries.len(), "view", "views"), entries.len() - real);
     if preset == MaskPreset::Gsplat {
-        entries.push(copy_to_hold_out(folder, &entries)?);
+        entries.push(copy_to_hold_out(place, &entries)?);
     }
 
-    let mut wanted = HashSet::new();
     if let Some(cameras) = run.cameras {
-        wanted.extend(write_cameras(folder, &entries, (run, cameras), (preset, images), listener)?);
+        write_cameras(place, &entries, (run, cameras), (preset, images), listener)?;
     } else {
         let warning = Error::new(ErrorKind::Input, "the data set has no cameras, which a trainer needs");
         listener.warn(warning.advise("give them with `cameras`"))?;
     }
-    if images == Images::Copied {
-        let refresh = |_: &mut (), entry: &Entry| earlier::refresh_downscaled(folder, entry);
-        wanted.extend(pool::map(&mut vec![(); run.threads], &entries, Phase::Export, listener, refresh)?.concat());
-        wanted.extend(
-            entries.iter().flat_map(|entry| entry.mask.iter().chain([&entry.image])).map(|file| folder.join(file)),
-        );
-        earlier::remove_others(folder, &wanted);
+    if let Some(apart) = &apart {
+        let factors = downscaled::folders(folder, "images");
+        let shrink = |_: &mut (), entry: &Entry| earlier::write_downscaled(apart.path(), &factors, entry);
+        pool::map(&mut vec![(); run.threads], &entries, Phase::Export, listener, shrink)?;
+        earlier::replace(folder, apart.path())?;
     }
     trainers::warnings(preset, settings.is_soft(), &entries)
         .into_iter()

@@ -45,6 +45,8 @@ pub fn straight_rgba(image: &Image) -> RgbaImage {
 impl<'a> Picture<'a> {
     pub fn read(source: &'a ChosenView, run: &Finished, preset: MaskPreset) -> Result<Picture<'a>> {
         let image = Image::open(&source.file)?;
+        // Resizing a mask goes through four floats a pixel.
+        image.check_room(20).map_err(|error| error.in_file(&source.file))?;
         let (width, height) = image.stored_size();
         let stored = source.view.map(|view| view.camera(width, height)).transpose();
         let describes_upright = stored.is_err();

@@ -4,10 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::batch::finished::Finished;
+use crate::batch::identity;
 use crate::batch::input::viewpoints::view_of;
-use crate::batch::row::Row;
-use crate::batch::spelling::path_of;
-use crate::error::Error;
+use crate::batch::row::{Row, RowStatus};
+use crate::batch::spelling::{path_of, spelled};
+use crate::error::{Error, Result};
+use crate::files::seen::Seen;
 use crate::io::View;
 use crate::pixels::geometry::Camera;
 
@@ -20,6 +22,19 @@ pub struct ChosenView<'a> {
     /// A candidate's loss mask, if its preset has any.
     pub mask: Option<PathBuf>,
     pub view: Option<&'a View>,
+    /// What `file` held when it was scored, where that is known.
+    digest: Option<&'a str>,
+}
+
+impl ChosenView<'_> {
+    /// Runs `read`. It is an error if the file is not, or does not stay, the one that was scored.
+    pub fn while_unchanged<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        let seen = Seen::image(&self.file);
+        if seen.digest().zip(self.digest).is_some_and(|(now, then)| now != then) {
+            return Err(identity::changed(&self.file));
+        }
+        read().and_then(|read| if seen.has_changed() { Err(seen.changed()) } else { Ok(read) })
+    }
 }
 
 /// A view that is in the data set. Its paths are below the data set's folder, or absolute.
@@ -37,18 +52,31 @@ pub struct Entry {
 /// The real views and then the winning candidates, and why any were left out.
 pub fn choose<'a>(run: &Finished<'a>) -> (Vec<ChosenView<'a>>, Vec<Error>) {
     let mut faults = vec![];
+    let (mut digests, own) = (HashMap::new(), run.rows.iter().flat_map(|row| &row.files));
+    for file in run.record.files.iter().flatten().chain(own) {
+        // A file that changed during the run was scored in two states, and no content is both.
+        let Some(digest) = file.digest.as_deref() else { continue };
+        digests
+            .entry(&file.path)
+            .and_modify(|known| *known = if *known == digest { digest } else { "" })
+            .or_insert(digest);
+    }
     let mut source = |file: PathBuf, name: PathBuf, row: Option<&Row>| {
         let mask = row.and_then(|row| Some(run.folder_of(row).join(path_of(row.mask.as_ref()?))));
         let viewpoint = row.and_then(|row| row.viewpoint.as_deref());
         let view = run.cameras.map(|cameras| view_of(cameras, &file, viewpoint)).transpose();
-        view.map(|view| ChosenView { file, name, is_real: row.is_none(), mask, view })
+        let digest = digests.get(&spelled(&file)).copied();
+        view.map(|view| ChosenView { file, name, is_real: row.is_none(), mask, view, digest })
             .map_err(|fault| faults.push(fault))
             .ok()
     };
     let mut seen = HashSet::new();
-    let mut is_new = |file: &str| path_of(file).canonicalize().map_or(true, |file| seen.insert(file));
+    let mut is_new = |file: &str| seen.insert(path_of(file).canonicalize().unwrap_or(path_of(file)));
 
-    let paired = run.rows.iter().filter_map(|row| row.reference.as_ref().filter(|file| path_of(file).is_file()));
+    // An error row has said already that its reference is missing.
+    let is_wanted =
+        |row: &&Row| row.status != RowStatus::Error || row.reference.iter().any(|file| path_of(file).is_file());
+    let paired = run.rows.iter().filter(is_wanted).filter_map(|row| row.reference.as_ref());
     let photos = run.record.references.iter().chain(paired).filter(|file| is_new(file));
     let stem = |file: &str| Path::new(file).file_stem().unwrap_or_default().into();
     let mut sources: Vec<_> = photos.filter_map(|file| source(path_of(file), stem(file), None)).collect();

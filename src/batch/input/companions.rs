@@ -20,6 +20,8 @@ pub struct Companions {
     usual_extension: &'static str,
     /// A folder's files, by their path below it without the extension, and by the [`core`] of that.
     indices: Option<[Index; 2]>,
+    /// Why part of the folder could not be searched.
+    fault: Option<Error>,
 }
 
 /// What an image's name shares with those of its other files: `0007` of `frame_0007.jpg`, `depth0007.png`,
@@ -49,10 +51,11 @@ impl Companions {
     pub fn with_extensions(path: &Path, extensions: &[&'static str]) -> Result<Companions> {
         let usual_extension = extensions[0];
         if !path.metadata().or_kind_at(ErrorKind::Input, path)?.is_dir() {
-            return Ok(Companions { path: path.into(), usual_extension, indices: None });
+            return Ok(Companions { path: path.into(), usual_extension, indices: None, fault: None });
         }
         let [mut by_name, mut by_core] = [Index::new(), Index::new()];
-        for file in folders::some_files(path, extensions, &[])?.files {
+        let found = folders::some_files(path, extensions, &[])?;
+        for file in found.files {
             let name = file.strip_prefix(path).unwrap_or(&file).with_extension("");
             // COLMAP writes both, and the geometric one is filtered.
             let is_second_best = name.extension().is_some_and(|kind| kind == "photometric")
@@ -62,7 +65,12 @@ impl Companions {
             }
             by_name.entry(name).or_default().push(file);
         }
-        Ok(Companions { path: path.into(), usual_extension, indices: Some([by_name, by_core]) })
+        Ok(Companions {
+            path: path.into(),
+            usual_extension,
+            indices: Some([by_name, by_core]),
+            fault: found.first_fault,
+        })
     }
 
     /// The files for the first of `names` that has any. A name is an image's path, and one that is shared but for its
@@ -106,7 +114,10 @@ impl Companions {
             Some([first, second, ..]) => format!("both {} and {} could go with it", first.display(), second.display()),
             _ => {
                 let expected = self.path.join(task.relative.with_extension(self.usual_extension));
-                format!("there is no {} to go with it", expected.display())
+                match &self.fault {
+                    Some(fault) => format!("{} was not found; {fault}", expected.display()),
+                    None => format!("there is no {} to go with it", expected.display()),
+                }
             }
         };
         Err(Error::at(ErrorKind::Input, &task.query, cause))

@@ -17,6 +17,7 @@ const EXTENSIONS: [&str; 7] = ["npy", "png", "exr", "tif", "tiff", "pgm", "bin"]
 const MILLIMETRES: [f64; 3] = [100.0, 500.0, 3000.0];
 /// Cameras this close, over the depth, stand in one place.
 const SAME_PLACE: f64 = 1e-7;
+const MEDIAN_SAMPLES: usize = 1 << 16;
 
 /// The depth files of a run.
 pub struct Depths {
@@ -41,8 +42,7 @@ impl Depths {
         self.files.of_view(task).or_else(|error| view.and_then(|view| view.depth.as_deref()).ok_or(error))
     }
 
-    pub fn read<'a>(&'a self, task: &Task, view: Option<&'a View>, camera: &Camera) -> Result<QueryDepth<'a>> {
-        let depth_file = self.file_of(task, view)?;
+    pub fn read<'a>(&self, depth_file: &'a Path, view: Option<&View>, camera: &Camera) -> Result<QueryDepth<'a>> {
         let depth = read_scaled_depth(depth_file, self.scale, view.and_then(|view| view.integer_depth_scale))?;
         if camera.resized(depth.width(), depth.height()).is_err() {
             let ([width, height], size) = ([camera.width(), camera.height()], (depth.width(), depth.height()));
@@ -70,7 +70,8 @@ impl QueryDepth<'_> {
                  check `depth_scale` and the poses' axes"
             ));
         }
-        let mut known = Vec::from_iter(self.depth.values().iter().filter(|value| value.is_finite() && **value > 0.0));
+        let known = self.depth.values().iter().filter(|value| value.is_finite() && **value > 0.0);
+        let mut known = Vec::from_iter(known.step_by(1 + self.depth.values().len() / MEDIAN_SAMPLES));
         if known.is_empty() {
             return Some(format!(
                 "{query}: the depth in {file} is unknown everywhere: no value is positive and finite"

@@ -1,45 +1,64 @@
-//! The files that go with the queries, and a digest that changes when a row's inputs do.
+//! The files that go with the queries.
 
-use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
-
-use sha2::{Digest, Sha256};
+use std::sync::Arc;
 
 use super::companions::Companions;
 use super::depth::Depths;
 use super::folders;
-use super::own_masks::{OwnMasks, drop_masks};
+use super::own_masks::{MaskFile, OwnMasks, drop_masks};
 use super::viewpoints::view_of;
 use crate::batch::settings::Settings;
-use crate::batch::spelling::spelled;
-use crate::batch::task::{Task, VideoFrame};
+use crate::batch::store::downscaled;
+use crate::batch::task::Task;
 use crate::error::{Error, Result};
+use crate::files::seen::Seen;
 use crate::io::{Cameras, View};
 
-/// A larger file is identified by its length and modification time, so that it is refused without being read.
-const MAX_HASHED_BYTES: u64 = 512 << 20;
+/// The files that only one task depends on, or why one was not found. Scoring has no other way to find a file, and a
+/// row's identity covers them all.
+pub struct TaskFiles {
+    query: PathBuf,
+    pub reference: Option<PathBuf>,
+    /// The caller's partial map and its mask, or nothing.
+    pub partials: Result<Vec<PathBuf>>,
+    pub masks: Result<Vec<MaskFile>>,
+    pub depth: Option<Result<PathBuf>>,
+    pub truth: Option<Result<PathBuf>>,
+    /// The downscaled copies, whose sizes its smaller masks take.
+    copies: Vec<PathBuf>,
+}
+
+impl TaskFiles {
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        // Every field is named, so that a new one cannot be forgotten. The first release's digest needs this order.
+        let TaskFiles { query, reference, partials, masks, depth, truth, copies } = self;
+        let masks = masks.iter().flatten().map(|mask| &mask.path);
+        let first = [query].into_iter().chain(reference).chain(partials.iter().flatten()).chain(masks);
+        first.chain(depth.iter().chain(truth).flatten()).chain(copies)
+    }
+
+    /// What each holds now. `task` is the one that they were found for.
+    pub fn look(&self, task: &Task) -> Vec<Arc<Seen>> {
+        let video = task.frame.as_ref().map(|frame| frame.video.clone());
+        let others = self.paths().skip(video.iter().len()).map(|path| Arc::new(Seen::image(path)));
+        video.into_iter().chain(others).collect()
+    }
+}
 
 pub struct InputFiles {
     /// The references that all queries share.
     pub references: Vec<PathBuf>,
     /// The caller's partial maps, and their masks.
-    pub partials: Option<[Companions; 2]>,
+    partials: Option<[Companions; 2]>,
     pub cameras: Option<Cameras>,
     pub own_masks: OwnMasks,
     pub depths: Option<Depths>,
-    pub truths: Option<Companions>,
+    truths: Option<Companions>,
     /// The size of the scene, as far as the cameras tell.
     pub camera_spread: f64,
     /// What is amiss with these files, though a run can go on.
     pub warnings: Vec<Error>,
-    /// Each video is read once for all its frames.
-    videos: Mutex<HashMap<Arc<Path>, String>>,
-    /// The files that every row depends on, and their digest.
-    shared: Vec<PathBuf>,
-    shared_digest: Sha256,
 }
 
 impl InputFiles {
@@ -65,28 +84,12 @@ impl InputFiles {
         let cameras = cameras.map(|cameras| cameras.with_model_of(images));
         warnings.extend(cameras.as_ref().and_then(spoilt_views));
         warnings.extend(cameras.as_ref().and_then(Cameras::unmet_key));
-        let mut shared = references.clone();
-        shared.extend(cameras.iter().flat_map(Cameras::files).cloned());
-        let mut shared_digest = Sha256::new();
-        shared.iter().for_each(|file| add_file(&mut shared_digest, file));
         let mut own_masks = OwnMasks::new(settings.ignore.as_deref(), settings.valid.as_deref(), cameras.as_ref())?;
         warnings.append(&mut own_masks.warnings);
         let depths = Depths::new(settings)?;
         let truths = settings.truth.as_deref().map(Companions::new).transpose()?;
-        let (camera_spread, videos) = (cameras.as_ref().map_or(0.0, Cameras::spread), Mutex::default());
-        Ok(InputFiles {
-            references,
-            partials,
-            cameras,
-            own_masks,
-            warnings,
-            depths,
-            truths,
-            camera_spread,
-            videos,
-            shared,
-            shared_digest,
-        })
+        let camera_spread = cameras.as_ref().map_or(0.0, Cameras::spread);
+        Ok(InputFiles { references, partials, cameras, own_masks, warnings, depths, truths, camera_spread })
     }
 
     /// The view of a task's camera, if it has one.
@@ -94,34 +97,31 @@ impl InputFiles {
         view_of(self.cameras.as_ref()?, &task.query, task.viewpoint.as_deref()).ok()
     }
 
-    /// The files that only this task depends on.
-    fn files_of(&self, task: &Task) -> Vec<PathBuf> {
-        let (mut files, view) = (vec![task.query.as_path()], self.view_of(task));
-        let masks = self.own_masks.of_query(task, view).unwrap_or_default();
-        files.extend(task.reference.as_deref());
-        files.extend(self.partials.iter().flatten().filter_map(|companions| companions.of(task).ok()));
-        files.extend(masks.iter().map(|mask| mask.path.as_path()));
-        files.extend(self.depths.as_ref().and_then(|depths| depths.file_of(task, view).ok()));
-        files.extend(self.truths.as_ref().and_then(|truths| truths.of_view(task).ok()));
-        files.into_iter().map(PathBuf::from).collect()
+    pub fn of(&self, task: &Task) -> TaskFiles {
+        let view = self.view_of(task);
+        let copies = task.mask.iter().flat_map(|mask| downscaled::copies(&task.query, Path::new(""), mask));
+        TaskFiles {
+            query: task.query.clone(),
+            reference: task.reference.clone(),
+            partials: self.partials.iter().flatten().map(|files| files.of(task).map(Into::into)).collect(),
+            masks: self.own_masks.of_query(task, view),
+            depth: self.depths.as_ref().map(|depths| depths.file_of(task, view).map(Into::into)),
+            truth: self.truths.as_ref().map(|truths| truths.of_view(task).map(Into::into)),
+            copies: copies.map(|(copy, _)| copy).collect(),
+        }
+    }
+
+    /// The files that every row depends on.
+    pub fn shared(&self) -> impl Iterator<Item = &PathBuf> {
+        self.references.iter().chain(self.cameras.iter().flat_map(Cameras::files))
     }
 
     pub fn all_files(&self, tasks: &[Task]) -> impl Iterator<Item = PathBuf> {
-        let videos = tasks.iter().filter_map(|task| Some(task.frame.as_ref()?.video.to_path_buf()));
+        let videos = tasks.iter().filter_map(|task| Some(task.frame.as_ref()?.video.path.clone()));
         let view = |photo: &Path| self.cameras.as_ref()?.find(photo).ok();
         let masks = self.references.iter().flat_map(move |photo| self.own_masks.of_photo(photo, view(photo)));
-        let own = tasks.iter().flat_map(|task| self.files_of(task));
-        self.shared.iter().cloned().chain(own).chain(videos).chain(masks.map(|mask| mask.path))
-    }
-
-    pub fn digest(&self, task: &Task) -> String {
-        let mut digest = self.shared_digest.clone();
-        self.files_of(task).into_iter().for_each(|file| add_file(&mut digest, &file));
-        if let Some(VideoFrame { video, .. }) = &task.frame {
-            let mut videos = self.videos.lock().unwrap_or_else(PoisonError::into_inner);
-            digest.update(videos.entry(video.clone()).or_insert_with(|| description(video).unwrap_or_default()));
-        }
-        short(digest)
+        let own = tasks.iter().flat_map(|task| Vec::from_iter(self.of(task).paths().cloned()));
+        self.shared().cloned().chain(own).chain(videos).chain(masks.map(|mask| mask.path))
     }
 }
 
@@ -132,34 +132,4 @@ fn spoilt_views(cameras: &Cameras) -> Option<Error> {
         0 => first,
         others => first.advise(format_args!("nor can those of {others} more images")),
     })
-}
-
-/// A digest of the paths of all queries and of their own references.
-pub fn names_digest(tasks: &[Task]) -> String {
-    let names = tasks.iter().flat_map(|task| [Some(&task.query), task.reference.as_ref()]);
-    let names = names.map(|path| path.map(spelled).unwrap_or_default() + "\0");
-    short(names.fold(Sha256::new(), Sha256::chain_update))
-}
-
-fn short(digest: Sha256) -> String {
-    format!("{:.16x}", digest.finalize())
-}
-
-/// Contents count and times do not, so a copied or touched file is not scored again.
-fn description(file: &Path) -> io::Result<String> {
-    let metadata = file.metadata()?;
-    if !metadata.is_file() || metadata.len() > MAX_HASHED_BYTES {
-        return Ok(format!("{} {:?}", metadata.len(), metadata.modified()?));
-    }
-    let (mut reader, mut checksum) = (BufReader::with_capacity(1 << 16, File::open(file)?), crc32fast::Hasher::new());
-    while !reader.fill_buf()?.is_empty() {
-        checksum.update(reader.buffer());
-        reader.consume(reader.buffer().len());
-    }
-    Ok(format!("{} {}", metadata.len(), checksum.finalize()))
-}
-
-fn add_file(digest: &mut Sha256, file: &Path) {
-    digest.update(file.as_os_str().as_encoded_bytes());
-    digest.update(format!("\0{}\0", description(file).unwrap_or_default()));
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::error::{Error, ErrorKind, OrKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::io::ffmpeg;
 use crate::io::image::conversion_advice;
 
@@ -25,6 +25,8 @@ pub struct Found {
     pub files: Vec<PathBuf>,
     /// The files of other formats.
     pub skipped: Vec<PathBuf>,
+    /// Why one of `files` cannot be reached.
+    pub first_fault: Option<Error>,
 }
 
 /// A warning for each remedy that some of `skipped` need.
@@ -43,6 +45,14 @@ pub fn warnings(skipped: &[PathBuf]) -> Vec<Error> {
     by_advice.into_iter().map(warning).collect()
 }
 
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+fn fault(error: &walkdir::Error, path: &Path) -> Error {
+    Error::at(ErrorKind::Input, path, error.io_error().map_or(error.to_string(), ToString::to_string))
+}
+
 /// The files below `folder`, in natural order. Hidden files and folders are left out. An entry that
 /// cannot be read is listed too, so that it gets its error row. `own` holds the canonical paths of folders to leave out.
 fn search(folder: &Path, extensions: &[&str], own: &[PathBuf]) -> Result<Found> {
@@ -56,17 +66,22 @@ fn search(folder: &Path, extensions: &[&str], own: &[PathBuf]) -> Result<Found> 
     let (is_wanted, mut found) = (|path: &Path| is_among(path, extensions), Found::default());
     let is_left_out = |entry: &DirEntry| {
         let is_own = || entry.path().canonicalize().is_ok_and(|path| own.contains(&path));
-        entry.file_name().as_encoded_bytes().starts_with(b".") || (entry.file_type().is_dir() && is_own())
+        is_hidden(entry.path()) || (entry.file_type().is_dir() && is_own())
     };
     for entry in walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_left_out(entry)) {
         match entry {
             Ok(entry) if entry.file_type().is_dir() => {}
             Ok(entry) if is_wanted(entry.path()) => found.files.push(entry.into_path()),
             Ok(entry) => found.skipped.extend(Some(entry.into_path()).filter(|file| !is_among(file, &SIDECARS))),
-            Err(error) if error.depth() == 0 => return Err(error).or_kind(ErrorKind::Input),
+            Err(error) if error.depth() == 0 => return Err(fault(&error, folder)),
             Err(error) if error.loop_ancestor().is_some() => {}
             Err(error) => {
-                found.files.extend(error.path().filter(|path| is_wanted(path) || path.is_dir()).map(PathBuf::from))
+                let Some(path) = error.path().map(PathBuf::from) else { return Err(fault(&error, folder)) };
+                // Without an extension it may be a link to a folder on a drive that is away.
+                if !is_hidden(&path) && (is_wanted(&path) || path.is_dir() || path.extension().is_none()) {
+                    found.first_fault.get_or_insert(fault(&error, &path));
+                    found.files.push(path);
+                }
             }
         }
     }

@@ -1,11 +1,11 @@
 //! Videos as queries: a task for each frame, and the frames in the order of their tasks.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use crate::batch::job::Grouping;
 use crate::batch::task::{Task, VideoFrame};
 use crate::error::Result;
+use crate::files::seen::Seen;
 use crate::io::Image;
 use crate::io::ffmpeg::{self, Decoder};
 
@@ -15,7 +15,8 @@ pub fn expanded(task: Task, grouping: Grouping) -> Vec<Task> {
     if task.fault.is_some() || !ffmpeg::is_video(&task.query) {
         return vec![task];
     }
-    let ((count, fault), video) = (ffmpeg::count_frames(&task.query), Arc::<Path>::from(&*task.query));
+    let video = Arc::new(Seen::up_to(&task.query, u64::MAX));
+    let (count, fault) = ffmpeg::count_frames(&task.query);
     // The frames of two methods pair up by their numbers alone.
     let folder = if grouping == Grouping::Methods { "".into() } else { task.relative.with_extension("") };
     let frame = |number: usize| Task {
@@ -31,14 +32,14 @@ pub fn expanded(task: Task, grouping: Grouping) -> Vec<Task> {
 
 /// Reads each video once, as long as its frames are asked for in order.
 #[derive(Default)]
-pub struct FrameReader(Option<(Arc<Path>, Decoder)>);
+pub struct FrameReader(Option<(Arc<Seen>, Decoder)>);
 
 impl FrameReader {
     /// `None` for a task that is no frame.
     pub fn read(&mut self, task: &Task) -> Option<Result<Image>> {
         let VideoFrame { video, number } = task.frame.as_ref()?;
-        let open = self.0.take().filter(|(known, decoder)| known == video && decoder.position() <= *number);
-        let opened = open.map_or_else(|| Decoder::start(video).map(|decoder| (video.clone(), decoder)), Ok);
+        let open = self.0.take().filter(|(known, decoder)| known.path == video.path && decoder.position() <= *number);
+        let opened = open.map_or_else(|| Decoder::start(&video.path).map(|decoder| (video.clone(), decoder)), Ok);
         Some(opened.and_then(|open| self.0.insert(open).1.read(*number)))
     }
 }

@@ -10,6 +10,7 @@ use super::companions::Companions;
 use crate::batch::store::results::Record;
 use crate::batch::task::Task;
 use crate::error::{Error, ErrorKind, Result};
+use crate::files::seen::Seen;
 use crate::io::paths::bare;
 use crate::io::{Cameras, Image, View};
 use crate::pixels::frame::{Frame, PixelFormat};
@@ -24,7 +25,7 @@ pub struct OwnMasks {
     /// The folder of the cameras' file.
     folder: PathBuf,
     /// The mask of `ignore` if it is one file, read once.
-    shared: Option<IgnoreMask>,
+    shared: Option<(Seen, IgnoreMask)>,
     pub warnings: Vec<Error>,
 }
 
@@ -79,13 +80,13 @@ impl OwnMasks {
             warnings: vec![],
         };
         if let Some(file) = ignore.filter(|path| !path.is_dir()) {
-            let image = Image::open(file)?;
+            let (seen, image) = (Seen::image(file), Image::open(file)?);
             if image.pixels().iter().all(|&value| value == 0) {
                 let error =
                     Error::new(ErrorKind::Input, format!("{} is black, so nothing is left out", file.display()));
                 masks.warnings.push(error.advise("paint what is to be ignored white"));
             }
-            masks.shared = Some(IgnoreMask::new(image.frame()).map_err(|error| error.in_file(file))?);
+            masks.shared = Some((seen, IgnoreMask::new(image.frame()).map_err(|error| error.in_file(file))?));
         }
         let named = cameras.iter().flat_map(|cameras| cameras.views()).filter_map(|view| view.mask.as_deref());
         if let [first, others @ ..] = &Vec::from_iter(named.filter(|file| !file.exists()))[..] {
@@ -133,8 +134,10 @@ impl OwnMasks {
 
     /// What `files` leave out of `query`.
     pub fn ignored(&self, files: &[MaskFile], query: &Image) -> Result<Option<IgnoreMask>> {
-        if let (Some(shared), [_]) = (&self.shared, files) {
-            return Ok(Some(shared.clone()));
+        if let (Some((seen, shared)), [_]) = (&self.shared, files) {
+            let afresh =
+                || IgnoreMask::new(Image::open(&seen.path)?.frame()).map_err(|error| error.in_file(&seen.path));
+            return if seen.has_changed() { afresh().map(Some) } else { Ok(Some(shared.clone())) };
         }
         let Some(mut mask) = kept(files, query)? else { return Ok(None) };
         imageops::invert(&mut mask);
@@ -146,6 +149,8 @@ impl MaskFile {
     /// Upright as `image` is: 255 where a pixel counts. White is more than half as bright as the brightest.
     fn read(&self, image: &Image) -> Result<GrayImage> {
         let mask = Image::open(&self.path)?;
+        // Resizing it goes through four floats a pixel.
+        mask.check_room(18).map_err(|error| error.in_file(&self.path))?;
         let brightest = mask.pixels().iter().fold(0, |brightest, &value| value.max(brightest));
         // A black picture with alpha says it all in its alpha.
         let is_alpha = brightest == 0 && mask.has_alpha();

@@ -1,14 +1,15 @@
 //! Prepared references: those that all queries share, and a cache for those of single queries.
 
 use std::collections::VecDeque;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::near_copy::Edges;
+use crate::batch::row::InputFile;
 use crate::batch::task::Task;
 use crate::engine::references::References;
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::Image;
+use crate::files::seen::Seen;
+use crate::io::{Cameras, Image};
 use crate::pixels::geometry::Camera;
 
 /// How many references of single queries stay prepared, at about 2 MB each.
@@ -17,7 +18,7 @@ const CACHED: usize = 32;
 /// One prepared reference, and what a run knows about it.
 pub struct Photo {
     pub prepared: References,
-    pub file: PathBuf,
+    pub file: Arc<Seen>,
     pub checksum: Checksum,
     pub edges: Edges,
     pub camera: Option<Camera>,
@@ -59,9 +60,12 @@ impl Photos {
     }
 
     /// `prepare` lays a file over white.
-    pub fn over_white(&self, mut prepare: impl FnMut(&Path) -> Result<Photo>) -> Result<Arc<Photos>> {
-        let again =
-            |photo: &Arc<Photo>| if photo.has_alpha { prepare(&photo.file).map(Arc::new) } else { Ok(photo.clone()) };
+    pub fn over_white(&self, mut prepare: impl FnMut(Arc<Seen>) -> Result<Photo>) -> Result<Arc<Photos>> {
+        let again = |photo: &Arc<Photo>| match photo.has_alpha.then(|| Seen::image(&photo.file.path)) {
+            Some(now) if now.digest().is_some() && now.digest() != photo.file.digest() => Err(now.changed()),
+            Some(now) => prepare(now.into()).map(Arc::new),
+            None => Ok(photo.clone()),
+        };
         self.over_white.get_or_init(|| Photos::new(self.each.iter().map(again).collect::<Result<_>>()?)).clone()
     }
 }
@@ -72,7 +76,7 @@ type CacheEntry = Arc<OnceLock<Result<Arc<Photos>>>>;
 pub struct ReferenceCache {
     shared: Option<Arc<Photos>>,
     /// The most recently used last.
-    recent: Mutex<VecDeque<(PathBuf, CacheEntry)>>,
+    recent: Mutex<VecDeque<(InputFile, CacheEntry)>>,
 }
 
 impl ReferenceCache {
@@ -81,22 +85,37 @@ impl ReferenceCache {
         Ok(ReferenceCache { shared: shared.transpose()?, recent: Mutex::default() })
     }
 
-    pub fn shared_files(&self) -> Vec<&PathBuf> {
-        self.shared.iter().flat_map(|photos| &photos.each).map(|photo| &photo.file).collect()
+    pub fn shared_files(&self) -> Vec<&Seen> {
+        self.shared.iter().flat_map(|photos| &photos.each).map(|photo| &*photo.file).collect()
     }
 
-    /// The task's own reference, through `prepare` unless it is cached; or else the shared ones.
-    pub fn of(&self, task: &Task, prepare: impl FnOnce(&Path) -> Result<Photo>) -> Result<Arc<Photos>> {
-        match &task.reference {
-            Some(file) => self.entry(file).get_or_init(|| Photos::new(vec![prepare(file)?.into()])).clone(),
-            None => self.shared.clone().ok_or_else(|| Error::at(ErrorKind::Usage, &task.query, "it has no reference")),
-        }
+    /// The files that every row is made from.
+    pub fn with_cameras(&self, cameras: Option<&Cameras>) -> Vec<InputFile> {
+        self.shared_files().into_iter().chain(cameras.into_iter().flat_map(Cameras::seen)).map(Into::into).collect()
     }
 
-    fn entry(&self, file: &Path) -> CacheEntry {
+    /// The task's `own` reference, through `prepare` unless that content is cached; or else the shared ones.
+    pub fn of(
+        &self,
+        task: &Task,
+        own: Option<&Arc<Seen>>,
+        prepare: impl FnOnce(Arc<Seen>) -> Result<Photo>,
+    ) -> Result<Arc<Photos>> {
+        let Some(own) = own else {
+            return self.shared.clone().ok_or_else(|| Error::at(ErrorKind::Usage, &task.query, "it has no reference"));
+        };
+        let file = InputFile::from(&**own);
+        let photos = self.entry(&file).get_or_init(|| Photos::new(vec![prepare(own.clone())?.into()])).clone();
+        // The cause may pass, as a lack of memory does.
+        photos.inspect_err(|_| {
+            self.recent.lock().unwrap_or_else(PoisonError::into_inner).retain(|(known, _)| *known != file)
+        })
+    }
+
+    fn entry(&self, file: &InputFile) -> CacheEntry {
         let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
         let known = recent.iter().position(|(known, _)| known == file).and_then(|index| recent.remove(index));
-        let (file, entry) = known.unwrap_or_else(|| (file.into(), CacheEntry::default()));
+        let (file, entry) = known.unwrap_or_else(|| (file.clone(), CacheEntry::default()));
         if recent.len() == CACHED {
             recent.pop_front();
         }

@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::Path;
 
 use super::references::ReferenceCache;
-use super::worker::{Context, Worker};
+use super::worker::{Context, Sources, Worker};
+use crate::batch::identity;
 use crate::batch::input::files::InputFiles;
 use crate::batch::names::{Namer, confined};
 use crate::batch::row::Row;
@@ -12,15 +13,17 @@ use crate::batch::settings::{Settings, require};
 use crate::batch::task::Task;
 use crate::engine::Engine;
 use crate::error::Result;
+use crate::files::seen::Seen;
 
 /// Makes the rows of single queries, and writes no file. Make one for each thread.
 ///
-/// It keeps the 32 references that it used last prepared, and does not read them again if their files change.
+/// It keeps the 32 references that it used last prepared, until their files change.
 pub struct RowScorer {
     worker: Worker,
     settings: Settings,
     inputs: InputFiles,
     references: ReferenceCache,
+    shared: identity::Shared,
 }
 
 impl RowScorer {
@@ -34,18 +37,21 @@ impl RowScorer {
         let shared = inputs
             .references
             .iter()
-            .map(|file| worker.prepare(file, &inputs, settings.background))
+            .map(|file| worker.prepare(Seen::image(file).into(), &inputs, settings.background))
             .collect::<Result<_>>()?;
-        Ok(RowScorer { worker, settings, inputs, references: ReferenceCache::new(shared)? })
+        let references = ReferenceCache::new(shared)?;
+        let shared = identity::Shared::new(&references.with_cameras(inputs.cameras.as_ref()));
+        Ok(RowScorer { worker, settings, inputs, references, shared })
     }
 
     /// The row that a job of this one query would give: against `reference`, or else against the settings' references.
     /// Whatever fails gives an error row. The query's depth or ignore mask is found by its file name.
     pub fn score(&mut self, query: &Path, reference: Option<&Path>) -> Row {
-        let RowScorer { worker, settings, inputs, references } = self;
+        let RowScorer { worker, settings, inputs, references, shared } = self;
         let mut task = Task { reference: reference.map(Into::into), ..Task::of_file(query) };
         task.output = Namer::default().stem(&confined(&task.relative), &[""]);
-        worker.score(&task, None, inputs.digest(&task), &Context { settings, inputs, references, outputs: None })
+        let context = Context { settings, inputs, references, shared, outputs: None, journal: None };
+        worker.score(&task, None, Sources::of(&task, inputs), &context)
     }
 }
 

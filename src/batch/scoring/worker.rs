@@ -1,14 +1,17 @@
 //! Scores one task: reads its files, assesses it, writes its maps.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::near_copy::{Edges, are_neighbours};
 use super::references::{Checksum, Photo, ReferenceCache};
+use crate::batch::identity;
 use crate::batch::input::depth::camera_of;
-use crate::batch::input::files::InputFiles;
-use crate::batch::row::{Row, RowStatus, ScoredBox, rounded};
+use crate::batch::input::files::{InputFiles, TaskFiles};
+use crate::batch::row::{InputFile, Row, RowStatus, ScoredBox, rounded};
 use crate::batch::settings::{Background, Settings};
 use crate::batch::spelling::spelled;
+use crate::batch::store::journal::Journal;
 use crate::batch::store::outputs::Outputs;
 use crate::batch::task::Task;
 use crate::engine::Engine;
@@ -17,16 +20,49 @@ use crate::engine::embedding::Thumbnail;
 use crate::engine::query::Query;
 use crate::engine::scorer::Scorer;
 use crate::error::{Error, ErrorKind, Result};
+use crate::files::seen::Seen;
 use crate::io::Image;
 use crate::pixels::geometry::Camera;
 use crate::stages::truth::{Agreement, agreement};
+
+/// How often a task starts again because one of its files has changed meanwhile.
+const RETRIES: usize = 2;
 
 /// What all workers of a run share.
 pub struct Context<'a> {
     pub settings: &'a Settings,
     pub inputs: &'a InputFiles,
     pub references: &'a ReferenceCache,
+    pub shared: &'a identity::Shared,
     pub outputs: Option<&'a Outputs>,
+    pub journal: Option<&'a Journal>,
+}
+
+/// A task's files, and what each held before it was read.
+pub struct Sources {
+    pub files: TaskFiles,
+    seen: Vec<Arc<Seen>>,
+}
+
+impl Sources {
+    pub fn of(task: &Task, inputs: &InputFiles) -> Sources {
+        let files = inputs.of(task);
+        Sources { seen: files.look(task), files }
+    }
+
+    /// A row's `inputs` and `files`.
+    pub fn identity(&self, task: &Task, shared: &identity::Shared) -> (String, Vec<InputFile>) {
+        let files = Vec::from_iter(self.seen.iter().map(|seen| InputFile::from(&**seen)));
+        (shared.inputs(&spelled(&task.query), task.viewpoint.as_deref(), &files), files)
+    }
+
+    fn reference(&self) -> Option<&Arc<Seen>> {
+        self.seen.iter().find(|seen| Some(&seen.path) == self.files.reference.as_ref())
+    }
+
+    fn check(&self) -> Result<()> {
+        self.seen.iter().try_for_each(|seen| seen.check())
+    }
 }
 
 /// What one thread needs to score.
@@ -46,23 +82,31 @@ impl Worker {
     }
 
     /// Alpha is laid over black unless `background` is white.
-    pub fn prepare(&mut self, file: &Path, inputs: &InputFiles, background: Background) -> Result<Photo> {
-        let image = Image::open(file)?;
+    pub fn prepare(&mut self, file: Arc<Seen>, inputs: &InputFiles, background: Background) -> Result<Photo> {
+        let image = Image::open(&file.path)?;
+        file.check()?;
         let (checksum, has_alpha, is_on_white) = (Checksum::of(&image), image.has_alpha(), image.is_on_white());
         let image = if background == Background::White { image.over_white() } else { image };
-        let camera = camera_if_any(inputs, file, None, &image)?;
+        let camera = camera_if_any(inputs, &file.path, None, &image)?;
         let prepared = match camera {
             Some(camera) => self.scorer.prepare_with_cameras([(image.frame(), camera)])?,
             None => self.scorer.prepare([image.frame()])?,
         };
         let edges = self.edges(&image, prepared.thumbnails().first().copied());
-        Ok(Photo { prepared, file: file.into(), checksum, edges, camera, has_alpha, is_on_white })
+        Ok(Photo { prepared, file, checksum, edges, camera, has_alpha, is_on_white })
     }
 
-    /// The task's row, which is an error row if anything fails. `digest` is that of its input files, and `frame` its
-    /// image if that comes from a video.
-    pub fn score(&mut self, task: &Task, frame: Option<Result<Image>>, digest: String, context: &Context) -> Row {
-        let row = self.measure(task, frame, context).unwrap_or_else(|error| failure(task, &error, context));
+    /// The task's row, which is an error row if anything fails. `frame` is its image if that comes from a video.
+    pub fn score(&mut self, task: &Task, frame: Option<Result<Image>>, mut sources: Sources, context: &Context) -> Row {
+        let mut measured = self.measure(task, frame, &sources, context);
+        for _ in 0..RETRIES {
+            if measured.is_err() && task.frame.is_none() && sources.seen.iter().any(|seen| seen.has_changed()) {
+                sources = Sources::of(task, context.inputs);
+                measured = self.measure(task, None, &sources, context);
+            }
+        }
+        let (inputs, files) = sources.identity(task, context.shared);
+        let row = measured.unwrap_or_else(|error| failure(task, &error, context));
         Row {
             query: spelled(&task.query),
             frame: task.frame.as_ref().map(|frame| frame.number),
@@ -71,18 +115,26 @@ impl Worker {
             viewpoint: task.viewpoint.clone(),
             output: spelled(&task.output),
             index: task.index,
-            inputs: digest,
+            inputs,
+            files,
             ..row
         }
     }
 
     /// The fields of the task's row that come from its pixels.
-    fn measure(&mut self, task: &Task, frame: Option<Result<Image>>, context: &Context) -> Result<Row> {
-        let &Context { settings, inputs, references, outputs } = context;
+    fn measure(
+        &mut self,
+        task: &Task,
+        frame: Option<Result<Image>>,
+        sources: &Sources,
+        context: &Context,
+    ) -> Result<Row> {
+        let (&Context { settings, inputs, references, outputs, journal, .. }, files) = (context, &sources.files);
         if let Some(fault) = &task.fault {
             return Err(Error::clone(fault));
         }
-        let mut photos = references.of(task, |file| self.prepare(file, inputs, settings.background))?;
+        let mut photos =
+            references.of(task, sources.reference(), |file| self.prepare(file, inputs, settings.background))?;
         let image = frame.unwrap_or_else(|| Image::open(&task.query)).map_err(|error| error.in_file(&task.query))?;
         let checksum = settings.leave_one_out.then(|| Checksum::of(&image));
         let is_on_white = match settings.background {
@@ -100,14 +152,13 @@ impl Worker {
         if others.is_empty() {
             return Err(Error::at(ErrorKind::Input, &task.query, "it is its own only reference, and is left out"));
         }
-        let partial = inputs.partials.iter().flatten().map(|files| Image::open_gray(files.of(task)?));
-        let partial = partial.collect::<Result<Vec<_>>>()?;
-        let ignored = inputs.own_masks.ignored(&inputs.own_masks.of_query(task, view)?, &image)?;
+        let partial = found(&files.partials)?.iter().map(Image::open_gray).collect::<Result<Vec<_>>>()?;
+        let ignored = inputs.own_masks.ignored(found(&files.masks)?, &image)?;
         let camera = camera_if_any(inputs, &task.query, task.viewpoint.as_deref(), &image)?;
-        let depth =
-            inputs.depths.as_ref().zip(camera).map(|(depths, camera)| depths.read(task, view, &camera)).transpose()?;
-        let truth =
-            inputs.truths.as_ref().map(|truths| against_truth(&image, truths.of_view(task)?, laid)).transpose()?;
+        let depth = inputs.depths.as_ref().zip(files.depth.as_ref()).zip(camera);
+        let depth = depth.map(|((depths, file), camera)| depths.read(found(file)?, view, &camera)).transpose()?;
+        let truth = files.truth.as_ref().map(|file| against_truth(&image, found(file)?, laid)).transpose()?;
+        sources.check()?;
 
         let mut query = Query::new(image.frame()).leave_out(&own);
         query = ignored.iter().fold(camera.into_iter().fold(query, Query::camera), Query::ignore);
@@ -120,7 +171,10 @@ impl Worker {
         let rois = settings.rois.iter().map(|&[x, y, width, height]| assessment.roi(x, y, width, height));
         let rois = rois.collect::<Result<Vec<_>>>().map_err(in_query)?;
         if let Some(outputs) = outputs {
+            journal.iter().try_for_each(|journal| journal.withdraw(task))?;
             outputs.write(task, &image, &assessment)?;
+            // Masks read the query's file and its downscaled copies again.
+            task.mask.iter().try_for_each(|_| sources.check())?;
         }
 
         // The pose check tells best whether a view is rightly like a reference, and else the cameras alone do.
@@ -133,7 +187,7 @@ impl Worker {
         let reference = &photos.each[assessment.reference()];
         let distances = [inputs.camera_spread, camera.zip(reference.camera).map_or(0.0, |(a, b)| a.distance_to(&b))];
         Ok(Row {
-            reference: Some(spelled(&reference.file)),
+            reference: Some(spelled(&reference.file.path)),
             rois: rois.iter().map(ScoredBox::from).collect(),
             warning: depth
                 .and_then(|depth| depth.warning(task, &assessment, distances))
@@ -145,6 +199,10 @@ impl Worker {
             ..measures(&assessment)
         })
     }
+}
+
+fn found<T>(files: &Result<T>) -> Result<&T> {
+    files.as_ref().map_err(Error::clone)
 }
 
 /// Only depth needs every image to have a camera. Without one, an image just has no pose check.
@@ -181,9 +239,7 @@ fn measures(assessment: &Assessment) -> Row {
 }
 
 fn failure(task: &Task, error: &Error, context: &Context) -> Row {
-    // Files of an earlier run must not pass for this row's.
-    context.outputs.inspect(|outputs| outputs.remove(task));
-    let only_shared = if let [only] = context.references.shared_files()[..] { Some(only) } else { None };
+    let only_shared = if let [only] = context.references.shared_files()[..] { Some(&only.path) } else { None };
     let reference = task.reference.as_ref().or(only_shared).map(spelled);
     Row { reference, status: RowStatus::Error, error: Some(error.to_string()), ..Row::default() }
 }

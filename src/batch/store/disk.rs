@@ -1,5 +1,6 @@
 //! Keeps runs from harming their inputs or each other: checks, locks and clearing up.
 
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 use walkdir::WalkDir;
 
 use crate::error::{Error, ErrorKind, OrKind, Result};
-use crate::files::{unwritable, write_whole};
+use crate::files::{self, temporary, unwritable, write_whole};
 
 /// An empty file that marks a folder as written by priqa.
 const CLAIM: &str = ".priqa";
@@ -18,9 +19,7 @@ const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 /// Makes the folder and checks that it takes files, before any long work.
 pub fn create_folder(folder: &Path) -> Result<()> {
     let probe = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
-    probe.map(drop).or_kind_at(ErrorKind::Output, folder).map_err(|error| {
-        error.context("cannot write to this folder").advise("choose another, or change its permissions")
-    })
+    probe.map(drop).map_err(|cause| unwritable(folder, cause))
 }
 
 /// Whether a run has claimed `folder`.
@@ -30,7 +29,7 @@ pub fn is_claimed(folder: &Path) -> bool {
 
 /// Takes a new or empty folder for files that could otherwise replace a user's own images.
 pub fn claim(folder: &Path) -> Result<()> {
-    create_folder(folder)?;
+    fs::create_dir_all(folder).map_err(|cause| unwritable(folder, cause))?;
     if fs::read_dir(folder).or_kind_at(ErrorKind::Output, folder)?.next().is_some() && !is_claimed(folder) {
         let error = Error::at(ErrorKind::Usage, folder, "it holds files that priqa did not write");
         return Err(error.advise("choose a new folder"));
@@ -39,8 +38,7 @@ pub fn claim(folder: &Path) -> Result<()> {
 }
 
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
-    let open = || if from.is_file() { File::open(from) } else { Err(io::Error::other("there is no such file")) };
-    let mut file = open().or_kind_at(ErrorKind::Input, from)?;
+    let (mut file, _) = files::open(from).or_kind_at(ErrorKind::Input, from)?;
     write_whole(to, |writer| io::copy(&mut file, writer).map(drop))
 }
 
@@ -63,53 +61,52 @@ pub fn protect(inputs: impl Iterator<Item = PathBuf>, written: &[PathBuf]) -> Re
     Ok(())
 }
 
-/// A lock on a file, which the system drops with the process.
-pub struct Lock(File);
+/// A lock on a file, which the system drops with the process. On some clusters it holds only within a node, or not at
+/// all, so nothing is removed on the strength of it that another shard could be writing.
+pub struct Lock {
+    _file: File,
+}
 
 impl Lock {
-    fn open(folder: &Path, name: &str) -> Result<File> {
-        let path = folder.join(format!(".priqa{name}.lock"));
+    fn take(folder: &Path, name: &str, try_lock: fn(&File) -> Result<(), TryLockError>) -> Result<Lock> {
+        let (path, start) = (folder.join(format!(".priqa{name}.lock")), Instant::now());
         let file = File::options().read(true).append(true).create(true).open(&path);
-        file.map_err(|cause| unwritable(&path, cause))
-    }
-
-    /// Takes the lock called `name` in `folder`; with an empty name, that of the whole folder.
-    pub fn exclusive(folder: &Path, name: &str) -> Result<Lock> {
-        let file = Lock::open(folder, name)?;
-        let start = Instant::now();
-        // Any other error means a file system without locks, as some clusters have.
-        while let Err(TryLockError::WouldBlock) = file.try_lock() {
+        let file = file.map_err(|cause| unwritable(&path, cause))?;
+        // Any other error means a file system without locks.
+        while let Err(TryLockError::WouldBlock) = try_lock(&file) {
             if start.elapsed() > LOCK_TIMEOUT {
-                let error = Error::at(ErrorKind::Output, folder, "another run is writing to this folder");
+                let error = Error::at(ErrorKind::Output, folder, "another run or a merge is writing to this folder");
                 return Err(error.advise("wait for it, or choose another"));
             }
             std::thread::sleep(LOCK_TIMEOUT / 100);
         }
-        Ok(Lock(file))
+        Ok(Lock { _file: file })
     }
 
-    /// Takes the folder's lock together with other shards. It waits while one of them clears up.
+    /// Takes the lock called `name` in `folder`; with an empty name, that of the whole folder.
+    pub fn exclusive(folder: &Path, name: &str) -> Result<Lock> {
+        Lock::take(folder, name, File::try_lock)
+    }
+
+    /// Takes the folder's lock together with other shards.
     pub fn shared(folder: &Path) -> Result<Lock> {
-        let file = Lock::open(folder, "")?;
-        file.lock_shared().ok();
-        Ok(Lock(file))
-    }
-
-    /// Becomes exclusive and returns true if nobody else holds it. Otherwise it is released.
-    pub fn is_last(&self) -> bool {
-        self.0.unlock().is_ok() && self.0.try_lock().is_ok()
+        Lock::take(folder, "", File::try_lock_shared)
     }
 }
 
-/// Removes what killed runs left half written, in `folder` itself and below its `subfolders`.
-pub fn sweep(folder: &Path, subfolders: &[&str]) {
-    let walks = subfolders.iter().map(|name| WalkDir::new(folder.join(name)));
-    for entry in walks.chain([WalkDir::new(folder).max_depth(1)]).flatten().flatten() {
-        let name = entry.file_name().to_string_lossy();
-        if name.starts_with(".priqa-") && name.ends_with(".partial") {
-            fs::remove_file(entry.path()).ok();
-        }
-    }
+/// Removes what killed runs left half written in `folder` and below its `subfolders`, which no other run may be using.
+pub fn sweep_all(folder: &Path, subfolders: impl Iterator<Item = PathBuf>) {
+    let below = subfolders.flat_map(WalkDir::new).flatten().filter(|entry| entry.path().is_dir());
+    below.map(|entry| entry.into_path()).chain([folder.into()]).for_each(|folder| temporary::sweep(&folder, |_| true));
+}
+
+/// Removes what killed runs left of these files, and of no others.
+pub fn sweep_own(own: impl Iterator<Item = PathBuf>) {
+    let mut prefixes = HashMap::<PathBuf, HashSet<String>>::new();
+    own.for_each(|file| {
+        _ = prefixes.entry(files::folder_of(&file).into()).or_default().insert(temporary::prefix_for(&file))
+    });
+    prefixes.iter().for_each(|(folder, own)| temporary::sweep(folder, |prefix| own.contains(prefix)));
 }
 
 #[cfg(test)]

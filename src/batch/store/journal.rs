@@ -1,150 +1,159 @@
-//! Holds the output folder for one run, and appends each row as soon as its files are written.
+//! Holds the output folder for one run, and appends each row as soon as its files are written. Of several rows with one
+//! output name, the last counts.
 
-use std::collections::HashMap;
-use std::fs::{self, File};
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::disk::{self, Lock};
-use super::results::{self, PREVIOUS, Record, StoredRows};
+use super::disk::Lock;
+use super::earlier::{self, Earlier};
+use super::results::{self, Record};
 use crate::batch::events::{Halt, Listener};
 use crate::batch::row::{Row, RowStatus};
 use crate::batch::spelling::spelled;
 use crate::batch::task::Task;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
+use crate::files::temporary::Temporary;
+use crate::files::unwritable;
+
+/// The locks that a run has on its folder.
+pub struct Locks {
+    _folder: Lock,
+    _shard: Option<Lock>,
+}
 
 pub struct Journal {
-    folder: PathBuf,
     path: PathBuf,
+    previous: PathBuf,
+    resumes: bool,
     /// The rows in the order in which they finish. After a failed write it holds the error, so that nothing follows
     /// a line that was cut short.
     log: Mutex<Result<File>>,
     /// The final rows, in order, ranked and each once, which replace the log at the end.
-    finals: (PathBuf, Mutex<BufWriter<File>>),
-    /// The rows of the run that is resumed, by their output names.
+    finals: (Temporary, Mutex<BufWriter<File>>),
+    /// The finished rows of earlier runs that this one has neither reused nor replaced, by their output names.
     earlier: Mutex<HashMap<String, Row>>,
-    folder_lock: Lock,
-    _shard_lock: Option<Lock>,
+    /// Those of them whose files are being replaced.
+    withdrawn: Mutex<HashSet<String>>,
+    /// How many of them stand in for a query that has failed.
+    kept: Mutex<usize>,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn cannot_write(path: &Path, cause: io::Error) -> Error {
-    let error = Error::at(ErrorKind::Output, path, format_args!("cannot write: {cause}")).with_source(cause);
-    error.advise("make room, and go on with `resume`")
-}
-
-/// Fails if `folder` holds results that this run may neither join nor replace.
-fn check_others(folder: &Path, record: &Record, resume: bool) -> Result<()> {
-    let replaced = (!resume && record.shard.is_none()).then(|| results::record_file(folder, None));
-    for file in Record::files(folder)?.into_iter().filter(|file| Some(file) != replaced.as_ref()) {
-        if let Some(difference) = record.settings.difference(&Record::read(&file)?.settings) {
-            let error = Error::at(ErrorKind::Input, folder, "its results were made with other options");
-            return Err(error.advise(difference).advise("use the same, or another folder"));
-        }
-    }
-    Ok(())
-}
-
-/// Removes the earlier rows at `path`. Those of another job are moved aside instead, with a warning.
-fn start_afresh(folder: &Path, path: &Path, record: &Record, listener: &mut Listener) -> Result<(), Halt> {
-    if !path.exists() {
-        return Ok(());
-    }
-    if Record::read(&results::record_file(folder, record.shard)).is_ok_and(|earlier| earlier == *record) {
-        return Ok(fs::remove_file(path).map_err(|cause| cannot_write(path, cause))?);
-    }
-    let aside = folder.join(PREVIOUS);
-    fs::rename(path, &aside).map_err(|cause| cannot_write(path, cause))?;
-    let cause = format!("it held the rows of another job; they are now in {}", aside.display());
-    listener.warn(Error::at(ErrorKind::Output, path, cause))
-}
-
-/// The rows at `path`, if this run may go on from them.
-fn read_earlier(folder: &Path, path: &Path, record: &Record) -> Result<StoredRows> {
-    let (found, record_file) = (StoredRows::read(path)?, results::record_file(folder, record.shard));
-    let refuse = |file, cause: &str| Err(Error::at(ErrorKind::Input, file, cause).advise("run without `resume`"));
-    if !found.rows.is_empty() && !record_file.exists() {
-        return refuse(&record_file, "it is missing, so nothing tells how the rows beside it were made");
-    }
-    if let Some(model) = record.foreign_model(&found.rows) {
-        return refuse(path, &format!("it holds rows of another model, {model}"));
-    }
-    Ok(found)
+    unwritable(path, cause).advise("then go on with `resume`")
 }
 
 impl Journal {
-    pub fn open(folder: &Path, record: &Record, resume: bool, listener: &mut Listener) -> Result<Journal, Halt> {
-        let (shard_lock, folder_lock) = if record.shard.is_some() {
-            // Checked before the lock too, so as not to wait for a run that holds the folder alone.
-            check_others(folder, record, resume)?;
-            (Some(Lock::exclusive(folder, &results::tag(record.shard))?), Lock::shared(folder)?)
-        } else {
-            (None, Lock::exclusive(folder, "")?)
+    /// `unopened` are the sources of queries that cannot be read.
+    pub fn open(
+        folder: &Path,
+        record: &Record,
+        resumes: bool,
+        unopened: &HashMap<PathBuf, Error>,
+        listener: &mut Listener,
+    ) -> Result<(Journal, Locks), Halt> {
+        // Checked before the locks too, so that a refused shard leaves no file.
+        earlier::check_others(folder, record, resumes)?;
+        let locks = match record.shard {
+            Some(_) => Locks {
+                _folder: Lock::shared(folder)?,
+                _shard: Some(Lock::exclusive(folder, &results::tag(record.shard))?),
+            },
+            None => Locks { _folder: Lock::exclusive(folder, "")?, _shard: None },
         };
-        check_others(folder, record, resume)?;
+        earlier::check_others(folder, record, resumes)?;
+        let Earlier { rows, whole_bytes } = Earlier::read(folder, record, resumes, unopened, listener)?;
+        record.write(folder)?;
 
         let path = results::rows_file(folder, record.shard);
-        if !resume {
-            start_afresh(folder, &path, record, listener)?;
-        }
-        let found = read_earlier(folder, &path, record)?;
-        if found.damaged > 0 {
-            let cause = format!("{} damaged lines are left out", found.damaged);
-            listener.warn(Error::at(ErrorKind::Input, &path, cause))?;
-        }
-        record.write(folder)?;
-        let file = File::options().append(true).create(true).open(&path);
-        let file = file.and_then(|file| file.set_len(found.whole_bytes).map(|()| file));
-        let finals_path = folder.join(format!(".priqa-results{}.partial", results::tag(record.shard)));
-        let finals = BufWriter::new(File::create(&finals_path).map_err(|cause| cannot_write(&path, cause))?);
-        Ok(Journal {
-            folder: folder.into(),
-            finals: (finals_path, Mutex::new(finals)),
-            log: Mutex::new(Ok(file.map_err(|cause| cannot_write(&path, cause))?)),
-            earlier: Mutex::new(found.rows.into_iter().map(|row| (row.output.clone(), row)).collect()),
+        let open = || {
+            // Windows does not shorten a file that is open for appending.
+            File::options().write(true).create(true).truncate(false).open(&path)?.set_len(whole_bytes)?;
+            Ok((File::options().append(true).open(&path)?, Temporary::file_for(&path)?))
+        };
+        let (log, (temporary, finals)) = open().map_err(|cause| cannot_write(&path, cause))?;
+        let journal = Journal {
+            previous: results::previous_file(folder, record.shard),
+            resumes,
+            log: Mutex::new(Ok(log)),
+            finals: (temporary, Mutex::new(BufWriter::new(finals))),
+            earlier: Mutex::new(rows),
+            withdrawn: Mutex::default(),
+            kept: Mutex::default(),
             path,
-            folder_lock,
-            _shard_lock: shard_lock,
+        };
+        Ok((journal, locks))
+    }
+
+    /// The task's row from the run that is resumed, if `is_current` takes it.
+    pub fn reuse(&self, task: &Task, is_current: impl FnOnce(&Row) -> bool) -> Option<Row> {
+        let row = locked(&self.earlier).get(&spelled(&task.output)).filter(|_| self.resumes)?.clone();
+        let fits = row.mask == task.mask.as_ref().map(spelled) && row.viewpoint == task.viewpoint && is_current(&row);
+        fits.then(|| {
+            locked(&self.earlier).remove(&row.output);
+            Row { query: spelled(&task.query), index: task.index, ..row }
         })
     }
 
-    /// The task's row from the run that is resumed, if it succeeded on the same `inputs`.
-    pub fn finished(&self, task: &Task, inputs: &str) -> Option<Row> {
-        let row = self.earlier.lock().unwrap_or_else(PoisonError::into_inner).remove(&spelled(&task.output))?;
-        let same_mask = row.mask == task.mask.as_ref().map(spelled);
-        let is_current = row.status != RowStatus::Error && row.inputs == inputs && same_mask;
-        is_current.then(|| Row {
-            query: spelled(&task.query),
-            index: task.index,
-            viewpoint: task.viewpoint.clone(),
-            ..row
-        })
+    /// Call it before the task's files are written. After a kill, an earlier row would otherwise pass for theirs.
+    pub fn withdraw(&self, task: &Task) -> Result<()> {
+        let Some(row) = locked(&self.earlier).get(&spelled(&task.output)).cloned() else { return Ok(()) };
+        let Row { query, output, index, model, .. } = row.clone();
+        let error = Some("the run ended while it wrote this image's files".into());
+        self.write(&Row { query, output, index, model, error, ..Row::default() })?;
+        locked(&self.withdrawn).insert(row.output);
+        Ok(())
     }
 
+    /// An error does not replace a finished row, unless the query has become another.
     pub fn append(&self, row: &Row) -> Result<()> {
-        let mut log = self.log.lock().unwrap_or_else(PoisonError::into_inner);
+        let digest = |row: &Row| row.files.first()?.digest.clone();
+        let mut earlier = locked(&self.earlier);
+        let stands = !locked(&self.withdrawn).remove(&row.output);
+        match earlier.get(&row.output).filter(|before| before.query == row.query) {
+            Some(_) if row.status != RowStatus::Error => drop(earlier.remove(&row.output)),
+            Some(before) if stands && (digest(row).is_none() || digest(row) == digest(before)) => {
+                *locked(&self.kept) += 1;
+                return Ok(());
+            }
+            _ => {}
+        }
+        drop(earlier);
+        self.write(row)
+    }
+
+    fn write(&self, row: &Row) -> Result<()> {
+        let mut log = locked(&self.log);
         let written = log.as_mut().map_err(|error| error.clone())?.write_all(row.json_line().as_bytes());
         written.map_err(|cause| cannot_write(&self.path, cause)).inspect_err(|error| *log = Err(error.clone()))
     }
 
     pub fn append_final(&self, row: &Row) -> Result<()> {
-        let mut finals = self.finals.1.lock().unwrap_or_else(PoisonError::into_inner);
-        finals.write_all(row.json_line().as_bytes()).map_err(|cause| cannot_write(&self.path, cause))
+        locked(&self.finals.1).write_all(row.json_line().as_bytes()).map_err(|cause| cannot_write(&self.path, cause))
     }
 
-    /// Replaces the log with the final rows.
-    pub fn complete(&self) -> Result<()> {
-        let mut finals = self.finals.1.lock().unwrap_or_else(PoisonError::into_inner);
-        finals
-            .flush()
-            .and_then(|()| fs::rename(&self.finals.0, &self.path))
-            .map_err(|cause| cannot_write(&self.path, cause))
-    }
-
-    /// Unlocks the folder. The last run to do so removes the temporary files of any that were killed.
-    pub fn close(self, subfolders: &[&str]) {
-        if self.folder_lock.is_last() {
-            disk::sweep(&self.folder, subfolders);
+    /// Replaces the log with the final rows, and sets aside the finished ones that are not among them. If failed queries
+    /// have finished rows, the log stays instead, as after a kill, and their number is returned.
+    pub fn complete(self) -> Result<usize> {
+        let (kept, (temporary, finals)) = (*locked(&self.kept), self.finals);
+        if kept > 0 {
+            return Ok(kept);
         }
+        let mut dropped = Vec::from_iter(locked(&self.earlier).drain().map(|(_, row)| row));
+        dropped.sort_by_key(|row| row.index);
+        if !dropped.is_empty() {
+            let lines =
+                |out: &mut dyn Write| dropped.iter().try_for_each(|row| out.write_all(row.json_line().as_bytes()));
+            earlier::set_aside(&self.previous, lines)?;
+        }
+        drop(self.log);
+        let replace = || locked(&finals).flush().and_then(|()| temporary.move_to(&self.path));
+        replace().map(|()| 0).map_err(|cause| cannot_write(&self.path, cause))
     }
 }

@@ -51,6 +51,8 @@ pub fn write(
     assessment: &Assessment,
 ) -> Result<()> {
     let Some(name) = &task.mask else { return Ok(()) };
+    // The mask, and the image with it as alpha, upright and as stored.
+    image.check_room(10).map_err(|error| error.in_file(&task.query))?;
     let mask = match (settings.keep, settings.keep_above) {
         (Some(percent), _) => LossMask::best_share(image, assessment, percent / 100.0),
         (None, quality) => LossMask::above(image, assessment, quality.unwrap_or(0.0) as f32),

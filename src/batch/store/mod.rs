@@ -2,6 +2,7 @@
 
 pub mod disk;
 pub mod downscaled;
+mod earlier;
 pub mod journal;
 pub mod masks;
 pub mod outputs;

@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
 use super::{disk, masks};
 use crate::batch::job::Job;
 use crate::batch::names::suffixed;
@@ -12,7 +10,9 @@ use crate::batch::row::Row;
 use crate::batch::settings::Settings;
 use crate::batch::task::Task;
 use crate::engine::assessment::Assessment;
-use crate::error::{ErrorKind, OrKind, Result};
+use crate::error::Result;
+use crate::files::temporary::Temporary;
+use crate::files::unwritable;
 use crate::io::{Image, write_frame_png, write_heatmap, write_map_npy, write_map_png};
 
 pub const QUALITY: &str = "quality_map";
@@ -30,7 +30,7 @@ pub struct Outputs {
     pub folder: PathBuf,
     settings: Settings,
     /// Without an output folder, one that holds only what the report and the export need.
-    temporary: Option<TempDir>,
+    temporary: Option<Temporary>,
 }
 
 pub fn map_file(folder: &Path, kind: &str, name: &Path, extension: &str) -> PathBuf {
@@ -49,9 +49,9 @@ impl Outputs {
             Some(folder) => (folder.clone(), None),
             None if job.products.paths().next().is_none() => return Ok(None),
             None => {
-                let temporary = TempDir::with_prefix("priqa-")
-                    .or_kind(ErrorKind::Output)
-                    .map_err(|error| error.context("cannot make a temporary folder").advise("give `output_dir`"))?;
+                let parent = std::env::temp_dir();
+                let temporary = Temporary::folder_in(&parent)
+                    .map_err(|cause| unwritable(&parent, cause).advise("set TMPDIR, or give `output_dir`"))?;
                 (temporary.path().into(), Some(temporary))
             }
         };
@@ -62,7 +62,7 @@ impl Outputs {
         Ok(Some(Outputs { folder, settings: job.settings.clone(), temporary }))
     }
 
-    fn files(&self, task: &Task, with_fidelity: bool) -> impl Iterator<Item = PathBuf> {
+    pub fn files(&self, task: &Task, with_fidelity: bool) -> impl Iterator<Item = PathBuf> {
         let is_absent = move |kind| (kind == FIDELITY && !with_fidelity) || (kind == FRAME && task.frame.is_none());
         let kinds = OWN_FOLDERS.into_iter().filter(move |&kind| !is_absent(kind));
         let arrays =
@@ -77,10 +77,6 @@ impl Outputs {
         self.files(task, row.fidelity.is_some()).all(|file| file.metadata().is_ok_and(|metadata| metadata.len() > 0))
     }
 
-    pub fn remove(&self, task: &Task) {
-        self.files(task, true).for_each(|file| drop(std::fs::remove_file(file)));
-    }
-
     pub fn write(&self, task: &Task, image: &Image, assessment: &Assessment) -> Result<()> {
         let path = |kind, extension| map_file(&self.folder, kind, &task.output, extension);
         let frame = task.frame.as_ref().map(|_| path(FRAME, ".png"));
@@ -91,10 +87,6 @@ impl Outputs {
         if self.temporary.is_some() {
             return reported.try_for_each(|(kind, map)| write_map_png(path(kind, ".png"), map, SMALL_SIDE, SMALL_SIDE));
         }
-        if fidelity.is_none() {
-            // That of an earlier run must not pass for this row's.
-            [".png", ".npy"].into_iter().for_each(|extension| drop(std::fs::remove_file(path(FIDELITY, extension))));
-        }
         let query = image.frame();
         for (kind, map) in reported.chain([(PARTIAL_MAP, assessment.partial()), (PARTIAL_MASK, assessment.mask())]) {
             write_map_png(path(kind, ".png"), map, query.width(), query.height())?;
@@ -102,6 +94,11 @@ impl Outputs {
                 write_map_npy(path(kind, ".npy"), map)?;
             }
         }
-        write_heatmap(path(HEAT, ".png"), assessment, query)
+        write_heatmap(path(HEAT, ".png"), assessment, query)?;
+        if fidelity.is_none() {
+            // That of an earlier run must not pass for this row's.
+            [".png", ".npy"].into_iter().for_each(|extension| drop(std::fs::remove_file(path(FIDELITY, extension))));
+        }
+        Ok(())
     }
 }

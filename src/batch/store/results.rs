@@ -7,20 +7,19 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::disk;
-use crate::batch::row::{Row, RowStatus};
+use crate::batch::identity;
+use crate::batch::row::{InputFile, Row, RowStatus};
 use crate::batch::settings::StoredSettings;
 use crate::batch::shard::Shard;
 use crate::error::{ErrorKind, OrKind, Result, fail};
 use crate::files::{self, write_whole};
 
 pub const VERSION: u32 = 1;
-/// Where the rows of another job go when a new one takes over the folder.
-pub const PREVIOUS: &str = "previous.jsonl";
 const MAX_LINE_BYTES: u64 = 16 << 20;
 const MAX_RECORD_BYTES: u64 = 64 << 20;
 
 /// The content of `priqa-run.json`.
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Record {
     /// The version of the format, which decides who can read it.
     pub version: u32,
@@ -33,6 +32,13 @@ pub struct Record {
     pub names: String,
     /// The references that all queries share.
     pub references: Vec<String>,
+    // The first release did not write the rest.
+    /// Those references and the cameras, as they were read.
+    pub files: Option<Vec<InputFile>>,
+    /// A digest of the queries' viewpoints.
+    pub viewpoints: Option<String>,
+    /// A checksum of the backbone's weights.
+    pub backbone: Option<String>,
 }
 
 /// The part of a file's name that identifies its shard.
@@ -42,6 +48,19 @@ pub fn tag(shard: Option<Shard>) -> String {
 
 pub fn rows_file(folder: &Path, shard: Option<Shard>) -> PathBuf {
     folder.join(format!("results{}.jsonl", tag(shard)))
+}
+
+/// Where finished rows go that the job no longer has.
+pub fn previous_file(folder: &Path, shard: Option<Shard>) -> PathBuf {
+    folder.join(format!("previous{}.jsonl", tag(shard)))
+}
+
+fn files_named(folder: &Path, start: &str, end: &str) -> io::Result<Vec<PathBuf>> {
+    let is_wanted = |name: &str| name.starts_with(start) && name.ends_with(end);
+    let entries = fs::read_dir(folder)?.flatten().filter(|entry| entry.file_name().to_str().is_some_and(is_wanted));
+    let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
+    files.sort();
+    Ok(files)
 }
 
 pub fn record_file(folder: &Path, shard: Option<Shard>) -> PathBuf {
@@ -73,21 +92,25 @@ impl Record {
 
     /// The files that hold the records of all runs in `folder`.
     pub fn files(folder: &Path) -> Result<Vec<PathBuf>> {
-        let entries = fs::read_dir(folder).or_kind_at(ErrorKind::Input, folder)?.flatten();
-        let is_record = |name: &str| name.starts_with("priqa-run.") && name.ends_with(".json");
-        let entries = entries.filter(|entry| entry.file_name().to_str().is_some_and(is_record));
-        let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
-        files.sort();
-        Ok(files)
+        files_named(folder, "priqa-run.", ".json").or_kind_at(ErrorKind::Input, folder)
     }
 
     /// Whether a run may have written loss masks to `folder`. One that was replaced may have, too.
     pub fn has_written_masks(folder: &Path) -> bool {
-        let has_masks = |file: &PathBuf| Record::read(file).map_or(true, |record| record.settings.masks().is_some());
-        let is_export = disk::is_claimed(folder);
-        is_export
-            || folder.join(PREVIOUS).exists()
-            || Record::files(&folder.join(".")).is_ok_and(|files| files.iter().any(has_masks))
+        let any = |start, end, has_masks: fn(&PathBuf) -> bool| {
+            files_named(&folder.join("."), start, end).is_ok_and(|files| files.iter().any(has_masks))
+        };
+        disk::is_claimed(folder)
+            || any("priqa-run.", ".json", |file| Record::read(file).map_or(true, |run| run.settings.masks().is_some()))
+            || any("previous.", ".jsonl", |file| {
+                StoredRows::read(file).map_or(true, |found| found.rows.iter().any(|row| row.mask.is_some()))
+            })
+    }
+
+    /// The first setting in which the results `there` differ from these, as advice for an error.
+    pub fn difference(&self, there: &Record) -> Option<String> {
+        let backbones = self.backbone.as_ref().zip(there.backbone.as_ref()).filter(|(here, there)| here != there);
+        self.settings.difference(&there.settings).or(backbones.map(|_| "the `model` there had another backbone".into()))
     }
 
     pub fn read(file: &Path) -> Result<Record> {
@@ -99,6 +122,16 @@ impl Record {
         write_whole(record_file(folder, self.shard), |writer| {
             serde_json::to_writer_pretty(&mut *writer, self)?;
             writeln!(writer)
+        })
+    }
+
+    /// Whether `rows` are of the whole job's queries and viewpoints. The first release's records cannot tell.
+    pub fn lists(&self, rows: &[Row]) -> bool {
+        let own_reference =
+            |row: &Row| row.reference.clone().filter(|_| self.references.is_empty()).unwrap_or_default();
+        self.viewpoints.as_ref().is_none_or(|viewpoints| {
+            self.names == identity::names(rows.iter().map(|row| [row.query.clone(), own_reference(row)]))
+                && *viewpoints == identity::viewpoints(rows.iter().map(|row| &row.viewpoint))
         })
     }
 

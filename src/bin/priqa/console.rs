@@ -2,9 +2,14 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
+
+/// How long a wait goes unmentioned.
+pub const PATIENCE: Duration = Duration::from_secs(5);
 
 /// `text` with its control characters spelled out, so that a file name cannot steer a terminal.
 pub fn printable(text: impl Display) -> String {
@@ -44,6 +49,25 @@ pub fn progress_bar(len: u64, template: &str) -> ProgressBar {
 /// Whether the reader of stdout has gone, as `head` does.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// A closed pipe is no failure of the work.
+pub fn unless_closed(printed: anyhow::Result<()>) -> anyhow::Result<()> {
+    printed.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
+}
+
+/// Runs `work`, and says what it waits for if that takes long: a pipe may have no writer, or a drive may be away.
+pub fn patiently<T>(awaited: &str, work: impl FnOnce() -> T) -> T {
+    std::thread::scope(|scope| {
+        let (_until_done, done) = mpsc::channel::<()>();
+        let remind = move || {
+            if done.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+                note(format_args!("still waiting for {awaited}"));
+            }
+        };
+        std::thread::Builder::new().spawn_scoped(scope, remind).ok();
+        work()
+    })
 }
 
 /// An error and its causes as one line, with our flags in the library's advice.

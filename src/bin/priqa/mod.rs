@@ -81,6 +81,8 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
             return message.exit_code() as u8;
         }
     };
+    // Where the system refuses its thread, signals end the process as they would anyway.
+    signals::listen().ok();
     let result = match command {
         Command::Score(arguments) => score::score(&arguments),
         Command::Compare(arguments) => score::compare(&arguments),

@@ -1,23 +1,51 @@
-//! SIGTERM and SIGINT. Child processes lead groups of their own, so a terminal's signals do not reach them.
+//! The signals that end a command. Child processes lead groups of their own, so a terminal's signals do not reach them.
 
-/// Calls `stop` on another thread when such a signal comes. The process then ends with `code`, or else by the signal.
+use std::sync::{Mutex, PoisonError};
+
+type Stop = Box<dyn FnOnce() + Send>;
+
+/// What to do first, and the exit code.
+static ENDING: Mutex<Option<(Stop, Option<i32>)>> = Mutex::new(None);
+
+/// Has a signal call `stop`, on another thread. The process then ends with `code`, or else by the signal.
+pub fn on_termination(code: Option<i32>, stop: impl FnOnce() + Send + 'static) {
+    *ENDING.lock().unwrap_or_else(PoisonError::into_inner) = Some((Box::new(stop), code));
+}
+
+/// The signals that the process was told to ignore, as by `nohup`, a bit for each. Only Linux tells without unsafe code.
 #[cfg(unix)]
-pub fn on_termination(code: Option<i32>, stop: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
-    use signal_hook::consts::{SIGINT, SIGTERM};
+fn ignored() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    u64::from_str_radix(status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?.trim(), 16).ok()
+}
 
-    let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGINT])?;
+/// From now on, SIGTERM, SIGINT and SIGHUP remove the temporary files before they end the process.
+#[cfg(unix)]
+pub fn listen() -> std::io::Result<()> {
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+    let ignored = ignored().unwrap_or(1 << (SIGHUP - 1));
+    let heeded = [SIGTERM, SIGINT, SIGHUP].into_iter().filter(|signal| ignored & 1 << (signal - 1) == 0);
+    // The handlers come only once there is a thread to act on them.
+    let mut signals = signal_hook::iterator::Signals::new([0; 0])?;
+    let handle = signals.handle();
     std::thread::Builder::new().name("signals".into()).spawn(move || {
         let Some(signal) = signals.forever().next() else { return };
-        stop();
+        let ending = ENDING.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let code = ending.and_then(|(stop, code)| {
+            stop();
+            code
+        });
+        priqa::remove_temporary_files();
         match code {
             Some(code) => std::process::exit(code),
             None => signal_hook::low_level::emulate_default_handler(signal).unwrap_or_default(),
         }
     })?;
-    Ok(())
+    heeded.into_iter().try_for_each(|signal| handle.add_signal(signal))
 }
 
 #[cfg(not(unix))]
-pub fn on_termination(_: Option<i32>, _: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+pub fn listen() -> std::io::Result<()> {
     Ok(())
 }

@@ -49,7 +49,7 @@ fn watch(config: &Path, options: &EngineOptions) -> Result<()> {
     let running = Arc::new(Mutex::new(None));
     let stop = |running: &Mutex<Option<Watcher>>| running.lock().map(|mut watcher| *watcher = None).unwrap_or_default();
     let shared = running.clone();
-    signals::on_termination(Some(0), move || stop(&shared))?;
+    signals::on_termination(Some(0), move || stop(&shared));
 
     let config = Config::open(config)?;
     let engine = options.build(&options.builder().threads(1).fast(true))?;
@@ -61,7 +61,8 @@ fn watch(config: &Path, options: &EngineOptions) -> Result<()> {
         events
     };
     let printed = events.iter().try_for_each(|event| match event {
-        Event::Line(line) => console::print_json(&line),
+        // Evidence, MQTT and the commands do not need a reader of stdout.
+        Event::Line(line) => console::unless_closed(console::print_json(&line)),
         Event::Warning(message) => {
             console::warn(message);
             Ok(())

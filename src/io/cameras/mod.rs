@@ -20,6 +20,7 @@ use self::names::Names;
 use self::scene::Reconstruction;
 pub use self::view::View;
 use crate::error::{Error, ErrorKind, Result};
+use crate::files::seen::Seen;
 
 /// The cameras of a `transforms.json` or a COLMAP model.
 #[derive(Clone, Debug)]
@@ -57,6 +58,11 @@ impl Cameras {
     /// The files that were read; at least one.
     pub fn files(&self) -> &[PathBuf] {
         &self.models[0].0.files
+    }
+
+    /// What they held.
+    pub(crate) fn seen(&self) -> &[Seen] {
+        &self.models[0].0.seen
     }
 
     /// The images, in the file's order.

@@ -9,6 +9,7 @@ use super::view::View;
 use super::{colmap_binary, colmap_text, transforms};
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
 use crate::files;
+use crate::files::seen::Seen;
 
 pub const MAX_JSON_BYTES: u64 = 256 << 20;
 /// COLMAP's files are streamed; nearly all of them is key points, which are skipped.
@@ -20,6 +21,7 @@ const MODEL_FOLDERS: [&str; 5] = ["", "0", "sparse/0", "sparse", "colmap/sparse/
 #[derive(Clone, Debug)]
 pub struct Reconstruction {
     pub files: Vec<PathBuf>,
+    pub seen: Vec<Seen>,
     pub views: Vec<View>,
     /// The file of its sparse points. One that a `transforms.json` names may be missing.
     pub points: Option<PathBuf>,
@@ -58,31 +60,35 @@ fn read_folder(folder: &Path) -> Result<Vec<Reconstruction>> {
             return Ok([first?].into_iter().chain(others.flatten()).collect());
         }
     }
+    for model in MODEL_FOLDERS.map(|below| folder.join(below)).iter().filter(|model| model.is_dir()) {
+        model.join("cameras.bin").try_exists().or_kind_at(ErrorKind::Input, model)?;
+    }
     fail!(Input, "it holds no transforms.json, and no COLMAP model (cameras and images, .bin or .txt)")
 }
 
 fn read_json(files: Vec<PathBuf>) -> Result<Reconstruction> {
-    let (folder, mut views, mut points) = (files[0].with_file_name(""), vec![], None);
+    let (folder, mut seen, mut views, mut points) = (files[0].with_file_name(""), vec![], vec![], None);
     for file in &files {
-        let (own, cloud) = parse(file, MAX_JSON_BYTES, |reader| transforms::read(reader, &folder))?;
+        let (own, cloud) = parse(file, MAX_JSON_BYTES, &mut seen, |reader| transforms::read(reader, &folder))?;
         views.extend(own);
         points = points.or(cloud);
     }
     let points = points.or_else(|| existing(&folder, &["points3d.ply", "points3D.ply"]).pop());
-    Reconstruction { files, views, points }.checked()
+    Reconstruction { files, seen, views, points }.checked()
 }
 
 fn read_colmap(folder: &Path, extension: &str) -> Result<Reconstruction> {
     let [cameras, images] = ["cameras", "images"].map(|name| folder.join(name).with_extension(extension));
+    let mut seen = vec![];
     let views = if extension == "bin" {
-        let cameras = parse(&cameras, MAX_COLMAP_BYTES, colmap_binary::cameras)?;
-        parse(&images, MAX_COLMAP_BYTES, |reader| colmap_binary::views(reader, &cameras))?
+        let cameras = parse(&cameras, MAX_COLMAP_BYTES, &mut seen, colmap_binary::cameras)?;
+        parse(&images, MAX_COLMAP_BYTES, &mut seen, |reader| colmap_binary::views(reader, &cameras))?
     } else {
-        let cameras = parse(&cameras, MAX_COLMAP_BYTES, colmap_text::cameras)?;
-        parse(&images, MAX_COLMAP_BYTES, |reader| colmap_text::views(reader, &cameras))?
+        let cameras = parse(&cameras, MAX_COLMAP_BYTES, &mut seen, colmap_text::cameras)?;
+        parse(&images, MAX_COLMAP_BYTES, &mut seen, |reader| colmap_text::views(reader, &cameras))?
     };
     let points = existing(folder, &["points3D.ply", &format!("points3D.{extension}")]).pop();
-    Reconstruction { files: vec![cameras, images], views, points }.checked()
+    Reconstruction { files: vec![cameras, images], seen, views, points }.checked()
 }
 
 impl Reconstruction {
@@ -99,11 +105,19 @@ impl Reconstruction {
     }
 }
 
-fn parse<T>(path: &Path, max_bytes: u64, parser: impl FnOnce(BufReader<File>) -> Result<T>) -> Result<T> {
+fn parse<T>(
+    path: &Path,
+    max_bytes: u64,
+    all_seen: &mut Vec<Seen>,
+    parser: impl FnOnce(BufReader<File>) -> Result<T>,
+) -> Result<T> {
     let attempt = || {
-        let (file, len) = files::open(path).or_kind(ErrorKind::Input)?;
+        let (seen, (file, len)) = (Seen::up_to(path, max_bytes), files::open(path).or_kind(ErrorKind::Input)?);
         files::check_len(len, max_bytes).or_kind(ErrorKind::Input)?;
-        parser(BufReader::new(file))
+        let parsed = parser(BufReader::new(file))?;
+        seen.check()?;
+        all_seen.push(seen);
+        Ok(parsed)
     };
-    attempt().map_err(|error| error.in_file(path))
+    attempt().map_err(|error: Error| error.in_file(path))
 }

@@ -12,13 +12,14 @@ use super::decoded::{Decoded, MAX_DECODER_BYTES, MAX_PIXELS, check_size, cut_sho
 use super::{exr, jpeg, tiff};
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
 use crate::files;
+use crate::files::seen::MAX_IMAGE_BYTES;
 
 /// What PNG's decoder may take beyond the file's own metadata. It does not count the pixels, and drops a profile that
 /// inflates to more.
 const MAX_PNG_METADATA_BYTES: u64 = 64 << 20;
-const MAX_FILE_BYTES: u64 = 4 << 30;
 /// A JPEG file is held in memory twice before its size in pixels is known.
 const MAX_JPEG_BYTES: u64 = 256 << 20;
+const CONVERT: &str = "convert it to PNG or JPEG, as with `magick IN OUT.png`";
 
 /// How to get an image that we read from `file`.
 pub fn conversion_advice(file: &Path) -> &'static str {
@@ -27,7 +28,7 @@ pub fn conversion_advice(file: &Path) -> &'static str {
             "convert HEIC to JPEG, as with `heif-convert IN.heic OUT.jpg` or `sips -s format jpeg`"
         }
         "dng" | "cr2" | "cr3" | "nef" | "arw" | "raf" | "orf" | "rw2" => "develop raw photos to JPEG or TIFF first",
-        _ => "convert it to PNG or JPEG, as with `magick IN OUT.png`",
+        _ => CONVERT,
     }
 }
 
@@ -49,7 +50,7 @@ pub fn decode(path: &Path) -> Result<Decoded> {
         let error = Error::new(ErrorKind::Input, "it is not a PNG, JPEG, WebP, TIFF, BMP or EXR image");
         return Err(error.advise(conversion_advice(path)));
     };
-    let limit = if format == ImageFormat::Jpeg { MAX_JPEG_BYTES } else { MAX_FILE_BYTES };
+    let limit = if format == ImageFormat::Jpeg { MAX_JPEG_BYTES } else { MAX_IMAGE_BYTES };
     files::check_len(len, limit).or_kind(ErrorKind::Input)?;
     let mut reader = reader.into_inner();
     let header = reader.fill_buf().or_kind(ErrorKind::Input)?;
@@ -96,8 +97,8 @@ fn decode_common(reader: BufReader<File>, format: ImageFormat, len: u64) -> Resu
 
 fn read_pixels(mut decoder: Box<dyn ImageDecoder + '_>) -> Result<Decoded> {
     let (width, height) = decoder.dimensions();
-    // Our own copy may need as much again as an RGBA image.
-    check_size(width.into(), height.into(), u64::from(decoder.color_type().bytes_per_pixel()) + 4)?;
+    // Turning or converting it takes a second copy, of at least RGBA.
+    check_size(width.into(), height.into(), 2 * u64::from(decoder.color_type().bytes_per_pixel()).max(4))?;
     Ok(Decoded {
         // Damaged metadata is no reason to refuse the pixels.
         orientation: decoder.orientation().unwrap_or(Orientation::NoTransforms),
@@ -113,7 +114,7 @@ fn explain(error: ImageError) -> Error {
         ImageError::Limits(_) => {
             Error::new(ErrorKind::Input, format_args!("it is past the limit of {} megapixels", MAX_PIXELS / 1_000_000))
         }
-        ImageError::Unsupported(error) => Error::new(ErrorKind::Input, error).advise(conversion_advice(Path::new(""))),
+        ImageError::Unsupported(error) => Error::new(ErrorKind::Input, error).advise(CONVERT),
         error => Error::new(ErrorKind::Input, error.to_string().trim_end()),
     }
 }

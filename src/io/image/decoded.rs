@@ -4,6 +4,7 @@ use image::DynamicImage;
 use image::metadata::Orientation;
 
 use crate::error::{Error, ErrorKind, Result, fail};
+use crate::memory;
 use crate::pixels::frame::MAX_SIDE;
 
 pub const MAX_PIXELS: u64 = 150_000_000;
@@ -24,12 +25,10 @@ pub fn check_size(width: u64, height: u64, pixel_bytes: u64) -> Result<()> {
         let megapixels = MAX_PIXELS / 1_000_000;
         fail!(Input, "it is {width}x{height}; the limit is {megapixels} megapixels, and 1 to {MAX_SIDE} pixels a side");
     }
-    // The decoders abort the process where an allocation fails, so one is tried here first.
-    let (bytes, mut trial) = (width * height * pixel_bytes, Vec::<u8>::new());
-    if trial.try_reserve_exact(usize::try_from(bytes).unwrap_or(usize::MAX)).is_err() {
+    let bytes = width * height * pixel_bytes;
+    if !memory::promise(bytes) {
         fail!(Input, "it is {width}x{height}, and the {} MiB of memory for that are not available", bytes >> 20);
     }
-    std::hint::black_box(trial);
     Ok(())
 }
 

@@ -66,7 +66,7 @@ impl<R: Read + Seek> ExrFile<R> {
         let header = header.expect("the name is one of the file's");
         let (window, Vec2(data_width, data_height)) = (header.shared_attributes.display_window, header.layer_size);
         let (Vec2(width, height), offset) = (window.size, header.own_attributes.layer_position - window.position);
-        check_size(width as u64, height as u64, 20)?;
+        check_size(width as u64, height as u64, 24)?;
         check_size(data_width as u64, data_height as u64, 4)?;
         let [first, second, third, fourth] = names.each_ref().map(String::as_str);
         let channels = exr::prelude::read().no_deep_data().largest_resolution_level().specific_channels();

@@ -16,7 +16,7 @@ pub(crate) use self::decode::conversion_advice;
 use self::decode::decode;
 pub(super) use self::decode::with_format;
 use self::decoded::Decoded;
-pub(super) use self::decoded::{MAX_PIXELS, check_size};
+pub(super) use self::decoded::{check_size, cut_short};
 use crate::error::{Result, catch_panic, fail};
 use crate::pixels::frame::{Frame, PixelFormat};
 
@@ -147,6 +147,11 @@ impl Image {
     pub(crate) fn plane(&self, channel: impl Fn(usize) -> u8) -> GrayImage {
         let values = (0..self.width * self.height).map(channel).collect();
         GrayImage::from_raw(self.width as u32, self.height as u32, values).expect("there is a value for each pixel")
+    }
+
+    /// Fails unless there is memory for `pixel_bytes` more for each pixel.
+    pub(crate) fn check_room(&self, pixel_bytes: u64) -> Result<()> {
+        check_size(self.width as u64, self.height as u64, pixel_bytes)
     }
 
     pub(crate) fn is_plain(&self) -> bool {

@@ -10,6 +10,7 @@ use priqa_kernels::ycbcr::narrow;
 
 use super::png_file::write_png;
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
+use crate::memory;
 use crate::pixels::frame::{Frame, FrameLayout};
 
 /// Twice what 8K takes at four bytes a pixel.
@@ -112,6 +113,9 @@ impl<R: Read> VideoReader<R> {
             return Ok(false);
         }
         if bytes.len() != self.frame_len {
+            if !memory::promise(self.frame_len as u64) {
+                fail!(Input, "the {} MiB of memory for a frame are not available", self.frame_len >> 20);
+            }
             // The system backs fresh zeros only as they are overwritten, so a false header costs no memory.
             *bytes = vec![0; self.frame_len];
         }

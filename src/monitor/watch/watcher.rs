@@ -20,6 +20,7 @@ use super::source::Source;
 use super::state::{self, CameraState};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
+use crate::runtime::network::threads;
 
 const TICK: Duration = Duration::from_millis(100);
 /// Events that nobody takes are dropped past this number, and delay no camera.
@@ -168,7 +169,7 @@ impl Watcher {
 
     fn spawn(&self, name: &str, work: impl FnOnce(&Site) + Send + 'static) -> Result<()> {
         let site = self.site.clone();
-        std::thread::Builder::new().name(name.into()).spawn(move || work(&site)).map(drop).or_kind(ErrorKind::Output)
+        std::thread::Builder::new().name(name.into()).spawn(move || work(&site)).map(drop).map_err(threads::refused)
     }
 
     /// Has the watcher of `config` take the next frame of `camera` as its only reference, and forget what it learnt.

@@ -25,7 +25,7 @@ pub(crate) struct Loaded {
     pub graph: Parsed,
     /// The reference's encoder, and the shapes of its outputs.
     pub encoder: Option<(Parsed, Vec<Vec<usize>>)>,
-    /// Changes whenever the file or the size does.
+    /// Changes whenever the file, its external tensors or the size does.
     pub name: String,
 }
 
@@ -72,7 +72,8 @@ impl Checkpoint {
         let (graph, encoder) = if self.has_extension(&["onnx"]) {
             let mut bytes = Vec::with_capacity(len as usize);
             reader.read_to_end(&mut bytes).or_kind(ErrorKind::Model)?;
-            let graph = Parsed::from_onnx(bytes, Some(files::folder_of(&self.path)))?;
+            let (graph, external) = Parsed::from_onnx(bytes, Some(files::folder_of(&self.path)))?;
+            checksum.combine(&external);
             graph.check_weights()?;
             (graph, None)
         } else {

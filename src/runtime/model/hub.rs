@@ -4,33 +4,51 @@ use std::env;
 use std::path::PathBuf;
 
 use super::dinov2::{FILE, REPOSITORY, REVISION, SHA256};
-use crate::error::{Result, fail};
+use crate::error::{Error, ErrorKind, Result};
 
+/// The path in a variable. A `~` is the home folder, also where no shell has seen it, as in a service's file.
 pub fn variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+    let path = PathBuf::from(env::var_os(name).filter(|value| !value.is_empty())?);
+    path.strip_prefix("~").ok().and_then(|below| Some(env::home_dir()?.join(below))).or(Some(path))
 }
 
-fn repository() -> Result<PathBuf> {
-    let home = || {
-        variable("XDG_CACHE_HOME")
-            .or_else(|| Some(env::home_dir()?.join(".cache")))
-            .map(|cache| cache.join("huggingface"))
-    };
-    let named = variable("HF_HUB_CACHE").or_else(|| variable("HUGGINGFACE_HUB_CACHE"));
-    match named.or_else(|| Some(variable("HF_HOME").or_else(home)?.join("hub"))) {
-        Some(cache) => Ok(cache.join(format!("models--{}", REPOSITORY.replace('/', "--")))),
-        None => fail!(ModelMissing, "there is no home folder for the model's cache; set HF_HOME"),
+pub fn home() -> Option<PathBuf> {
+    let caches = || variable("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    variable("HF_HOME").or_else(|| Some(caches()?.join("huggingface")))
+}
+
+/// The backbone's part of the cache.
+pub struct Cache {
+    pub root: PathBuf,
+    /// The name of its repository's folder.
+    pub repository: String,
+}
+
+impl Cache {
+    pub fn find() -> Result<Cache> {
+        let named = variable("HF_HUB_CACHE").or_else(|| variable("HUGGINGFACE_HUB_CACHE"));
+        let homeless =
+            || Error::new(ErrorKind::ModelMissing, "there is no home folder for the model's cache; set HF_HOME");
+        let root = named.or_else(|| Some(home()?.join("hub"))).ok_or_else(homeless)?;
+        Ok(Cache { root, repository: format!("models--{}", REPOSITORY.replace('/', "--")) })
     }
-}
 
-/// Where a download goes: the place at which Hugging Face's own clients look for these bytes.
-pub fn blob() -> Result<PathBuf> {
-    Ok(repository()?.join("blobs").join(SHA256))
-}
+    pub fn blob(&self) -> PathBuf {
+        self.root.join(&self.repository).join("blobs").join(SHA256)
+    }
 
-/// The cached file, if there is one. Its content is not checked here.
-pub fn cached() -> Result<Option<PathBuf>> {
-    // Without symbolic links, as on Windows, the clients keep the file in the snapshot alone.
-    let snapshot = repository()?.join("snapshots").join(REVISION).join(FILE);
-    Ok([blob()?, snapshot].into_iter().find(|path| path.is_file()))
+    /// A link to the blob. Without symbolic links, as on Windows, it is the file itself.
+    pub fn snapshot(&self) -> PathBuf {
+        self.root.join(&self.repository).join("snapshots").join(REVISION).join(FILE)
+    }
+
+    /// The cached file, if there is one. Its content is not checked here.
+    pub fn file(&self) -> Result<PathBuf> {
+        let missing = || {
+            let cause = format!("the weights of {REPOSITORY} are not in the cache");
+            Error::at(ErrorKind::ModelMissing, &self.blob(), cause)
+        };
+        // Opening a file that cannot be reached tells why.
+        [self.blob(), self.snapshot()].into_iter().find(|path| path.try_exists().unwrap_or(true)).ok_or_else(missing)
+    }
 }

@@ -54,28 +54,25 @@ impl Model {
     /// Opens the weights in the Hugging Face cache, and never uses the network. If they are not there,
     /// the error is [`ErrorKind::ModelMissing`].
     pub fn cached() -> Result<Model> {
-        match hub::cached()? {
-            Some(path) => Model::open(path),
-            None => Err(Error::new(
-                ErrorKind::ModelMissing,
-                format_args!("the weights of {} are not in the cache", dinov2::REPOSITORY),
-            )
-            .in_file(&hub::blob()?)),
-        }
+        Model::open(hub::Cache::find()?.file()?)
     }
 
     /// Opens the weights in the Hugging Face cache, after downloading them if they are missing or
     /// damaged. `progress` gets the bytes done and the total, during a download only.
     ///
-    /// `HF_HOME`, `HF_HUB_CACHE`, `HF_ENDPOINT` and `HF_HUB_OFFLINE` are honoured. Without the
-    /// feature `fetch`, this is [`Model::cached`].
+    /// It follows the variables of Hugging Face's own client, such as `HF_HOME`, `HF_ENDPOINT`, `HF_TOKEN` and
+    /// `HF_HUB_OFFLINE`, and those for proxies. Without the feature `fetch`, this is [`Model::cached`].
     pub fn fetch(progress: impl FnMut(u64, u64)) -> Result<Model> {
         let cached = Model::cached();
         #[cfg(feature = "fetch")]
-        if cached.is_err() && !download::is_offline() {
-            let path = hub::blob()?;
-            download::download(&path, &mut { progress })?;
-            return Model::open(path);
+        if !download::is_offline() {
+            let cache = hub::Cache::find()?;
+            if cached.is_err() {
+                download::download(&cache, &mut { progress })?;
+                return Model::cached();
+            }
+            // The first release left only the blob. The cache may be read-only.
+            download::link_snapshot(&cache).ok();
         }
         drop(progress);
         cached

@@ -1,5 +1,6 @@
 //! Loads, optimises and runs ONNX graphs on tract.
 
+mod external;
 pub mod graph;
 pub mod named;
 pub mod observer;
@@ -17,6 +18,7 @@ use tract_core::ops::konst::Const;
 use tract_onnx::pb::ModelProto;
 use tract_onnx::prelude::{InferenceFact, InferenceModel, InferenceModelExt};
 
+use self::external::ExternalData;
 use self::graph::GraphBuilder;
 use self::observer::{Observer, OperatorTime};
 use self::weights::Weights;
@@ -64,16 +66,17 @@ fn guarded<T>(call: impl FnOnce() -> TractResult<T>) -> Result<T> {
 pub struct Parsed(pub InferenceModel);
 
 impl Parsed {
-    /// Reads an ONNX file's bytes. Tensors stored apart from it are looked for in `folder`.
-    pub fn from_onnx(bytes: Vec<u8>, folder: Option<&Path>) -> Result<Parsed> {
-        Parsed::from_proto(&decode(bytes)?, folder)
+    /// Reads an ONNX file's bytes. Tensors stored apart from it are looked for in `folder`, and their checksum is returned too.
+    pub fn from_onnx(bytes: Vec<u8>, folder: Option<&Path>) -> Result<(Parsed, crc32fast::Hasher)> {
+        let external = Arc::new(ExternalData::default());
+        Ok((Parsed::from_proto(&decode(bytes)?, folder, external.clone())?, external.checksum()))
     }
 
     /// The same for a network of a model, whose products our operators take.
     pub fn from_model(bytes: &[u8]) -> Result<Parsed> {
         let mut proto = decode(bytes.into())?;
         proto.graph.iter_mut().for_each(ops::use_own_products);
-        Parsed::from_proto(&proto, None)
+        Parsed::from_proto(&proto, None, Arc::default())
     }
 
     /// Fills the weights that `graph` names, after checking that each is there, fits and is finite.
@@ -83,7 +86,7 @@ impl Parsed {
         for (name, shape) in wanted {
             tensors.insert(name.clone(), weights.checked(&name, &shape)?.clone());
         }
-        let Parsed(mut model) = Parsed::from_proto(&graph.into_proto(), None)?;
+        let Parsed(mut model) = Parsed::from_proto(&graph.into_proto(), None, Arc::default())?;
         guarded(|| {
             for input in std::mem::take(&mut model.inputs) {
                 let node = &mut model.nodes[input.node];
@@ -100,9 +103,10 @@ impl Parsed {
         })
     }
 
-    fn from_proto(proto: &ModelProto, folder: Option<&Path>) -> Result<Parsed> {
+    fn from_proto(proto: &ModelProto, folder: Option<&Path>, external: Arc<ExternalData>) -> Result<Parsed> {
         // Declared shapes hold for the size at which the graph was exported, not for ours.
         let mut onnx = tract_onnx::onnx().with_ignore_value_info(true).with_ignore_output_shapes(true);
+        onnx.provider = external;
         ops::register(&mut onnx);
         guarded(|| {
             let graph = proto.graph.as_ref().context("the model has no graph")?;

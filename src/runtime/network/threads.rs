@@ -7,9 +7,15 @@ use priqa_kernels::parallel;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tract_linalg::multithread::{Executor, current_executor_threads, multithread_tract_scope};
 
-use crate::error::{ErrorKind, OrKind, Result, fail};
+use crate::error::{Error, ErrorKind, Result, fail};
 
 pub const MAX_THREADS: usize = 1024;
+
+/// The system would not start a thread.
+pub fn refused(cause: impl std::fmt::Display) -> Error {
+    let error = Error::new(ErrorKind::Usage, format_args!("the system refuses to start a thread: {cause}"));
+    error.advise("use fewer `threads`, or raise the limits on processes and memory")
+}
 
 /// The threads of the surrounding [`Threads::run`].
 pub fn available() -> usize {
@@ -43,7 +49,7 @@ impl Threads {
             fail!(Usage, "the number of threads is {count}; it must be 1 to {MAX_THREADS}");
         }
         let builder = ThreadPoolBuilder::new().num_threads(count).thread_name(|index| format!("priqa-{index}"));
-        let pool = (count > 1).then(|| builder.build()).transpose().or_kind(ErrorKind::Usage)?;
+        let pool = (count > 1).then(|| builder.build()).transpose().map_err(refused)?;
         Ok(Threads { count, pool: pool.map(Arc::new), turn: Mutex::new(()), process: std::process::id() })
     }
 

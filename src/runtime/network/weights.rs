@@ -18,7 +18,11 @@ const MAX_FILE: u64 = 2 << 30;
 
 /// Tensors of `f32`, `i8` or `u8`. Clones share their values.
 #[derive(Clone, Default)]
-pub struct Weights(BTreeMap<String, Arc<Tensor>>);
+pub struct Weights {
+    tensors: BTreeMap<String, Arc<Tensor>>,
+    /// The CRC-32 of each packed matrix before it was packed, since its layout depends on the CPU.
+    matrix_sums: BTreeMap<String, u32>,
+}
 
 impl Weights {
     /// Reads a file of `len` bytes a tensor at a time, so that it is never held twice. `f16` and
@@ -40,7 +44,7 @@ impl Weights {
                     weights.insert_matrix(&name, &unpacked, info.shape[1]);
                 }
                 Some(blank) => {
-                    weights.0.extend([(name, fill(blank, &mut bytes, info.dtype).or_kind(ErrorKind::Model)?)])
+                    weights.tensors.extend([(name, fill(blank, &mut bytes, info.dtype).or_kind(ErrorKind::Model)?)])
                 }
                 None => drop(io::copy(&mut bytes, &mut io::sink()).or_kind(ErrorKind::Model)?),
             }
@@ -50,8 +54,9 @@ impl Weights {
 
     /// Writes the same bytes for the same tensors.
     pub fn write(&self, writer: &mut dyn Write) -> io::Result<()> {
-        let unpacked = Vec::from_iter(self.0.values().map(|tensor| Some(packed_matrix::packed(tensor)?.unpack())));
-        let views = self.0.iter().zip(&unpacked).map(|((name, tensor), unpacked)| {
+        let unpacked =
+            Vec::from_iter(self.tensors.values().map(|tensor| Some(packed_matrix::packed(tensor)?.unpack())));
+        let views = self.tensors.iter().zip(&unpacked).map(|((name, tensor), unpacked)| {
             let bytes = unpacked.as_deref().map_or_else(|| tensor.as_bytes(), bytemuck::cast_slice);
             let dtype = match tensor.datum_type() {
                 DatumType::I8 => Dtype::I8,
@@ -65,18 +70,31 @@ impl Weights {
     }
 
     pub fn insert<T: Datum + Copy>(&mut self, name: &str, shape: &[usize], values: &[T]) -> Result<()> {
-        self.0.insert(name.into(), Arc::new(Tensor::from_shape(shape, values).or_kind(ErrorKind::Model)?));
+        self.tensors.insert(name.into(), Arc::new(Tensor::from_shape(shape, values).or_kind(ErrorKind::Model)?));
         Ok(())
     }
 
     /// Packs `[output][input]` weights for the kernels, which must take that many inputs.
     pub fn insert_matrix(&mut self, name: &str, values: &[i8], inputs: usize) {
-        self.0.insert(name.into(), Arc::new(packed_matrix::pack(values, inputs)));
+        self.tensors.insert(name.into(), Arc::new(packed_matrix::pack(values, inputs)));
+        self.matrix_sums.insert(name.into(), crc32fast::hash(bytemuck::cast_slice(values)));
+    }
+
+    /// Of the values of all tensors but the graphs, which are bytes.
+    pub fn checksum(&self) -> u32 {
+        let mut all = crc32fast::Hasher::new();
+        for (name, tensor) in self.tensors.iter().filter(|(_, tensor)| tensor.datum_type() != DatumType::U8) {
+            match self.matrix_sums.get(name) {
+                Some(sum) => all.update(&sum.to_be_bytes()),
+                None => all.update(tensor.as_bytes()),
+            }
+        }
+        all.finalize()
     }
 
     /// Whether there is a tensor `name` of type `T`.
     pub fn has<T: Datum>(&self, name: &str) -> bool {
-        self.0.get(name).is_some_and(|tensor| tensor.datum_type() == T::datum_type())
+        self.tensors.get(name).is_some_and(|tensor| tensor.datum_type() == T::datum_type())
     }
 
     /// Moves the tensors `parts` out of `source`, joined along their first axis. A lone one is not copied.
@@ -87,19 +105,20 @@ impl Weights {
             1 => tensors.remove(0),
             _ => Arc::new(Tensor::stack_tensors(0, &tensors).or_kind(ErrorKind::Model)?),
         };
-        self.0.insert(name.into(), joined);
+        self.tensors.insert(name.into(), joined);
         Ok(())
     }
 
     /// Adds the tensors of `other`, which replace any of the same names.
     pub fn append(&mut self, other: Weights) {
-        self.0.extend(other.0);
+        self.tensors.extend(other.tensors);
+        self.matrix_sums.extend(other.matrix_sums);
     }
 
     /// Multiplies each row of the `f32` tensor `name` by its factor.
     pub fn scale_rows(&mut self, name: &str, factors: &[f32]) -> Result<()> {
         let row_len = self.values::<f32>(name)?.len() / factors.len();
-        let tensor = Arc::make_mut(self.0.get_mut(name).expect("it was just read"));
+        let tensor = Arc::make_mut(self.tensors.get_mut(name).expect("it was just read"));
         for (row, factor) in bytemuck::cast_slice_mut::<_, f32>(tensor.as_bytes_mut()).chunks_mut(row_len).zip(factors)
         {
             row.iter_mut().for_each(|value| *value *= factor);
@@ -108,11 +127,11 @@ impl Weights {
     }
 
     pub fn remove(&mut self, name: &str) {
-        self.0.remove(name);
+        self.tensors.remove(name);
     }
 
     fn tensor(&self, name: &str) -> Result<&Arc<Tensor>> {
-        match self.0.get(name) {
+        match self.tensors.get(name) {
             Some(tensor) => Ok(tensor),
             None => fail!(Model, "the tensor {name} is missing, or is not f32, f16 or bf16"),
         }

@@ -81,14 +81,14 @@ impl Graph {
         let path = path.as_ref();
         let attempt = || {
             let bytes = files::read(path, MAX_FILE_BYTES).or_kind(ErrorKind::Graph)?;
-            Graph::new(Parsed::from_onnx(bytes, Some(files::folder_of(path)))?, Some(path.into()))
+            Graph::new(Parsed::from_onnx(bytes, Some(files::folder_of(path)))?.0, Some(path.into()))
         };
         attempt().map_err(|error| error.in_file(path))
     }
 
     /// Loads the bytes of a `.onnx` file that holds its own weights.
     pub fn from_bytes(bytes: &[u8]) -> Result<Graph> {
-        Graph::new(Parsed::from_onnx(bytes.into(), None)?, None)
+        Graph::new(Parsed::from_onnx(bytes.into(), None)?.0, None)
     }
 
     fn new(parsed: Parsed, file: Option<PathBuf>) -> Result<Graph> {

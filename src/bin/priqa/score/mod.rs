@@ -8,7 +8,7 @@ mod terminal;
 use std::time::Instant;
 
 use anyhow::Result;
-use priqa::batch::{Event, MaskPreset, Plan, Runner};
+use priqa::batch::{Event, Job, Plan, Runner};
 use priqa::{Engine, EngineBuilder};
 
 use self::arguments::{CompareArguments, MergeArguments, ScoreArguments};
@@ -34,6 +34,12 @@ fn build_engine(arguments: &ScoreArguments, images: usize) -> Result<Engine> {
     }
 }
 
+fn plan(job: Job) -> priqa::Result<Plan> {
+    let awaited =
+        job.pairs.as_ref().map_or("the list of images".into(), |file| format!("the pairs in {}", file.display()));
+    console::patiently(&awaited, || Plan::new(job))
+}
+
 fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -43,12 +49,10 @@ pub fn score(arguments: &ScoreArguments) -> Result<Outcome> {
     if let Some(percent) = job.settings.keep.filter(|&percent| 0.0 < percent && percent < 1.0) {
         console::note(format_args!("warning: --keep takes a percentage, so {percent} keeps next to nothing"));
     }
-    let writes_transforms = job.settings.cameras.is_some() && job.settings.masks == Some(MaskPreset::Nerfstudio);
-    let has_products = job.products.report.is_some() || job.products.export.is_some() || writes_transforms;
-    let plan = Plan::new(job)?;
+    let plan = plan(job)?;
     let engine = build_engine(arguments, plan.row_count())?;
 
-    let mut terminal = Terminal::new(Some(arguments.delivery.format), arguments.delivery.quiet, has_products);
+    let mut terminal = Terminal::new(Some(arguments.delivery.format), arguments.delivery.quiet);
     let summary = Runner::new().threads(arguments.engine.threads()).run(&plan, &engine, |event| match event {
         Event::Scored(summary) if summary.rows > 1 || arguments.shard.is_some() => {
             let (images, seconds) = (counted(summary.rows, "image"), started.elapsed().as_secs_f32());
@@ -62,17 +66,17 @@ pub fn score(arguments: &ScoreArguments) -> Result<Outcome> {
 }
 
 pub fn compare(arguments: &CompareArguments) -> Result<Outcome> {
-    let (options, plan) = (&arguments.engine, Plan::new(arguments.job())?);
+    let (options, plan) = (&arguments.engine, plan(arguments.job())?);
     let engine = options.build(&builder_for(options, plan.row_count()))?;
-    let mut terminal = Terminal::new(None, arguments.quiet, true);
+    let mut terminal = Terminal::new(None, arguments.quiet);
     let summary = Runner::new().threads(options.threads()).run(&plan, &engine, |event| terminal.show(event))?;
     let (outcome, mut printer) = (terminal.outcome(&summary)?, Printer::new(arguments.format));
-    summary.methods.iter().try_for_each(|method| printer.print(method))?;
+    console::unless_closed(summary.methods.iter().try_for_each(|method| printer.print(method)))?;
     Ok(outcome)
 }
 
 pub fn merge(arguments: &MergeArguments) -> Result<Outcome> {
-    let mut terminal = Terminal::new(Some(arguments.delivery.format), arguments.delivery.quiet, true);
+    let mut terminal = Terminal::new(Some(arguments.delivery.format), arguments.delivery.quiet);
     let summary = Runner::new().threads(arguments.threads.count()).merge(&arguments.merge(), |event| match event {
         Event::Scored(summary) => {
             let (images, shards) = (counted(summary.rows, "image"), counted(summary.shards, "shard"));

@@ -49,8 +49,8 @@ impl PhaseBar {
         }
         if std::mem::replace(&mut self.done, done) != done {
             self.since = Instant::now();
-        } else if partial > 0.0 && self.since.elapsed() > LOG_INTERVAL && !std::io::stderr().is_terminal() {
-            console::note(format_args!("image {} of {total}: {percent}%", done + 1));
+        } else if self.since.elapsed() > LOG_INTERVAL && !std::io::stderr().is_terminal() {
+            console::note(format_args!("{}, image {} of {total}: {percent}%", self.phase.name(), done + 1));
             self.since = Instant::now();
         }
     }

@@ -1,13 +1,14 @@
 //! Turns a run's events into text, and its summary into an exit code.
 
 use std::ops::ControlFlow;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use priqa::batch::{Event, Row, Summary};
 
 use super::printer::{Format, Printer};
 use super::progress::PhaseBar;
-use crate::bin::priqa::console::{describe, is_closed_pipe, note};
+use crate::bin::priqa::console::{PATIENCE, describe, is_closed_pipe, note};
 use crate::bin::priqa::outcome::Outcome;
 
 pub struct Terminal {
@@ -15,15 +16,15 @@ pub struct Terminal {
     printer: Option<Printer>,
     quiet: bool,
     bar: Option<PhaseBar>,
-    /// Whether files are still to be made from the rows. Then the run outlives the reader of stdout.
-    has_products: bool,
+    /// When the reader of stdout left, until that is mentioned. The run goes on, for its files and its exit code.
+    closed_at: Option<Instant>,
     /// Why stdout took no more rows, unless it was a closed pipe.
     failure: Option<anyhow::Error>,
 }
 
 impl Terminal {
-    pub fn new(format: Option<Format>, quiet: bool, has_products: bool) -> Terminal {
-        Terminal { printer: format.map(Printer::new), quiet, bar: None, has_products, failure: None }
+    pub fn new(format: Option<Format>, quiet: bool) -> Terminal {
+        Terminal { printer: format.map(Printer::new), quiet, bar: None, closed_at: None, failure: None }
     }
 
     pub fn show(&mut self, event: Event) -> ControlFlow<()> {
@@ -56,11 +57,15 @@ impl Terminal {
             self.printer.iter_mut().try_for_each(|printer| printer.print(row)).context("cannot write to stdout")
         };
         match self.bar.as_ref().map(|shown| shown.bar.suspend(&mut print)).unwrap_or_else(print) {
-            Err(error) if !is_closed_pipe(&error) => self.failure = Some(error),
-            Err(_) if !self.has_products => {}
-            _ => return ControlFlow::Continue(()),
+            Err(error) if is_closed_pipe(&error) => {
+                (self.printer, self.closed_at, self.quiet) = (None, (!self.quiet).then(Instant::now), true)
+            }
+            printed => self.failure = printed.err(),
         }
-        ControlFlow::Break(())
+        if self.closed_at.take_if(|time| time.elapsed() > PATIENCE).is_some() {
+            note("stdout is closed; the rest is still scored, for the files and the exit code");
+        }
+        if self.failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     pub fn outcome(self, summary: &Summary) -> Result<Outcome> {

@@ -43,11 +43,14 @@ impl Feed {
     pub fn start(source: Source, latest: bool) -> Result<Arc<Feed>> {
         let feed = Arc::new(Feed::default());
         let shared = feed.clone();
-        std::thread::Builder::new().name("frames".into()).spawn(move || {
-            let ending = shared.read_all(&source, latest).with_context(|| source.name());
-            shared.lock().ending = Some(ending);
-            shared.changed.notify_all();
-        })?;
+        std::thread::Builder::new()
+            .name("frames".into())
+            .spawn(move || {
+                let ending = shared.read_all(&source, latest).with_context(|| source.name());
+                shared.lock().ending = Some(ending);
+                shared.changed.notify_all();
+            })
+            .context("the system refuses to start a thread")?;
         Ok(feed)
     }
 

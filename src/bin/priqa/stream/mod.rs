@@ -108,14 +108,14 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 
 fn save_reference(source: &Source, after: Duration, path: &Path) -> Result<()> {
     let mut bytes = vec![];
-    let mut read = || {
+    let read = || {
         let mut video = source.open()?;
         for _ in 0..=(after.as_secs_f64() * video.rate).round() as u64 {
             anyhow::ensure!(video.reader.read(&mut bytes)?, "it ends before the frame at {} s", after.as_secs_f64());
         }
         Ok(video.layout)
     };
-    let layout = read().with_context(|| source.name())?;
+    let layout = console::patiently(&format!("a frame from {}", source.name()), read).with_context(|| source.name())?;
     let frame = Frame::with_layout(&bytes, layout)?;
     write_frame_png(path, frame)?;
     console::note(format_args!("saved a frame of {}x{} as {}", frame.width(), frame.height(), path.display()));
@@ -170,7 +170,7 @@ fn watch(arguments: &Arguments) -> Result<()> {
     let mut monitor = alarms.min_score.iter().fold(monitor, |monitor, &score| monitor.min_score(score as f32));
     let hooks = Hooks::new(alarms.on_alarm.clone(), alarms.on_clear.clone(), Arc::new(console::warn))?;
     if alarms.on_alarm.is_some() || alarms.on_clear.is_some() {
-        signals::on_termination(None, hooks.stopper())?;
+        signals::on_termination(None, hooks.stopper());
     }
 
     let feed = Feed::start(arguments.source.clone(), arguments.latest)?;

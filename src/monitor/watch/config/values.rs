@@ -4,8 +4,8 @@ use std::net::{SocketAddr, ToSocketAddrs};
 
 use serde::Deserialize;
 
+use crate::address::{Address, decoded};
 use crate::monitor::watch::names;
-use crate::monitor::watch::secrets::{Address, decoded};
 use crate::pixels::frame::{ColorRange, PixelFormat};
 
 /// Escaped, it still fits a file system's 255 bytes.

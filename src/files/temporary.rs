@@ -1,0 +1,98 @@
+//! Files and folders that go when they are dropped, or when a signal ends the process.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError, RwLock};
+
+use tempfile::Builder;
+
+const PREFIX: &str = ".priqa-";
+const SUFFIX: &str = ".partial";
+
+static LIVE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+/// Shared by whatever creates or moves a temporary, and taken for good by [`remove_all`].
+static GATE: RwLock<()> = RwLock::new(());
+
+pub struct Temporary(PathBuf);
+
+/// Runs `work` wholly before [`remove_all`], or never. It must not call this again.
+pub fn undisturbed<T>(work: impl FnOnce() -> T) -> T {
+    let _open = GATE.read().unwrap_or_else(PoisonError::into_inner);
+    work()
+}
+
+pub fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn remove(path: &Path) {
+    fs::remove_file(path).or_else(|_| fs::remove_dir_all(path)).ok();
+}
+
+/// Removes every temporary file and folder, for a process that is about to end. Threads that write files then wait for ever.
+#[cfg(feature = "cli")]
+pub fn remove_all() {
+    std::mem::forget(GATE.write());
+    LIVE.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|path| remove(path));
+}
+
+/// How the temporaries for `target` begin. A checksum stands for its name, which may be as long as a name can be.
+pub fn prefix_for(target: &Path) -> String {
+    format!("{PREFIX}{:08x}-", crc32fast::hash(target.file_name().unwrap_or_default().as_encoded_bytes()))
+}
+
+/// Removes what killed processes left in `folder`, if `is_own` takes its [prefix](prefix_for).
+pub fn sweep(folder: &Path, is_own: impl Fn(&str) -> bool) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let prefix = &name[..name.rfind('-').map_or(0, |end| end + 1)];
+        if name.starts_with(PREFIX) && name.ends_with(SUFFIX) && is_own(prefix) {
+            remove(&entry.path());
+        }
+    }
+}
+
+impl Temporary {
+    fn listed(path: PathBuf) -> Temporary {
+        LIVE.lock().unwrap_or_else(PoisonError::into_inner).insert(path.clone());
+        Temporary(path)
+    }
+
+    /// A file that is to become `target`, whose folder is made if need be.
+    pub fn file_for(target: &Path) -> io::Result<(Temporary, File)> {
+        let (folder, prefix) = (folder_of(target), prefix_for(target));
+        let mut builder = Builder::new();
+        builder.prefix(&prefix).suffix(SUFFIX).disable_cleanup(true);
+        undisturbed(|| {
+            fs::create_dir_all(folder)?;
+            // It gets an ordinary file's permissions.
+            let (file, path) = builder.make_in(folder, |path| File::create_new(path))?.into_parts();
+            Ok((Temporary::listed(path.to_path_buf()), file))
+        })
+    }
+
+    /// A folder in `parent` that only its owner may enter.
+    pub fn folder_in(parent: &Path) -> io::Result<Temporary> {
+        let mut builder = Builder::new();
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        undisturbed(|| Ok(Temporary::listed(builder.prefix(PREFIX).suffix(SUFFIX).tempdir_in(parent)?.keep())))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn move_to(self, target: &Path) -> io::Result<()> {
+        undisturbed(|| fs::rename(&self.0, target))
+    }
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        remove(&self.0);
+        LIVE.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.0);
+    }
+}

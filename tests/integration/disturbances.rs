@@ -1,0 +1,221 @@
+//! The world changes around a run: drives go away, files are replaced, pipes close, memory runs out and signals come.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
+use std::ops::ControlFlow;
+use std::process::{Command, Stdio};
+
+use priqa::batch::{Event, Job, Plan, Runner};
+
+use crate::support::*;
+
+/// `q/0.png` to `q/2.png`, `r.png`, and `p.csv`, which pairs them.
+fn scene() -> Sandbox {
+    let sandbox = Sandbox::new();
+    (0..3).for_each(|number| sandbox.copy(CLEAN, &format!("q/{number}.png")));
+    sandbox.copy(REFERENCE, "r.png");
+    sandbox.write("p.csv", "query,reference\nq/0.png,r.png\nq/1.png,r.png\nq/2.png,r.png\n");
+    sandbox
+}
+
+fn rename(sandbox: &Sandbox, from: &str, to: &str) {
+    fs::rename(sandbox.path(from), sandbox.path(to)).unwrap();
+}
+
+#[test]
+fn a_closed_pipe_changes_neither_the_files_nor_the_exit_code() {
+    let (sandbox, (reader, writer)) = (scene(), std::io::pipe().unwrap());
+    drop(reader);
+    sandbox.save("q/3.png", &noise(64, 64));
+    let closed =
+        |line: &str| Run::of(sandbox.command(&Vec::from_iter(line.split(' '))).stdout(writer.try_clone().unwrap()));
+    closed("score q -r r.png --fast --fail-below 0.8 -o out --masks plain").expect(1, &[]);
+    assert_eq!(sandbox.contents("out/masks").len(), 4);
+    sandbox.write("other/0.png", "no image");
+    sandbox.copy(QUERY, "other/1.png");
+    closed("compare q other -r r.png").expect(3, &["other/0.png"]);
+}
+
+#[test]
+fn nothing_finished_is_lost_while_its_input_is_away() {
+    for source in ["--pairs p.csv", "q -r r.png"] {
+        let (sandbox, job) = (scene(), format!("score {source} --fast -o out --export set --report out/a.html"));
+        sandbox.run_line(&job).expect(0, &[]);
+        let before = [sandbox.contents("out"), sandbox.contents("set")];
+        for away in ["q", "r.png"] {
+            rename(&sandbox, away, "away");
+            for flag in ["--resume", ""] {
+                sandbox.run_line(&format!("{job} {flag}")).expect(3, &["No such file"]);
+            }
+            sandbox.run_line("merge out --export set").expect(3, &["left as it was"]);
+            assert_eq!([sandbox.contents("out"), sandbox.contents("set")], before, "{source} without {away}");
+            rename(&sandbox, "away", away);
+        }
+        sandbox.run_line(&format!("{job} --resume")).expect(0, &["3 of them finished earlier"]);
+    }
+}
+
+#[test]
+fn a_reference_that_is_replaced_during_a_run_is_read_again() {
+    let sandbox = scene();
+    sandbox.write("p.csv", format!("query,reference\n{}", "q/0.png,r.png\n".repeat(6)));
+    let mut job = Job::default();
+    (job.pairs, job.output_dir, job.resume) = (Some(sandbox.path("p.csv")), Some(sandbox.path("out")), true);
+    let run = |job: &Job, at_first_row: &dyn Fn()| {
+        let mut rows = vec![];
+        let listen = |event: Event| {
+            if let Event::Row(row) = event {
+                (row.index == 0).then(at_first_row);
+                rows.push(row.clone());
+            }
+            ControlFlow::Continue(())
+        };
+        let summary = Runner::new().threads(1).run(&Plan::new(job.clone()).unwrap(), &ENGINE, listen).unwrap();
+        (rows, summary.reused)
+    };
+    let (disturbed, _) = run(&job, &|| sandbox.copy(QUERY, "r.png"));
+    let (resumed, reused) = run(&job, &|| {});
+    assert!(reused > 0 && disturbed[0].score != resumed[0].score);
+    assert!(resumed.iter().all(|row| row.score == resumed[0].score), "{resumed:?}");
+}
+
+#[test]
+fn a_merge_names_the_file_that_has_changed() {
+    for source in ["--pairs p.csv", "q -r r.png"] {
+        let sandbox = scene();
+        let shard =
+            |index| sandbox.run_line(&format!("score {source} --fast -o out --masks plain --resume --shard {index}/2"));
+        shard(0).expect(0, &[]);
+        sandbox.copy(QUERY, "r.png");
+        shard(1).expect(0, &[]);
+        sandbox.run_line("merge out").expect(3, &["r.png: it has changed"]);
+        shard(0).expect(0, &[]);
+        sandbox.copy(QUERY, "q/1.png");
+        sandbox.run_line("merge out --export set").expect(3, &["q/1.png: it has changed"]);
+        assert!(!sandbox.path("set/images").exists() && !sandbox.path("out/results.jsonl").exists());
+        rename(&sandbox, "q", "away");
+        sandbox.run_line("merge out").expect(0, &["3 images"]);
+    }
+}
+
+#[test]
+fn rows_of_the_first_release_are_checked_by_their_own_digest() {
+    let sandbox = crate::version1::sandbox();
+    sandbox.copy(QUERY, "views/a/2.png");
+    sandbox.run_line("merge out --export set").expect(3, &["views/a/2.png", "changed"]);
+    let job = "score views -r photo.png --model whole.priqa --masks plain --roi 2,2,20,10 -o out --resume";
+    sandbox.run_line(job).expect(0, &["1 of them finished earlier"]);
+    sandbox.run_line("merge out --export set").expect(0, &[]);
+}
+
+#[test]
+fn other_viewpoints_and_other_weights_make_other_rows() {
+    let sandbox = crate::version1::sandbox();
+    let resume = |options| sandbox.run_line(&format!("score views -r photo.png -o new --resume {options}"));
+    resume("--model whole.priqa").expect(0, &[]);
+    assert!(!resume("--model whole.priqa --viewpoints none").expect(0, &[]).stderr.contains("earlier"));
+
+    let mut model = fs::read(sandbox.path("whole.priqa")).unwrap();
+    let (middle, end) = (model.len() / 2, model.len() - 4);
+    model[middle] ^= 1;
+    let checksum = crc32fast::hash(&model[..end]);
+    model[end..].copy_from_slice(&checksum.to_le_bytes());
+    sandbox.write("other.priqa", model);
+    resume("--model other.priqa --viewpoints none").expect(3, &["another backbone"]);
+}
+
+#[test]
+fn a_packed_model_resumes_what_the_publishers_weights_began() {
+    let sandbox = scene();
+    let mut begun = sandbox.command(&["score", "q", "-r", "r.png", "--fast", "-o", "out"]);
+    Run::of(begun.env("PRIQA_MODEL", MODEL.path().unwrap()).env("PRIQA_SIMD", "plain")).expect(0, &[]);
+    sandbox.run_line("score q -r r.png --fast -o out --resume").expect(0, &["3 of them finished earlier"]);
+}
+
+#[test]
+fn shards_touch_only_their_own_files() {
+    let sandbox = scene();
+    let shard = |source, index| sandbox.run_line(&format!("score {source} -r r.png --fast -o out --shard {index}/2"));
+    let old = [0, 1].map(|index| {
+        shard("q", index).expect(0, &[]);
+        fs::read(sandbox.path(&format!("out/results.{index}-of-2.jsonl"))).unwrap()
+    });
+    rename(&sandbox, "q", "new");
+    let partial = |name: &str| format!("out/heatmap/.priqa-{:08x}-abcdef.partial", crc32fast::hash(name.as_bytes()));
+    ["0.png", "1.png"].into_iter().for_each(|name| sandbox.write(&partial(name), "being written"));
+    shard("new", 0).expect(0, &["previous.0-of-2.jsonl"]);
+    assert_eq!(["0.png", "1.png"].map(|name| sandbox.path(&partial(name)).exists()), [false, true]);
+    shard("new", 1).expect(0, &[]);
+    assert_eq!([0, 1].map(|index| fs::read(sandbox.path(&format!("out/previous.{index}-of-2.jsonl"))).unwrap()), old);
+
+    let as_a_merge = File::open(sandbox.path("out/.priqa.lock")).unwrap();
+    as_a_merge.lock().unwrap();
+    shard("new", 0).expect(3, &["a merge is writing"]);
+}
+
+#[test]
+fn what_cannot_be_reached_or_named_says_why() {
+    let sandbox = scene();
+    std::os::unix::fs::symlink("unplugged", sandbox.path("q/more")).unwrap();
+    sandbox.copy(CLEAN, &format!("q/{}.png", "n".repeat(250)));
+    let run = sandbox.run_line("score q -r r.png --fast -o out --masks colmap");
+    let run = run.expect(3, &["q/more: No such file", "too long", "shorten the name"]);
+    assert!(!run.stderr.contains("room"), "{run:?}");
+}
+
+/// A PNG file whose `chunks` follow its header.
+fn png(width: u32, bits: png::BitDepth, chunks: &[(&[u8; 4], &[u8])], pixels: Option<&[u8]>) -> Vec<u8> {
+    let mut bytes = vec![];
+    let mut encoder = png::Encoder::new(&mut bytes, width, width);
+    encoder.set_color(png::ColorType::Rgba);
+    encoder.set_depth(bits);
+    let mut writer = encoder.write_header().unwrap();
+    chunks.iter().for_each(|(kind, data)| writer.write_chunk(png::chunk::ChunkType(**kind), data).unwrap());
+    pixels.iter().for_each(|pixels| writer.write_image_data(pixels).unwrap());
+    drop(writer);
+    bytes
+}
+
+#[test]
+fn no_header_can_abort_a_batch() {
+    let sandbox = scene();
+    for (name, width) in [("huge", 12_000), ("large", 7000), ("large too", 7000)] {
+        sandbox.write(&format!("q/{name}.png"), png(width, png::BitDepth::Sixteen, &[(b"IDAT", &[0x78, 0x9c])], None));
+    }
+    let mut profile = flate2::write::ZlibEncoder::new(b"a\0\0".to_vec(), flate2::Compression::fast());
+    (0..700).for_each(|_| profile.write_all(&[0; 1 << 20]).unwrap());
+    sandbox.write(
+        "q/profile.png",
+        png(8, png::BitDepth::Eight, &[(b"iCCP", &profile.finish().unwrap())], Some(&[200; 256])),
+    );
+
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", "ulimit -d 1048576 && exec \"$@\"", "sh", env!("CARGO_BIN_EXE_priqa")])
+        .current_dir(sandbox.path(""));
+    shell.args(["score", "q", "-r", "r.png", "--fast", "--threads", "3", "--format", "jsonl", "--model"]).arg(&*PACKED);
+    let rows = Run::of(&mut shell).expect(3, &["huge.png: it is 12000x12000, and the"]).rows();
+    assert_eq!(
+        Vec::from_iter(rows.iter().map(|row| row["score"].is_number())),
+        [true, true, true, false, false, false, true]
+    );
+}
+
+#[test]
+fn a_signal_leaves_no_temporary_file() {
+    for signal in ["TERM", "HUP"] {
+        let sandbox = scene();
+        (3..40).for_each(|number| sandbox.copy(CLEAN, &format!("q/{number}.png")));
+        fs::create_dir(sandbox.path("tmp")).unwrap();
+        let mut command = sandbox.command(&["score", "q", "-r", "r.png", "--threads", "1", "--export", "set"]);
+        let mut child = command.env("TMPDIR", sandbox.path("tmp")).stdout(Stdio::piped()).spawn().unwrap();
+        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        assert!(!sandbox.contents("tmp").is_empty());
+        let kill = format!("kill -{signal} {}", child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        // Under `nohup`, the run goes on to its end.
+        let status = child.wait().unwrap();
+        assert!(status.code().is_none() || signal == "HUP");
+        assert_eq!(fs::read_dir(sandbox.path("tmp")).unwrap().count(), 0);
+    }
+}
