@@ -7,6 +7,7 @@ export SHARED=${SHARED:-$PWD/../shared}
 export PYTHON=$CACHE/python/bin/python
 export PYTHONDONTWRITEBYTECODE=1
 export ARM=aarch64-unknown-linux-gnu ARM_CARGO=$PWD/.ci/arm-cargo
+export OTHER_SYSTEMS="aarch64-apple-darwin x86_64-pc-windows-msvc"
 unset PRIQA_MODEL
 mkdir -p "$CACHE"
 work=$(mktemp -d)
@@ -39,6 +40,14 @@ install_toolchains() {
     fi
     "$PYTHON" -m pip install -q --no-compile --root-user-action ignore -r .ci/requirements.txt -r bindings/python/tests/requirements.txt
     "$PYTHON" -m pip install -q --no-compile --root-user-action ignore --no-deps nerfstudio==1.1.5
+}
+
+install_other_systems() {
+    if [ -x "$CACHE/arm-rust/bin/cargo" ]; then
+        micromamba install -q -y -p "$CACHE/arm-rust" -c conda-forge $(printf 'rust-std-%s=1.94.0 ' $OTHER_SYSTEMS)
+    else
+        rustup target add $OTHER_SYSTEMS
+    fi
 }
 
 # Sets $PRIQA to the command and $PRIQA_MODEL to a packed model. Every build on this machine's own architecture has

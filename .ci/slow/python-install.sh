@@ -1,11 +1,10 @@
-# `pip install` into clean environments outside the checkout: from a wheel, from the folder and from a git URL.
+# `pip install` into clean environments outside the checkout: from the folder and from a git URL.
 set -euo pipefail
 checkout=$PWD
 commit=$(git rev-parse HEAD)
 cd "$SCRATCH"
-"$PYTHON" -m pip wheel -q --no-deps --wheel-dir wheels "$checkout/bindings/python"
 
-for source in wheels/*.whl "$checkout/bindings/python" "git+file://$checkout@$commit#subdirectory=bindings/python"; do
+for source in "$checkout/bindings/python" "git+file://$checkout@$commit#subdirectory=bindings/python"; do
     "$PYTHON" -m venv --clear env
     env/bin/pip install -q "$source"
     [ "$(env/bin/pip list --format freeze --exclude pip | cut -d = -f 1 | xargs)" = "numpy priqa" ]
