@@ -34,7 +34,7 @@ fn foreground(image: &Image) -> Vec<u8> {
     let (on_black, on_white) = (image.border_quarters(is_black) >= 1, image.border_quarters(is_white) >= 3);
     let is_background = |colour| (on_black && is_black(colour)) || (on_white && is_white(colour));
     let mut counted: Vec<u8> =
-        (0..width * height).map(|at| (image.is_opaque(at) && !is_background(image.colour(at))).into()).collect();
+        (0..width * height).map(|at| u8::from(image.is_opaque(at) && !is_background(image.colour(at)))).collect();
     if !counted.contains(&1) {
         counted.fill(1);
     }
