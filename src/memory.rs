@@ -1,15 +1,17 @@
 //! Makes sure of the memory that a file's header asks for. An allocation that fails would abort the process.
 
 use std::cell::Cell;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError, RwLock};
 
 /// What the tasks that run side by side may still allocate, in all.
 static PROMISED: Mutex<u64> = Mutex::new(0);
-static RELEASED: Condvar = Condvar::new();
+/// Shared by those tasks, and taken alone by one that was refused.
+static TURN: RwLock<()> = RwLock::new(());
 
 thread_local! {
     /// The share of the [`task`] that this thread is in, if it is in one.
     static OWN: Cell<Option<u64>> = const { Cell::new(None) };
+    static WAS_REFUSED: Cell<bool> = const { Cell::new(false) };
 }
 
 fn can_allocate(bytes: u64) -> bool {
@@ -19,32 +21,40 @@ fn can_allocate(bytes: u64) -> bool {
     is_granted
 }
 
-/// Whether `bytes` are to be had. Within a [`task`] they stay promised until it ends, and it waits for other tasks'
-/// memory if it has none yet, so that large images take turns.
+/// Whether `bytes` are to be had. Within a [`task`] they stay promised until it ends.
 pub fn promise(bytes: u64) -> bool {
     let Some(own) = OWN.get() else { return can_allocate(bytes) };
     let mut all = PROMISED.lock().unwrap_or_else(PoisonError::into_inner);
-    while !can_allocate((*all - own).saturating_add(bytes)) {
-        if own > 0 || *all == 0 {
-            return false;
-        }
-        all = RELEASED.wait(all).unwrap_or_else(PoisonError::into_inner);
+    if !can_allocate((*all - own).saturating_add(bytes)) {
+        WAS_REFUSED.set(true);
+        return false;
     }
     *all += bytes.saturating_sub(own);
     OWN.set(Some(own.max(bytes)));
     true
 }
 
-/// Runs one of several tasks that decode images side by side.
-pub fn task<T>(work: impl FnOnce() -> T) -> T {
+/// Runs one of several tasks that decode images side by side. If it is refused memory, it runs again alone, so that
+/// its result does not depend on the others. It must not start another task.
+pub fn task<T>(mut work: impl FnMut() -> T) -> T {
     struct Release;
     impl Drop for Release {
         fn drop(&mut self) {
             *PROMISED.lock().unwrap_or_else(PoisonError::into_inner) -= OWN.take().unwrap_or(0);
-            RELEASED.notify_all();
         }
     }
-    OWN.set(Some(0));
-    let _release = Release;
-    work()
+    let mut attempt = || {
+        let _release = Release;
+        OWN.set(Some(0));
+        WAS_REFUSED.set(false);
+        work()
+    };
+    let beside_others = TURN.read().unwrap_or_else(PoisonError::into_inner);
+    let result = attempt();
+    if !WAS_REFUSED.get() {
+        return result;
+    }
+    drop((result, beside_others));
+    let _alone = TURN.write().unwrap_or_else(PoisonError::into_inner);
+    attempt()
 }

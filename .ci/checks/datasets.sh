@@ -36,7 +36,7 @@ diff -r set merged
 # A limit on the size of files makes writes fail as a full disk does: first every file's, then the heat maps'.
 for kilobytes in 1 100; do
     status=0
-    (trap '' XFSZ && ulimit -f $kilobytes && "$PRIQA" "${job[@]}" -o full --resume) >/dev/null 2>&1 || status=$?
+    (ulimit -f $kilobytes && "$PRIQA" "${job[@]}" -o full --resume) >/dev/null 2>&1 || status=$?
     test $status = 3
 done
 "$PRIQA" "${job[@]}" -o full --resume | cmp - whole.jsonl

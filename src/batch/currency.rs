@@ -1,7 +1,7 @@
 //! Makes sure, before a merge, that the rows are of the files as they are now. A file that is not there passes, since
 //! ranking needs none.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::events::{Halt, Listener, Phase};
@@ -18,11 +18,11 @@ use crate::io::Cameras;
 
 /// `records` has each shard's, in order, and `rows` all of their rows.
 pub fn check(records: &[&Record], rows: &[Row], threads: usize, listener: &mut Listener) -> Result<(), Halt> {
-    let (mut digests, shared) = (BTreeMap::new(), records.iter().flat_map(|record| record.files.iter().flatten()));
-    for InputFile { path, digest } in shared.chain(rows.iter().flat_map(|row| &row.files)) {
-        if digests.insert(path, digest).is_some_and(|other| other != digest) {
-            return Err(identity::changed(&path_of(path)).into());
-        }
+    let shared = records.iter().flat_map(|record| record.files.iter().flatten());
+    let files = shared.chain(rows.iter().flat_map(|row| &row.files));
+    let digests = Vec::from_iter(BTreeSet::from_iter(files.map(|InputFile { path, digest }| (path, digest))));
+    if let Some(pair) = digests.windows(2).find(|pair| pair[0].0 == pair[1].0 && pair[0].1.is_some()) {
+        return Err(identity::changed(&path_of(pair[0].0)).into());
     }
     let check = |_: &mut (), &(path, digest): &(&String, &Option<String>)| {
         // A file that could not be read may be past every limit.
@@ -31,7 +31,7 @@ pub fn check(records: &[&Record], rows: &[Row], threads: usize, listener: &mut L
         let has_changed = seen.digest().is_some_and(|now| Some(now) != digest.as_deref());
         if has_changed { Err(identity::changed(&seen.path)) } else { Ok(()) }
     };
-    pool::map(&mut vec![(); threads], &Vec::from_iter(digests), Phase::Check, listener, check)?;
+    pool::map(&mut vec![(); threads], &digests, Phase::Check, listener, check)?;
 
     let unlisted = Vec::from_iter(rows.iter().filter(|row| row.files.is_empty() && row.status != RowStatus::Error));
     check_version1(records[0], &unlisted, threads, listener)

@@ -10,7 +10,7 @@ use super::preset::MaskPreset;
 use super::report;
 use super::store::disk::{self, Lock};
 use crate::error::{Error, ErrorKind, OrKind, Result};
-use crate::files;
+use crate::files::{self, temporary};
 
 /// Makes sure, before any long work, that the report and the data set can be written.
 /// Returns the lock on the data set's folder.
@@ -22,7 +22,7 @@ pub fn reserve(products: &Products, output_folders: &[PathBuf]) -> Result<Option
             return Err(Error::at(ErrorKind::Usage, folder, "it is the output folder").advise("export to another"));
         }
         disk::claim(folder)?;
-        Lock::exclusive(folder, "")
+        Lock::exclusive(folder, "").inspect(|_| temporary::sweep(folder, |_| true))
     });
     let lock = lock.transpose()?;
     if let Some(file) = &products.report {

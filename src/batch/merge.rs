@@ -16,7 +16,7 @@ use super::spelling::path_of;
 use super::store::disk::{self, Lock};
 use super::store::results::{self, Record, StoredRows};
 use super::summary::counted;
-use super::{currency, finish, identity};
+use super::{currency, finish};
 use crate::error::{Error, ErrorKind, Result, fail};
 use crate::io::Cameras;
 
@@ -91,7 +91,7 @@ fn read_shard(folder: &Path, record: &Record) -> Result<Option<Vec<Row>>> {
         return Err(Error::at(ErrorKind::Input, &file, fault).advise(RESUME_FIRST));
     }
     // A resumed run that was cut short leaves its own record beside the rows of the run before it.
-    let shared = identity::Shared::new(record.files.as_deref().unwrap_or_default());
+    let shared = record.shared();
     let fits = |row: &Row| row.inputs == shared.inputs(&row.query, row.viewpoint.as_deref(), &row.files);
     Ok((complete && rows.iter().all(|row| row.files.is_empty() || fits(row))).then_some(rows))
 }

@@ -27,7 +27,7 @@ pub struct Plan {
     pub(super) all_queries: usize,
     pub(super) names: String,
     pub(super) viewpoints: String,
-    /// The files, folders and videos of all shards that gave nothing to score, and why.
+    /// The files, folders and videos of all shards that gave nothing to score, and the masks that the cameras name in vain.
     pub(super) unopened: HashMap<PathBuf, Error>,
 }
 
@@ -57,7 +57,7 @@ impl Plan {
         }
         let (names, viewpoints) =
             (identity::names_of(&tasks), identity::viewpoints(tasks.iter().map(|task| &task.viewpoint)));
-        let (all_queries, unopened) = (tasks.len(), unopened(&tasks));
+        let (all_queries, unopened) = (tasks.len(), unopened(&tasks, &inputs.own_masks.missing));
         tasks.retain(|task| job.shard.is_none_or(|shard| shard.holds(task.index)));
         Ok(Plan { job, inputs, tasks, all_queries, names, viewpoints, unopened })
     }
@@ -74,14 +74,16 @@ impl fmt::Debug for Plan {
     }
 }
 
-fn unopened(tasks: &[Task]) -> HashMap<PathBuf, Error> {
+fn unopened(tasks: &[Task], missing_masks: &[PathBuf]) -> HashMap<PathBuf, Error> {
     let fault = |task: &Task| match &task.fault {
-        Some(fault) => Some(Error::clone(fault)),
+        Some(fault) => Some(Error::clone(fault)).filter(|fault| fault.file() == Some(&task.query)),
         None if task.frame.is_some() || task.query.is_file() => None,
         None => files::open(&task.query).or_kind_at(ErrorKind::Input, &task.query).err(),
     };
     let mut unopened = HashMap::from_iter(tasks.iter().filter_map(|task| Some((task.query.clone(), fault(task)?))));
     tasks.iter().filter_map(|task| task.frame.as_ref()).for_each(|frame| drop(unopened.remove(&frame.video.path)));
+    unopened
+        .extend(missing_masks.iter().map(|mask| (mask.clone(), Error::at(ErrorKind::Input, mask, "it is missing"))));
     unopened
 }
 

@@ -41,7 +41,7 @@ pub fn in_order<W: Send, I, T: Send>(
                     let Some((index, task)) = tasks.lock().unwrap_or_else(PoisonError::into_inner).next() else {
                         return;
                     };
-                    let result = memory::task(|| work(worker, task));
+                    let result = work(worker, task);
                     let failed = result.is_err();
                     if sender.send((index, result)).is_err() || failed {
                         return;
@@ -71,7 +71,8 @@ pub fn in_order<W: Send, I, T: Send>(
     })
 }
 
-/// The results of `work` on each task, in order. `listener` hears the progress as that of `phase`.
+/// The results of `work` on each task, in order. `listener` hears the progress as that of `phase`. A task that
+/// lacks memory is run again.
 pub fn map<W: Send, I: Sync, T: Send>(
     workers: &mut [W],
     tasks: &[I],
@@ -80,13 +81,18 @@ pub fn map<W: Send, I: Sync, T: Send>(
     work: impl Fn(&mut W, &I) -> Result<T> + Sync,
 ) -> Result<Vec<T>, Halt> {
     let mut results = Vec::with_capacity(tasks.len());
-    in_order(workers, tasks.iter(), work, |update| match update {
-        Update::Done(done) => listener.emit(Event::Progress(Progress::new(phase, done, tasks.len()))),
-        Update::Next(result) => {
-            results.push(result);
-            Ok(())
-        }
-    })?;
+    in_order(
+        workers,
+        tasks.iter(),
+        |worker, task| memory::task(|| work(worker, task)),
+        |update| match update {
+            Update::Done(done) => listener.emit(Event::Progress(Progress::new(phase, done, tasks.len()))),
+            Update::Next(result) => {
+                results.push(result);
+                Ok(())
+            }
+        },
+    )?;
     Ok(results)
 }
 

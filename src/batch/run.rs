@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::events::{Event, Halt, Listener, Phase, Progress};
 use super::finished::Finished;
-use super::identity::{self, version1};
+use super::identity::version1;
 use super::input::frames::FrameReader;
 use super::job::{Grouping, Job};
 use super::plan::Plan;
@@ -46,12 +46,12 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
         settings: &job.settings,
         inputs,
         references: &references,
-        shared: &identity::Shared::new(record.files.as_deref().unwrap_or_default()),
+        shared: &record.shared(),
         outputs: outputs.as_ref(),
         journal: journal.as_ref(),
     };
-    let rows = score_all(plan, &mut workers, &context, listener)?;
-    let kept = journal.map(Journal::complete).transpose()?.unwrap_or(0);
+    let (rows, kept) = score_all(plan, &mut workers, &context, listener)?;
+    journal.into_iter().try_for_each(Journal::complete)?;
     outputs.iter().for_each(|outputs| sweep(plan, outputs));
     if job.viewpoints == Grouping::Methods {
         let (methods, warning) = comparison::compare(&job.queries, &plan.tasks, &rows)?;
@@ -60,9 +60,13 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
     }
     listener.scored()?;
     if kept > 0 {
-        let images = counted(kept, "image that failed has", "images that failed have");
-        let cause = format!("{images} finished rows, which are kept, as are any report and data set");
-        return listener.emit(Event::LeftOut(&Error::new(ErrorKind::Input, cause).advise("go on with `resume`")));
+        let cause = format!(
+            "{} for what has failed, and no report or data set is made",
+            counted(kept, "finished row is kept", "finished rows are kept")
+        );
+        let error =
+            Error::new(ErrorKind::Input, cause).advise("bring those inputs back or leave them out, and `resume`");
+        return listener.emit(Event::LeftOut(&error));
     }
 
     let folders: Vec<_> = outputs.iter().map(|outputs| outputs.folder.clone()).collect();
@@ -141,13 +145,14 @@ fn prepare_references(plan: &Plan, workers: &mut [Worker], listener: &mut Listen
     Ok(ReferenceCache::new(shared)?)
 }
 
-/// Emits the row of each task. Returns the rows too, if anything is to be made from them.
+/// Emits the row of each task. Returns the rows too, if anything is to be made from them, and the number of
+/// errors for which the journal keeps a finished row.
 fn score_all(
     Plan { job, tasks, .. }: &Plan,
     workers: &mut [Worker],
     context: &Context,
     listener: &mut Listener,
-) -> Result<Vec<Row>, Halt> {
+) -> Result<(Vec<Row>, usize), Halt> {
     // The bits of the share done of a lone worker's image, which can take minutes with a checkpoint.
     let partial = Arc::new(AtomicU32::new(0));
     if let [worker] = workers {
@@ -168,21 +173,20 @@ fn score_all(
         };
         if let Some(row) = journal.and_then(|journal| journal.reuse(task, is_current)) {
             reused.fetch_add(1, Ordering::Relaxed);
-            return Ok(row);
+            return Ok((row, None));
         }
         let row = worker.score(task, frame, sources, context);
-        journal.iter().try_for_each(|journal| journal.append(&row))?;
+        let stand_in = journal.map(|journal| journal.append(&row)).transpose()?.flatten();
         partial.store(0, Ordering::Relaxed);
-        Ok(row)
+        Ok((row, stand_in))
     };
 
     // A shard sees only some of a viewpoint's candidates, so the merge ranks them.
-    let candidates = tasks.iter().filter_map(|task| task.viewpoint.as_ref());
-    let mut ranker =
-        if job.shard.is_none() { Ranker::new(candidates, job.products.allow_copies) } else { Ranker::default() };
+    let candidates = tasks.iter().filter_map(|task| task.viewpoint.as_ref()).filter(|_| job.shard.is_none());
+    let [mut told, mut stored] = [(); 2].map(|()| Ranker::new(candidates.clone(), job.products.allow_copies));
     let keeps_rows =
         job.products.paths().next().is_some() || job.writes_transforms() || job.viewpoints == Grouping::Methods;
-    let (mut kept, mut frames) = (vec![], FrameReader::default());
+    let (mut rows, mut stand_ins, mut frames) = (vec![], 0, FrameReader::default());
     pool::in_order(workers, tasks.iter().map(|task| (task, frames.read(task))), score, |update| match update {
         Update::Done(done) => {
             // A worker counts a reused row before this thread has received it.
@@ -197,12 +201,20 @@ fn score_all(
                 partial,
             }))
         }
-        Update::Next(row) => ranker.push(row).into_iter().try_for_each(|row| {
-            journal.iter().try_for_each(|journal| journal.append_final(&row))?;
-            listener.emit(Event::Row(&row))?;
-            kept.extend(keeps_rows.then_some(row));
-            Ok(())
-        }),
+        Update::Next((row, stand_in)) => {
+            stand_ins += usize::from(stand_in.is_some());
+            if let Some(journal) = journal {
+                stored
+                    .push(stand_in.unwrap_or_else(|| row.clone()))
+                    .iter()
+                    .try_for_each(|row| journal.append_final(row))?;
+            }
+            told.push(row).into_iter().try_for_each(|row| {
+                listener.emit(Event::Row(&row))?;
+                rows.extend(keeps_rows.then_some(row));
+                Ok(())
+            })
+        }
     })?;
-    Ok(kept)
+    Ok((rows, stand_ins))
 }

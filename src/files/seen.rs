@@ -15,7 +15,7 @@ pub const MAX_IMAGE_BYTES: u64 = 4 << 30;
 /// The coarsest step of a file system's clock. A file that is younger can change without its times doing so.
 const CLOCK_STEP: Duration = Duration::from_secs(2);
 /// Writing a larger file takes long enough to move its times.
-const MAX_REHASHED_BYTES: u64 = 64 << 20;
+const MAX_REHASHED_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 struct Stamp {

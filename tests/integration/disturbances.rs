@@ -22,6 +22,16 @@ fn rename(sandbox: &Sandbox, from: &str, to: &str) {
     fs::rename(sandbox.path(from), sandbox.path(to)).unwrap();
 }
 
+fn within_memory(sandbox: &Sandbox, mebibytes: u32, arguments: &str) -> Run {
+    let (mut shell, line) = (Command::new("sh"), format!("ulimit -d {} && exec \"$0\" {arguments}", mebibytes << 10));
+    Run::of(
+        shell
+            .args(["-c", &line, env!("CARGO_BIN_EXE_priqa")])
+            .current_dir(sandbox.path(""))
+            .env("PRIQA_MODEL", &*PACKED),
+    )
+}
+
 #[test]
 fn a_closed_pipe_changes_neither_the_files_nor_the_exit_code() {
     let (sandbox, (reader, writer)) = (scene(), std::io::pipe().unwrap());
@@ -53,6 +63,48 @@ fn nothing_finished_is_lost_while_its_input_is_away() {
         }
         sandbox.run_line(&format!("{job} --resume")).expect(0, &["3 of them finished earlier"]);
     }
+}
+
+#[test]
+fn what_a_run_could_do_without_is_missed_once_rows_depend_on_it() {
+    let sandbox = scene();
+    sandbox.copy(REFERENCE, "photos/r.png");
+    sandbox.copy(QUERY, "drive/s.png");
+    std::os::unix::fs::symlink("../drive", sandbox.path("photos/more")).unwrap();
+    sandbox.copy(CLEAN, "masks/0.png");
+    let frame = r#"{"file_path": "q/0.png", "mask_path": "masks/0.png", "transform_matrix": [[1,0,0,0], [0,1,0,0], [0,0,1,0]]}"#;
+    sandbox.write("t.json", format!(r#"{{"fl_x": 300, "frames": [{frame}]}}"#));
+    let resume = || sandbox.run_line("score q -r photos --cameras t.json --fast -o out --resume");
+    resume().expect(0, &[]);
+    let before = sandbox.contents("out");
+    for (away, file) in [("drive", "photos/more/s.png"), ("masks", "masks/0.png")] {
+        rename(&sandbox, away, "away");
+        resume().expect(3, &[file, "finished rows"]);
+        assert_eq!(sandbox.contents("out"), before);
+        rename(&sandbox, "away", away);
+    }
+}
+
+#[test]
+fn inputs_that_always_fail_block_nothing() {
+    let sandbox = scene();
+    sandbox.copy(QUERY, "x/0.png");
+    sandbox.write("y/0.png", "no image");
+    sandbox.copy(QUERY, "x/1.png");
+    sandbox.write("p.csv", "query,reference,viewpoint\nx/0.png,r.png,x\nx/1.png,r.png,x\ny/0.png,r.png,y\n,r.png,\n");
+    let resume = || sandbox.run_line("score --pairs p.csv --fast -o out --resume --export set");
+    resume().expect(3, &["the data set is in"]);
+    sandbox.copy(CLEAN, "x/1.png");
+    resume().expect(3, &["the data set is in"]);
+    assert_eq!(["x_0", "x_1"].map(|name| sandbox.path(&format!("set/images/{name}.png")).exists()), [false, true]);
+}
+
+#[test]
+fn large_images_take_turns() {
+    let sandbox = scene();
+    sandbox.save("large.png", &image::RgbImage::from_pixel(6000, 5000, [90; 3].into()));
+    sandbox.write("p.csv", format!("query,reference\n{}", "large.png,r.png\nq/0.png,r.png\n".repeat(3)));
+    within_memory(&sandbox, 500, "score --pairs p.csv --fast --threads 3").expect(0, &[]);
 }
 
 #[test]
@@ -189,12 +241,8 @@ fn no_header_can_abort_a_batch() {
         png(8, png::BitDepth::Eight, &[(b"iCCP", &profile.finish().unwrap())], Some(&[200; 256])),
     );
 
-    let mut shell = Command::new("sh");
-    shell
-        .args(["-c", "ulimit -d 1048576 && exec \"$@\"", "sh", env!("CARGO_BIN_EXE_priqa")])
-        .current_dir(sandbox.path(""));
-    shell.args(["score", "q", "-r", "r.png", "--fast", "--threads", "3", "--format", "jsonl", "--model"]).arg(&*PACKED);
-    let rows = Run::of(&mut shell).expect(3, &["huge.png: it is 12000x12000, and the"]).rows();
+    let run = within_memory(&sandbox, 1024, "score q -r r.png --fast --threads 3 --format jsonl");
+    let rows = run.expect(3, &["huge.png: it is 12000x12000, and the"]).rows();
     assert_eq!(
         Vec::from_iter(rows.iter().map(|row| row["score"].is_number())),
         [true, true, true, false, false, false, true]

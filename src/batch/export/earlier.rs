@@ -1,6 +1,6 @@
 //! Replaces what an earlier export and its trainer left in a folder.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -13,10 +13,12 @@ use walkdir::WalkDir;
 use super::pictures::straight_rgba;
 use super::transforms;
 use super::views::Entry;
+use crate::batch::names::flattened;
 use crate::batch::store::downscaled;
 use crate::error::{Error, ErrorKind, OrKind, Result};
 use crate::files::{self, temporary, unwritable, write_whole};
 use crate::io::Image;
+use crate::io::ffmpeg::is_video;
 use crate::io::paths::{bare, is_image_extension};
 use crate::io::png_file::write_picture;
 
@@ -51,19 +53,21 @@ pub fn write_downscaled(folder: &Path, earlier: &[(u32, PathBuf)], entry: &Entry
     Ok(())
 }
 
-/// Fails if the data set in `folder` has a view that `entries` lack, and that may be of one of the `failed` files.
-pub fn protect(folder: &Path, entries: &[Entry], failed: &[PathBuf]) -> Result<()> {
+/// Fails if the data set in `folder` has a view that `entries` lack, and that may be one of the `failed`. Each of those
+/// is a file, and the name of its view.
+pub fn protect(folder: &Path, entries: &[Entry], failed: &[(PathBuf, PathBuf)]) -> Result<()> {
     let stem = |file: &Path| bare(file).file_name().unwrap_or_default().to_string_lossy().into_owned();
     let wanted = entries.iter().flat_map(|entry| entry.mask.iter().chain([&entry.image]));
     let wanted: HashSet<_> = wanted.map(|file| stem(file)).collect();
     let earlier = fs::read_dir(folder.join("images")).into_iter().flatten().flatten().map(|entry| stem(&entry.path()));
-    let lost = Vec::from_iter(earlier.filter(|name| !wanted.contains(name) && !name.contains("-held-out")));
-    // A folder or a video may have held any of them.
-    let may_be_lost = |file: &&PathBuf| {
-        let own = if file.extension().is_some_and(is_image_extension) { stem(file) } else { String::new() };
-        lost.iter().any(|name| name.ends_with(&own))
+    let lost: BTreeSet<_> = earlier.filter(|name| !wanted.contains(name) && !name.contains("-held-out")).collect();
+    let may_be_lost = |(file, name): &&(PathBuf, PathBuf)| match stem(&flattened(name)) {
+        name if file.extension().is_some_and(is_image_extension) => lost.contains(&name),
+        name if is_video(file) => lost.iter().any(|lost| lost.starts_with(&name)),
+        // A folder may have held any of them.
+        _ => !lost.is_empty(),
     };
-    let Some(file) = failed.iter().find(may_be_lost) else { return Ok(()) };
+    let Some((file, _)) = failed.iter().find(may_be_lost) else { return Ok(()) };
     let cause = format!("without {} it would lose a view, so it is left as it was", file.display());
     Err(Error::at(ErrorKind::Input, folder, cause).advise("mend that input, or export to another folder"))
 }
@@ -101,5 +105,4 @@ fn remove_others(folder: &Path, wanted: &HashSet<PathBuf>) {
             }
         }
     }
-    temporary::sweep(folder, |_| true);
 }

@@ -19,7 +19,7 @@ use super::finished::Finished;
 use super::names::{Namer, flattened};
 use super::pool;
 use super::preset::MaskPreset;
-use super::row::RowStatus;
+use super::row::{Row, RowStatus};
 use super::spelling::path_of;
 use super::store::{disk, downscaled};
 use super::summary::counted;
@@ -136,6 +136,24 @@ fn write_cameras(
     Ok(())
 }
 
+/// The file and the name of each view that could not be scored or read.
+fn failed_views(
+    run: &Finished,
+    sources: &[ChosenView],
+    results: &[Result<Entry>],
+    references: &[PathBuf],
+) -> Vec<(PathBuf, PathBuf)> {
+    // An empty cell of a pairs file leaves only that file's folder as the query.
+    let is_empty_cell = |row: &Row| {
+        row.query.is_empty() || (run.record.references.is_empty() && row.query.ends_with(std::path::is_separator))
+    };
+    let rows = run.rows.iter().filter(|row| row.status == RowStatus::Error && !is_empty_cell(row));
+    let unread = sources.iter().zip(results).filter(|(_, result)| result.is_err());
+    let references = references.iter().map(|file| (file.clone(), file.file_name().unwrap_or_default().into()));
+    let rows = rows.map(|row| (path_of(&row.query), row.output.clone().into()));
+    rows.chain(unread.map(|(source, _)| (source.file.clone(), source.name.clone()))).chain(references).collect()
+}
+
 /// A view that cannot be read, or has no camera, is reported and left out. A copied data set is made apart, and
 /// replaces an earlier one only once it is whole.
 pub fn write(folder: &Path, run: &Finished, images: Images, listener: &mut Listener) -> Result<(), Halt> {
@@ -149,13 +167,13 @@ pub fn write(folder: &Path, run: &Finished, images: Images, listener: &mut Liste
         Images::Copied => copy_views(place, &sources, run, preset, listener)?,
         Images::InPlace => name_views_in_place(folder, &sources, run, listener)?,
     };
+    let failed = failed_views(run, &sources, &results, &listener.left_out);
     results.into_iter().for_each(|result| result.map_or_else(|fault| faults.push(fault), |entry| entries.push(entry)));
     faults
         .into_iter()
         .try_for_each(|fault| listener.emit(Event::LeftOut(&fault.context("left out of the data set"))))?;
     if images == Images::Copied {
-        let failed = run.rows.iter().filter(|row| row.status == RowStatus::Error).map(|row| path_of(&row.query));
-        earlier::protect(folder, &entries, &Vec::from_iter(failed.chain(listener.left_out.iter().cloned())))?;
+        earlier::protect(folder, &entries, &failed)?;
     }
     if entries.is_empty() {
         return Err(Error::at(ErrorKind::Input, folder, "there is no view to write").into());

@@ -26,6 +26,8 @@ pub struct OwnMasks {
     folder: PathBuf,
     /// The mask of `ignore` if it is one file, read once.
     shared: Option<(Seen, IgnoreMask)>,
+    /// Those that the cameras name, and that are not there.
+    pub missing: Vec<PathBuf>,
     pub warnings: Vec<Error>,
 }
 
@@ -43,6 +45,14 @@ enum Convention {
 pub struct MaskFile {
     pub path: PathBuf,
     convention: Convention,
+}
+
+/// A mask that is there but cannot be reached is an error, and no reason to go without it.
+fn is_missing(mask: &Path) -> bool {
+    use std::io::ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
+
+    mask.symlink_metadata()
+        .is_err_and(|cause| matches!(cause.kind(), NotFound | NotADirectory | InvalidFilename | InvalidInput))
 }
 
 /// The folder of masks beside a COLMAP model, unless a run has written its own there.
@@ -77,6 +87,7 @@ impl OwnMasks {
             of_scene: cameras.filter(|_| valid.is_none() && !ignore.is_some_and(Path::is_dir)).and_then(scene_masks),
             folder: cameras.map(|cameras| cameras.files()[0].with_file_name("")).unwrap_or_default(),
             shared: None,
+            missing: vec![],
             warnings: vec![],
         };
         if let Some(file) = ignore.filter(|path| !path.is_dir()) {
@@ -89,8 +100,10 @@ impl OwnMasks {
             masks.shared = Some((seen, IgnoreMask::new(image.frame()).map_err(|error| error.in_file(file))?));
         }
         let named = cameras.iter().flat_map(|cameras| cameras.views()).filter_map(|view| view.mask.as_deref());
-        if let [first, others @ ..] = &Vec::from_iter(named.filter(|file| !file.exists()))[..] {
-            let cause = format!("the cameras name this mask, but it is missing, as are {} more", others.len());
+        masks.missing = named.filter(|file| is_missing(file)).map(Into::into).collect();
+        if let [first, others @ ..] = &masks.missing[..] {
+            let others = if others.is_empty() { String::new() } else { format!(", as are {} more", others.len()) };
+            let cause = format!("the cameras name this mask, but it is missing{others}");
             masks.warnings.push(Error::at(ErrorKind::Input, first, cause).advise("their images go without one"));
         }
         Ok(masks)
@@ -113,7 +126,7 @@ impl OwnMasks {
             [(ignore, Convention::Ignore), (self.valid.as_ref(), Convention::Valid)].map(|(files, convention)| {
                 Some(MaskFile { path: files?.of_image(absolute.as_ref().ok()?)?.into(), convention })
             });
-        let beside = masks_beside(photo).into_iter().filter(|mask| mask.path.exists());
+        let beside = masks_beside(photo).into_iter().filter(MaskFile::is_listed);
         self.of_view(view).into_iter().chain(given.into_iter().flatten()).chain(beside).collect()
     }
 
@@ -129,7 +142,11 @@ impl OwnMasks {
         let named = view.mask.as_deref().or_else(|| self.of_scene.as_ref()?.of_image(name));
         let named = named.map(|path| MaskFile { path: path.into(), convention: Convention::Valid });
         let [dynamic, _] = masks_beside(&self.folder.join(name));
-        named.into_iter().chain([dynamic]).filter(|mask| mask.path.exists()).collect()
+        named
+            .into_iter()
+            .filter(|mask| !is_missing(&mask.path))
+            .chain(Some(dynamic).filter(MaskFile::is_listed))
+            .collect()
     }
 
     /// What `files` leave out of `query`.
@@ -146,6 +163,11 @@ impl OwnMasks {
 }
 
 impl MaskFile {
+    /// Also if it is a link that leads nowhere.
+    fn is_listed(&self) -> bool {
+        self.path.symlink_metadata().is_ok()
+    }
+
     /// Upright as `image` is: 255 where a pixel counts. White is more than half as bright as the brightest.
     fn read(&self, image: &Image) -> Result<GrayImage> {
         let mask = Image::open(&self.path)?;

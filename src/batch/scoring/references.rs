@@ -1,7 +1,7 @@
 //! Prepared references: those that all queries share, and a cache for those of single queries.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::near_copy::Edges;
 use crate::batch::row::InputFile;
@@ -31,7 +31,7 @@ pub struct Photos {
     pub references: References,
     pub each: Vec<Arc<Photo>>,
     /// The same with white under those that have alpha, made when a query first needs it.
-    over_white: OnceLock<Result<Arc<Photos>>>,
+    over_white: Prepared,
 }
 
 /// Equal only for images with the same pixels.
@@ -50,7 +50,7 @@ impl Photos {
     fn new(each: Vec<Arc<Photo>>) -> Result<Arc<Photos>> {
         let mut references = each[0].prepared.clone();
         each[1..].iter().try_for_each(|photo| references.append(&photo.prepared))?;
-        Ok(Arc::new(Photos { references, each, over_white: OnceLock::new() }))
+        Ok(Arc::new(Photos { references, each, over_white: Prepared::default() }))
     }
 
     /// Whether most of the opaque ones have a white border.
@@ -66,17 +66,26 @@ impl Photos {
             Some(now) => prepare(now.into()).map(Arc::new),
             None => Ok(photo.clone()),
         };
-        self.over_white.get_or_init(|| Photos::new(self.each.iter().map(again).collect::<Result<_>>()?)).clone()
+        self.over_white.get_or_make(|| Photos::new(self.each.iter().map(again).collect::<Result<_>>()?))
     }
 }
 
-/// Filled by the first worker that needs it, while the others wait.
-type CacheEntry = Arc<OnceLock<Result<Arc<Photos>>>>;
+/// Filled by the first worker that needs it, while the others wait. A failure is not kept, since its cause may pass.
+#[derive(Default)]
+struct Prepared(Mutex<Option<Arc<Photos>>>);
+
+impl Prepared {
+    fn get_or_make(&self, make: impl FnOnce() -> Result<Arc<Photos>>) -> Result<Arc<Photos>> {
+        let mut photos = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let made = photos.take().map_or_else(make, Ok)?;
+        Ok(photos.insert(made).clone())
+    }
+}
 
 pub struct ReferenceCache {
     shared: Option<Arc<Photos>>,
     /// The most recently used last.
-    recent: Mutex<VecDeque<(InputFile, CacheEntry)>>,
+    recent: Mutex<VecDeque<(InputFile, Arc<Prepared>)>>,
 }
 
 impl ReferenceCache {
@@ -104,18 +113,13 @@ impl ReferenceCache {
         let Some(own) = own else {
             return self.shared.clone().ok_or_else(|| Error::at(ErrorKind::Usage, &task.query, "it has no reference"));
         };
-        let file = InputFile::from(&**own);
-        let photos = self.entry(&file).get_or_init(|| Photos::new(vec![prepare(own.clone())?.into()])).clone();
-        // The cause may pass, as a lack of memory does.
-        photos.inspect_err(|_| {
-            self.recent.lock().unwrap_or_else(PoisonError::into_inner).retain(|(known, _)| *known != file)
-        })
+        self.entry(&InputFile::from(&**own)).get_or_make(|| Photos::new(vec![prepare(own.clone())?.into()]))
     }
 
-    fn entry(&self, file: &InputFile) -> CacheEntry {
+    fn entry(&self, file: &InputFile) -> Arc<Prepared> {
         let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
         let known = recent.iter().position(|(known, _)| known == file).and_then(|index| recent.remove(index));
-        let (file, entry) = known.unwrap_or_else(|| (file.clone(), CacheEntry::default()));
+        let (file, entry) = known.unwrap_or_else(|| (file.clone(), Arc::default()));
         if recent.len() == CACHED {
             recent.pop_front();
         }

@@ -22,6 +22,7 @@ use crate::engine::scorer::Scorer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::seen::Seen;
 use crate::io::Image;
+use crate::memory;
 use crate::pixels::geometry::Camera;
 use crate::stages::truth::{Agreement, agreement};
 
@@ -41,6 +42,7 @@ pub struct Context<'a> {
 /// A task's files, and what each held before it was read.
 pub struct Sources {
     pub files: TaskFiles,
+    /// The query or its video, then any reference of its own, then the rest.
     seen: Vec<Arc<Seen>>,
 }
 
@@ -57,7 +59,7 @@ impl Sources {
     }
 
     fn reference(&self) -> Option<&Arc<Seen>> {
-        self.seen.iter().find(|seen| Some(&seen.path) == self.files.reference.as_ref())
+        self.files.reference.as_ref().map(|_| &self.seen[1])
     }
 
     fn check(&self) -> Result<()> {
@@ -98,11 +100,12 @@ impl Worker {
 
     /// The task's row, which is an error row if anything fails. `frame` is its image if that comes from a video.
     pub fn score(&mut self, task: &Task, frame: Option<Result<Image>>, mut sources: Sources, context: &Context) -> Row {
-        let mut measured = self.measure(task, frame, &sources, context);
+        let mut measure = |sources: &Sources| memory::task(|| self.measure(task, frame.clone(), sources, context));
+        let mut measured = measure(&sources);
         for _ in 0..RETRIES {
-            if measured.is_err() && task.frame.is_none() && sources.seen.iter().any(|seen| seen.has_changed()) {
+            if measured.is_err() && sources.seen.iter().any(|seen| seen.has_changed()) {
                 sources = Sources::of(task, context.inputs);
-                measured = self.measure(task, None, &sources, context);
+                measured = measure(&sources);
             }
         }
         let (inputs, files) = sources.identity(task, context.shared);

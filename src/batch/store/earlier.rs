@@ -1,6 +1,6 @@
 //! The finished rows that a run finds in its output folder.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -33,17 +33,15 @@ pub fn check_others(folder: &Path, record: &Record, resume: bool) -> Result<()> 
     Ok(())
 }
 
-/// The last row of each output name, unless that is an error.
-fn finished(rows: Vec<Row>) -> HashMap<String, Row> {
-    let mut last = HashMap::from_iter(rows.into_iter().map(|row| (row.output.clone(), row)));
-    last.retain(|_, row: &mut Row| row.status != RowStatus::Error);
-    last
-}
-
-/// Fails if rows came from a folder or a video that is among the `unopened`, as when its drive is away.
-fn check_sources<'a>(rows: impl Iterator<Item = &'a Row>, unopened: &HashMap<PathBuf, Error>) -> Result<()> {
-    let fault = |row: &Row| path_of(&row.query).ancestors().skip(1).find_map(|source| unopened.get(source));
-    match rows.filter_map(fault).min_by_key(|fault| fault.file()) {
+/// Fails if rows came from a folder or a video that is among the `unopened`, as when its drive is away. A resumed run
+/// also fails for a mask that they had, since it would go on without it.
+fn check_sources(rows: &[Row], unopened: &HashMap<PathBuf, Error>, resume: bool) -> Result<()> {
+    let fault = |row: &Row| {
+        let mut others = row.files.iter().skip(1).filter(|file| resume && Some(&file.path) != row.reference.as_ref());
+        let source = path_of(&row.query).ancestors().skip(1).find_map(|source| unopened.get(source));
+        source.or_else(|| others.find_map(|file| unopened.get(&path_of(&file.path))))
+    };
+    match rows.iter().filter(|row| row.status != RowStatus::Error).find_map(fault) {
         Some(fault) => Err(fault.clone().advise("finished rows come from it, so nothing was changed")),
         None => Ok(()),
     }
@@ -52,8 +50,10 @@ fn check_sources<'a>(rows: impl Iterator<Item = &'a Row>, unopened: &HashMap<Pat
 /// What a run starts from.
 #[derive(Default)]
 pub struct Earlier {
-    /// By their output names.
+    /// The last finished row of each output name.
     pub rows: HashMap<String, Row>,
+    /// The names whose finished row an error follows. Their files may be another's.
+    pub withdrawn: HashSet<String>,
     /// The length of the file's whole lines.
     pub whole_bytes: u64,
 }
@@ -73,9 +73,10 @@ impl Earlier {
             return Ok(Earlier::default());
         }
         let (found, before) = (StoredRows::read(&path), Record::read(&record_file));
-        check_sources(found.iter().flat_map(|found| &found.rows), unopened)?;
+        found.iter().try_for_each(|found| check_sources(&found.rows, unopened, resume))?;
         let references = before.iter().flat_map(|before| &before.references).map(|file| path_of(file));
-        if let Some(file) = references.into_iter().find(|file| resume && listener.left_out.contains(file)) {
+        let is_left_out = |file: &PathBuf| listener.left_out.iter().any(|out| file.starts_with(out));
+        if let Some(file) = references.filter(|_| resume).find(is_left_out) {
             let error = Error::at(ErrorKind::Input, &file, "the finished rows were scored against it");
             return Err(error.advise("bring it back, or run without `resume`").into());
         }
@@ -105,6 +106,15 @@ impl Earlier {
         if damaged > 0 && resume {
             listener.warn(Error::at(ErrorKind::Input, &path, format_args!("{damaged} damaged lines are left out")))?;
         }
-        Ok(Earlier { rows: finished(rows), whole_bytes })
+        let mut earlier = Earlier { whole_bytes, ..Earlier::default() };
+        for row in rows {
+            if row.status == RowStatus::Error {
+                earlier.withdrawn.insert(row.output);
+            } else {
+                earlier.withdrawn.remove(&row.output);
+                earlier.rows.insert(row.output.clone(), row);
+            }
+        }
+        Ok(earlier)
     }
 }

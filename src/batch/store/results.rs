@@ -125,6 +125,10 @@ impl Record {
         })
     }
 
+    pub fn shared(&self) -> identity::Shared {
+        identity::Shared::new(self.files.as_deref().unwrap_or_default())
+    }
+
     /// Whether `rows` are of the whole job's queries and viewpoints. The first release's records cannot tell.
     pub fn lists(&self, rows: &[Row]) -> bool {
         let own_reference =

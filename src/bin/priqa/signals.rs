@@ -22,22 +22,24 @@ fn ignored() -> Option<u64> {
 /// From now on, SIGTERM, SIGINT and SIGHUP remove the temporary files before they end the process.
 #[cfg(unix)]
 pub fn listen() -> std::io::Result<()> {
-    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
     let ignored = ignored().unwrap_or(1 << (SIGHUP - 1));
-    let heeded = [SIGTERM, SIGINT, SIGHUP].into_iter().filter(|signal| ignored & 1 << (signal - 1) == 0);
+    let heeded = [SIGTERM, SIGINT, SIGHUP, SIGXFSZ].into_iter().filter(|signal| ignored & 1 << (signal - 1) == 0);
     // The handlers come only once there is a thread to act on them.
     let mut signals = signal_hook::iterator::Signals::new([0; 0])?;
     let handle = signals.handle();
     std::thread::Builder::new().name("signals".into()).spawn(move || {
-        let Some(signal) = signals.forever().next() else { return };
+        // With SIGXFSZ caught, a write past `ulimit -f` fails as any other does.
+        let Some(signal) = signals.forever().find(|&signal| signal != SIGXFSZ) else { return };
         let ending = ENDING.lock().unwrap_or_else(PoisonError::into_inner).take();
         let code = ending.and_then(|(stop, code)| {
             stop();
             code
         });
         priqa::remove_temporary_files();
-        match code {
+        // A container's first process cannot end by a signal of its own.
+        match code.or((std::process::id() == 1).then_some(128 + signal)) {
             Some(code) => std::process::exit(code),
             None => signal_hook::low_level::emulate_default_handler(signal).unwrap_or_default(),
         }

@@ -34,7 +34,7 @@ pub struct ScoreArguments {
     /// Also write each map's own values as float32 .npy
     #[arg(long, requires = "output_dir")]
     pub npy: bool,
-    /// Leave out the pixel stage: quicker, but with no fidelity, and blind to blur, haze and small faults
+    /// Leave out the pixel stage: quicker, but with no fidelity, and much weaker on blur, haze and small faults
     #[arg(long)]
     pub fast: bool,
     /// The true photo, or a folder of them named as the queries are: adds psnr and ssim
@@ -102,7 +102,7 @@ pub struct CompareArguments {
     /// A real photo of the scene, or a folder of them; may be repeated
     #[arg(short, long, value_name = "REFERENCE", required = true)]
     reference: Vec<PathBuf>,
-    /// A folder of true photos, named as the renders are: adds psnr and ssim
+    /// The true photo, or a folder of them named as the renders are: adds psnr and ssim
     #[arg(long, value_name = "PATH")]
     truth: Option<PathBuf>,
     /// Write one self-contained page with each view's methods side by side
@@ -220,7 +220,7 @@ enum Preset {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Viewpoints {
-    /// A pairs file's viewpoint column; else images that share a camera; else each subfolder of up to 32 images
+    /// A pairs file's viewpoint column; else a subfolder named as a camera; else images that share a camera; else each subfolder of up to 32 images
     Auto,
     /// The images of each folder
     Folders,
