@@ -124,8 +124,9 @@ impl StoredThumbnail {
     }
 
     pub fn restore(self) -> Option<Thumbnail> {
-        let size = widened(&self.size).filter(|_| self.luma.len() == INPUT_SIDE * INPUT_SIDE)?;
-        Some(Thumbnail { size, luma: self.luma.into(), colour: self.colour })
+        let size = widened(&self.size)?;
+        let is_sound = self.luma.len() == INPUT_SIDE * INPUT_SIDE && !size.contains(&0) && self.colour.is_finite();
+        is_sound.then(|| Thumbnail { size, luma: self.luma.into(), colour: self.colour })
     }
 }
 

@@ -11,6 +11,7 @@ use super::pool;
 use super::row::{InputFile, Row, RowStatus};
 use super::settings::normalised;
 use super::spelling::path_of;
+use super::store::outputs::maps_digest;
 use super::store::results::Record;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::seen::Seen;
@@ -35,6 +36,23 @@ pub fn check(records: &[&Record], rows: &[Row], threads: usize, listener: &mut L
 
     let unlisted = Vec::from_iter(rows.iter().filter(|row| row.files.is_empty() && row.status != RowStatus::Error));
     check_version1(records[0], &unlisted, threads, listener)
+}
+
+/// Fails if a row's maps are not those that it was written with. `folders` has each shard's.
+pub fn check_maps(rows: &[Row], folders: &[PathBuf], threads: usize, listener: &mut Listener) -> Result<(), Halt> {
+    let check = |_: &mut (), row: &Row| {
+        let now = row.maps.as_ref().and_then(|_| maps_digest(&folders[row.index % folders.len()], row));
+        if now.is_some() && now != row.maps {
+            let error = Error::at(
+                ErrorKind::Input,
+                &path_of(&row.query),
+                "its maps have been written over since it was scored",
+            );
+            return Err(error.advise("score again with `resume`"));
+        }
+        Ok(())
+    };
+    pool::map(&mut vec![(); threads], rows, Phase::Check, listener, check).map(drop)
 }
 
 /// Whether the references were all the files that the rows shared, and no row had a file beside its images.

@@ -128,6 +128,9 @@ pub fn run(merge: &Merge, threads: usize, listener: &mut Listener) -> Result<(),
     let records = Vec::from_iter(shards.values().map(|(_, record)| record));
     let (record, mut rows) = (records[0], read_all(records[0], &shards)?);
     currency::check(&records, &rows, threads, listener)?;
+    let of_shards = Vec::from_iter(shards.values().map(|&(folder, _)| folder.clone()));
+    currency::check_maps(&rows, &of_shards, threads, listener)?;
+    rows.iter_mut().for_each(|row| row.maps = None);
     let preset = record.settings.masks();
     if preset.is_none() && products.export.is_some() {
         let error = Error::at(ErrorKind::Input, output, "there are no masks to export");
@@ -155,8 +158,7 @@ pub fn run(merge: &Merge, threads: usize, listener: &mut Listener) -> Result<(),
     results::write_rows(&results::rows_file(output, None), &rows)?;
     listener.scored()?;
 
-    let folders: Vec<_> = shards.values().map(|&(folder, _)| folder.clone()).collect();
     let (cameras, own_masks) = (cameras.as_ref(), &own_masks);
-    let finished = Finished { rows: &rows, record, folders: &folders, cameras, own_masks, products, threads };
+    let finished = Finished { rows: &rows, record, folders: &of_shards, cameras, own_masks, products, threads };
     finish::write(&finished, Some(output), listener)
 }

@@ -12,7 +12,7 @@ use super::job::{Grouping, Job};
 use super::plan::Plan;
 use super::pool::{self, Update};
 use super::ranking::Ranker;
-use super::row::Row;
+use super::row::{Row, RowStatus};
 use super::scoring::references::ReferenceCache;
 use super::scoring::worker::{Context, Sources, Worker};
 use super::settings::StoredSettings;
@@ -175,7 +175,9 @@ fn score_all(
             reused.fetch_add(1, Ordering::Relaxed);
             return Ok((row, None));
         }
-        let row = worker.score(task, frame, sources, context);
+        let mut row = worker.score(task, frame, sources, context);
+        let shared_folder = outputs.filter(|_| job.shard.is_some() && row.status != RowStatus::Error);
+        row.maps = shared_folder.and_then(|outputs| outputs::maps_digest(&outputs.folder, &row));
         let stand_in = journal.map(|journal| journal.append(&row)).transpose()?.flatten();
         partial.store(0, Ordering::Relaxed);
         Ok((row, stand_in))

@@ -14,6 +14,7 @@ use crate::io::{Cameras, Image, VideoReader, read_depth, read_tensor};
 use crate::monitor::watch::{self, Config};
 use crate::pixels::frame::Frame;
 use crate::runtime::model::Model;
+use crate::stages::backbone::INPUT_SIDE;
 
 /// Parts the files of one input.
 const NEXT_FILE: &[u8] = b"\n--next--\n";
@@ -79,10 +80,9 @@ impl Target {
 }
 
 /// A fuzzer cannot guess a checksum.
-fn with_checksum(file: &Path) -> Option<Vec<u8>> {
-    let mut bytes = fs::read(file).ok()?;
+fn with_checksum(mut bytes: Vec<u8>) -> Vec<u8> {
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    Some(bytes)
+    bytes
 }
 
 fn cameras(folder: &Path) -> Option<()> {
@@ -122,7 +122,7 @@ fn video(folder: &Path) -> Option<()> {
 }
 
 fn model(folder: &Path) -> Option<()> {
-    let model = Model::from_bytes(&with_checksum(&folder.join("a"))?).ok()?;
+    let model = Model::from_bytes(&with_checksum(fs::read(folder.join("a")).ok()?)).ok()?;
     model.pack(folder.join("again"), model.precision()?).ok()?;
     assert_eq!(Model::open(folder.join("again")).expect("what was packed opens").name(), model.name());
     Some(())
@@ -145,7 +145,10 @@ fn results(folder: &Path) -> Option<()> {
 
 fn state(folder: &Path) -> Option<()> {
     watch::state::claim(folder).ok()?;
-    let memory = watch::state::SavedMemory::parse(&with_checksum(&folder.join("learnt.bin"))?)?;
+    // A tilde stands for a thumbnail's pixels, which would otherwise draw nearly all mutations.
+    let (short, pixels) = (fs::read(folder.join("learnt.bin")).ok()?, [b'a'; INPUT_SIDE * INPUT_SIDE]);
+    let bytes = Vec::from_iter(short.splitn(4, |&byte| byte == b'~')).join(&pixels[..]);
+    let memory = watch::state::SavedMemory::parse(&with_checksum(bytes))?;
     for look in memory.anchors.looks.iter().chain(&memory.recent.looks) {
         let thumbnail = &look.thumbnail;
         assert!(look.agreement(look).is_finite() && thumbnail.colour.is_finite() && !thumbnail.size.contains(&0));

@@ -206,6 +206,23 @@ fn shards_touch_only_their_own_files() {
 }
 
 #[test]
+fn maps_that_another_shard_wrote_over_are_not_taken_for_a_rows_own() {
+    let sandbox = scene();
+    let shard =
+        |index| sandbox.run_line(&format!("score q -r r.png --fast -o out --resume --shard {index}/2")).expect(0, &[]);
+    let (_, _, before) = (shard(0), shard(1), sandbox.contents("out/heatmap"));
+    rename(&sandbox, "q/0.png", "0.png");
+    sandbox.copy(QUERY, "q/2.png");
+    shard(1);
+    rename(&sandbox, "0.png", "q/0.png");
+    sandbox.copy(CLEAN, "q/2.png");
+    shard(1);
+    sandbox.run_line("merge out").expect(3, &["q/2.png", "written over"]);
+    assert!(shard(0).stderr.contains("1 of them finished earlier") && sandbox.contents("out/heatmap") == before);
+    assert!(sandbox.run_line("merge out --format jsonl").expect(0, &[]).rows()[0].get("maps").is_none());
+}
+
+#[test]
 fn what_cannot_be_reached_or_named_says_why() {
     let sandbox = scene();
     std::os::unix::fs::symlink("unplugged", sandbox.path("q/more")).unwrap();

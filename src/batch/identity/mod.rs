@@ -19,6 +19,10 @@ fn with_texts(digest: Sha256, texts: impl Iterator<Item = impl AsRef<str>>) -> S
     texts.fold(digest, |digest, text| digest.chain_update(text.as_ref()).chain_update("\0"))
 }
 
+pub fn of_texts(texts: impl Iterator<Item = impl AsRef<str>>) -> String {
+    short(with_texts(Sha256::new(), texts))
+}
+
 fn with_files(digest: Sha256, files: &[InputFile]) -> Sha256 {
     with_texts(digest, files.iter().flat_map(|file| [&file.path, file.digest.as_deref().unwrap_or_default()]))
 }
@@ -39,7 +43,7 @@ impl Shared {
 
 /// A digest of the paths of all queries, each with its own reference or an empty text.
 pub fn names(pairs: impl Iterator<Item = [impl AsRef<str>; 2]>) -> String {
-    short(with_texts(Sha256::new(), pairs.flatten()))
+    of_texts(pairs.flatten())
 }
 
 pub fn names_of(tasks: &[Task]) -> String {
@@ -48,7 +52,7 @@ pub fn names_of(tasks: &[Task]) -> String {
 
 /// A digest of how the queries are grouped.
 pub fn viewpoints<'a>(each: impl Iterator<Item = &'a Option<String>>) -> String {
-    short(with_texts(Sha256::new(), each.map(|viewpoint| viewpoint.as_deref().unwrap_or_default())))
+    of_texts(each.map(|viewpoint| viewpoint.as_deref().unwrap_or_default()))
 }
 
 pub fn changed(file: &Path) -> Error {

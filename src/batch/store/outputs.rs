@@ -3,14 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use super::{disk, masks};
+use crate::batch::identity;
 use crate::batch::job::Job;
 use crate::batch::names::suffixed;
 use crate::batch::preset::MaskPreset;
 use crate::batch::row::Row;
 use crate::batch::settings::Settings;
+use crate::batch::spelling::path_of;
 use crate::batch::task::Task;
 use crate::engine::assessment::Assessment;
 use crate::error::Result;
+use crate::files::seen::Seen;
 use crate::files::temporary::Temporary;
 use crate::files::unwritable;
 use crate::io::{Image, write_frame_png, write_heatmap, write_map_npy, write_map_png};
@@ -35,6 +38,17 @@ pub struct Outputs {
 
 pub fn map_file(folder: &Path, kind: &str, name: &Path, extension: &str) -> PathBuf {
     suffixed(&folder.join(kind).join(name), extension)
+}
+
+/// A digest of the row's pictures in `folder`, if all are there. Masks are left out, since people touch them up.
+pub fn maps_digest(folder: &Path, row: &Row) -> Option<String> {
+    let picture = |kind| Seen::image(&map_file(folder, kind, &path_of(&row.output), ".png"));
+    let pictures = Vec::from_iter(kinds(row.fidelity.is_some(), row.frame.is_some()).map(picture));
+    Some(identity::of_texts(pictures.iter().map(Seen::digest).collect::<Option<Vec<_>>>()?.into_iter()))
+}
+
+fn kinds(has_fidelity: bool, is_frame: bool) -> impl Iterator<Item = &'static str> + Clone {
+    OWN_FOLDERS.into_iter().filter(move |&kind| (kind != FIDELITY || has_fidelity) && (kind != FRAME || is_frame))
 }
 
 /// The folders below the output folder that the run writes to.
@@ -63,8 +77,7 @@ impl Outputs {
     }
 
     pub fn files(&self, task: &Task, with_fidelity: bool) -> impl Iterator<Item = PathBuf> {
-        let is_absent = move |kind| (kind == FIDELITY && !with_fidelity) || (kind == FRAME && task.frame.is_none());
-        let kinds = OWN_FOLDERS.into_iter().filter(move |&kind| !is_absent(kind));
+        let kinds = kinds(with_fidelity, task.frame.is_some());
         let arrays =
             kinds.clone().filter(|kind| self.settings.npy && ![HEAT, FRAME].contains(kind)).map(|kind| (kind, ".npy"));
         let maps = kinds.map(|kind| (kind, ".png")).chain(arrays);
@@ -75,13 +88,19 @@ impl Outputs {
     /// Whether the files of a finished row are there. A power cut can leave one empty, so that counts as missing.
     pub fn has_all(&self, task: &Task, row: &Row) -> bool {
         self.files(task, row.fidelity.is_some()).all(|file| file.metadata().is_ok_and(|metadata| metadata.len() > 0))
+            && (row.maps.is_none() || row.maps == maps_digest(&self.folder, row))
     }
 
     pub fn write(&self, task: &Task, image: &Image, assessment: &Assessment) -> Result<()> {
-        let path = |kind, extension| map_file(&self.folder, kind, &task.output, extension);
-        let frame = task.frame.as_ref().map(|_| path(FRAME, ".png"));
+        let frame = task.frame.as_ref().map(|_| map_file(&self.folder, FRAME, &task.output, ".png"));
         frame.iter().try_for_each(|file| write_frame_png(file, image.frame()))?;
-        masks::write(&self.folder, &self.settings, task, frame.as_ref().unwrap_or(&task.query), image, assessment)?;
+        self.write_maps(task, image, assessment)?;
+        // The masks come last, so that they are a row's own as long as its maps are.
+        masks::write(&self.folder, &self.settings, task, frame.as_ref().unwrap_or(&task.query), image, assessment)
+    }
+
+    fn write_maps(&self, task: &Task, image: &Image, assessment: &Assessment) -> Result<()> {
+        let path = |kind, extension| map_file(&self.folder, kind, &task.output, extension);
         let fidelity = assessment.fidelity_map().map(|map| (FIDELITY, map));
         let mut reported = [(QUALITY, assessment.map())].into_iter().chain(fidelity);
         if self.temporary.is_some() {
