@@ -47,7 +47,7 @@ pub fn read_scaled_depth(path: &Path, scale: Option<f32>, integer_scale: Option<
         match colmap_header(start) {
             Some(header) => from_colmap(reader, header),
             None if start.starts_with(PGM_MAGIC) => from_array(&read_pgm(reader)?),
-            None => from_image(with_format(reader)?),
+            None => from_image(with_format(reader, len)?),
         }
     };
     let stored = catch_panic(attempt).unwrap_or_else(|_| fail!(Input, "it is damaged"));

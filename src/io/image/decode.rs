@@ -9,7 +9,7 @@ use image::metadata::Orientation;
 use image::{DynamicImage, ExtendedColorType, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits};
 
 use super::decoded::{Decoded, MAX_DECODER_BYTES, MAX_PIXELS, check_size, cut_short};
-use super::{exr, jpeg, tiff};
+use super::{claims, exr, jpeg, tiff};
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
 use crate::files;
 use crate::files::seen::MAX_IMAGE_BYTES;
@@ -32,17 +32,22 @@ pub fn conversion_advice(file: &Path) -> &'static str {
     }
 }
 
-/// A reader that knows the file's format, if its content tells.
-pub fn with_format(mut file: BufReader<File>) -> Result<ImageReader<BufReader<File>>> {
-    let is_big_tiff =
-        matches!(file.fill_buf().or_kind(ErrorKind::Input)?, [b'I', b'I', 43, 0, ..] | [b'M', b'M', 0, 43, ..]);
-    let reader = if is_big_tiff { ImageReader::with_format(file, ImageFormat::Tiff) } else { ImageReader::new(file) };
-    reader.with_guessed_format().or_kind(ErrorKind::Input)
+/// A reader that knows the format of a file of `len` bytes, if its content tells.
+pub fn with_format(mut file: BufReader<File>, len: u64) -> Result<ImageReader<BufReader<File>>> {
+    let start = file.fill_buf().or_kind(ErrorKind::Input)?;
+    let is_big_tiff = matches!(start, [b'I', b'I', 43, 0, ..] | [b'M', b'M', 0, 43, ..]);
+    let Some(format) = image::guess_format(start).ok().or(is_big_tiff.then_some(ImageFormat::Tiff)) else {
+        return Ok(ImageReader::new(file));
+    };
+    if claims::exceed_the_file(&mut file, format, len).or_kind(ErrorKind::Input)? {
+        fail!(Input, "it is cut short or damaged: a part of it claims to be longer than the whole file");
+    }
+    Ok(ImageReader::with_format(file, format))
 }
 
 pub fn decode(path: &Path) -> Result<Decoded> {
     let (file, len) = files::open(path).or_kind(ErrorKind::Input)?;
-    let reader = with_format(BufReader::new(file))?;
+    let reader = with_format(BufReader::new(file), len)?;
     let Some(format) = reader.format().filter(ImageFormat::reading_enabled) else {
         if len == 0 {
             fail!(Input, "it is empty");

@@ -1,5 +1,6 @@
 //! Decodes image files to upright 8-bit pixels.
 
+mod claims;
 mod decode;
 mod decoded;
 pub(super) mod exr;
