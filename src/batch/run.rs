@@ -1,20 +1,14 @@
 //! Executes a plan: prepares the references, scores the queries, and makes the products.
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
 
-use super::events::{Event, Halt, Listener, Phase, Progress};
+use super::events::{Event, Halt, Listener, Phase};
 use super::finished::Finished;
-use super::identity::version1;
-use super::input::frames::FrameReader;
 use super::job::{Grouping, Job};
 use super::plan::Plan;
-use super::pool::{self, Update};
-use super::ranking::Ranker;
-use super::row::{Row, RowStatus};
 use super::scoring::references::ReferenceCache;
-use super::scoring::worker::{Context, Sources, Worker};
+use super::scoring::tasks::score_all;
+use super::scoring::worker::{Context, Worker};
 use super::settings::StoredSettings;
 use super::spelling::spelled;
 use super::store::journal::Journal;
@@ -22,8 +16,7 @@ use super::store::outputs::{self, Outputs};
 use super::store::results::{self, Record};
 use super::store::{disk, downscaled};
 use super::summary::counted;
-use super::task::Task;
-use super::{comparison, finish};
+use super::{comparison, finish, pool};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::seen::Seen;
@@ -143,80 +136,4 @@ fn prepare_references(plan: &Plan, workers: &mut [Worker], listener: &mut Listen
         return Err(Error::new(ErrorKind::Input, "no reference could be read").into());
     }
     Ok(ReferenceCache::new(shared)?)
-}
-
-/// Emits the row of each task. Returns the rows too, if anything is to be made from them, and the number of
-/// errors for which the journal keeps a finished row.
-fn score_all(
-    Plan { job, tasks, .. }: &Plan,
-    workers: &mut [Worker],
-    context: &Context,
-    listener: &mut Listener,
-) -> Result<(Vec<Row>, usize), Halt> {
-    // The bits of the share done of a lone worker's image, which can take minutes with a checkpoint.
-    let partial = Arc::new(AtomicU32::new(0));
-    if let [worker] = workers {
-        let partial = partial.clone();
-        worker.scorer.on_progress(move |share| partial.store(share.to_bits(), Ordering::Relaxed));
-    }
-    let (&Context { inputs, shared, outputs, journal, .. }, reused) = (context, AtomicUsize::new(0));
-    let version1 = LazyLock::new(|| version1::Shared::new(inputs.shared()));
-    let score = |worker: &mut Worker, (task, frame): (&Task, _)| {
-        let sources = Sources::of(task, inputs);
-        let is_current = |row: &Row| {
-            let now = if row.files.is_empty() {
-                version1.inputs(sources.files.paths())
-            } else {
-                sources.identity(task, shared).0
-            };
-            row.inputs == now && outputs.is_none_or(|outputs| outputs.has_all(task, row))
-        };
-        if let Some(row) = journal.and_then(|journal| journal.reuse(task, is_current)) {
-            reused.fetch_add(1, Ordering::Relaxed);
-            return Ok((row, None));
-        }
-        let mut row = worker.score(task, frame, sources, context);
-        let shared_folder = outputs.filter(|_| job.shard.is_some() && row.status != RowStatus::Error);
-        row.maps = shared_folder.and_then(|outputs| outputs::maps_digest(&outputs.folder, &row));
-        let stand_in = journal.map(|journal| journal.append(&row)).transpose()?.flatten();
-        partial.store(0, Ordering::Relaxed);
-        Ok((row, stand_in))
-    };
-
-    // A shard sees only some of a viewpoint's candidates, so the merge ranks them.
-    let candidates = tasks.iter().filter_map(|task| task.viewpoint.as_ref()).filter(|_| job.shard.is_none());
-    let [mut told, mut stored] = [(); 2].map(|()| Ranker::new(candidates.clone(), job.products.allow_copies));
-    let keeps_rows =
-        job.products.paths().next().is_some() || job.writes_transforms() || job.viewpoints == Grouping::Methods;
-    let (mut rows, mut stand_ins, mut frames) = (vec![], 0, FrameReader::default());
-    pool::in_order(workers, tasks.iter().map(|task| (task, frames.read(task))), score, |update| match update {
-        Update::Done(done) => {
-            // A worker counts a reused row before this thread has received it.
-            let reused = reused.load(Ordering::Relaxed).min(done);
-            let partial = f32::from_bits(partial.load(Ordering::Relaxed));
-            listener.summary.reused = reused;
-            listener.emit(Event::Progress(Progress {
-                phase: Phase::Scoring,
-                done,
-                total: tasks.len(),
-                reused,
-                partial,
-            }))
-        }
-        Update::Next((row, stand_in)) => {
-            stand_ins += usize::from(stand_in.is_some());
-            if let Some(journal) = journal {
-                stored
-                    .push(stand_in.unwrap_or_else(|| row.clone()))
-                    .iter()
-                    .try_for_each(|row| journal.append_final(row))?;
-            }
-            told.push(row).into_iter().try_for_each(|row| {
-                listener.emit(Event::Row(&row))?;
-                rows.extend(keeps_rows.then_some(row));
-                Ok(())
-            })
-        }
-    })?;
-    Ok((rows, stand_ins))
 }

@@ -3,4 +3,6 @@
 mod near_copy;
 pub mod references;
 pub mod row_scorer;
+mod sources;
+pub mod tasks;
 pub mod worker;

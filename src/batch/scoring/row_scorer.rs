@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::Path;
 
 use super::references::ReferenceCache;
-use super::worker::{Context, Sources, Worker};
+use super::sources::Sources;
+use super::worker::{Context, Worker};
 use crate::batch::identity;
 use crate::batch::input::files::InputFiles;
 use crate::batch::names::{Namer, confined};

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use super::near_copy::{Edges, are_neighbours};
 use super::references::{Checksum, Photo, ReferenceCache};
+use super::sources::Sources;
 use crate::batch::identity;
 use crate::batch::input::depth::camera_of;
-use crate::batch::input::files::{InputFiles, TaskFiles};
-use crate::batch::row::{InputFile, Row, RowStatus, ScoredBox, rounded};
+use crate::batch::input::files::InputFiles;
+use crate::batch::row::{Row, RowStatus, ScoredBox, rounded};
 use crate::batch::settings::{Background, Settings};
 use crate::batch::spelling::spelled;
 use crate::batch::store::journal::Journal;
@@ -37,34 +38,6 @@ pub struct Context<'a> {
     pub shared: &'a identity::Shared,
     pub outputs: Option<&'a Outputs>,
     pub journal: Option<&'a Journal>,
-}
-
-/// A task's files, and what each held before it was read.
-pub struct Sources {
-    pub files: TaskFiles,
-    /// The query or its video, then any reference of its own, then the rest.
-    seen: Vec<Arc<Seen>>,
-}
-
-impl Sources {
-    pub fn of(task: &Task, inputs: &InputFiles) -> Sources {
-        let files = inputs.of(task);
-        Sources { seen: files.look(task), files }
-    }
-
-    /// A row's `inputs` and `files`.
-    pub fn identity(&self, task: &Task, shared: &identity::Shared) -> (String, Vec<InputFile>) {
-        let files = Vec::from_iter(self.seen.iter().map(|seen| InputFile::from(&**seen)));
-        (shared.inputs(&spelled(&task.query), task.viewpoint.as_deref(), &files), files)
-    }
-
-    fn reference(&self) -> Option<&Arc<Seen>> {
-        self.files.reference.as_ref().map(|_| &self.seen[1])
-    }
-
-    fn check(&self) -> Result<()> {
-        self.seen.iter().try_for_each(|seen| seen.check())
-    }
 }
 
 /// What one thread needs to score.
@@ -103,7 +76,7 @@ impl Worker {
         let mut measure = |sources: &Sources| memory::task(|| self.measure(task, frame.clone(), sources, context));
         let mut measured = measure(&sources);
         for _ in 0..RETRIES {
-            if measured.is_err() && sources.seen.iter().any(|seen| seen.has_changed()) {
+            if measured.is_err() && sources.has_changed() {
                 sources = Sources::of(task, context.inputs);
                 measured = measure(&sources);
             }
