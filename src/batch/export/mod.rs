@@ -93,7 +93,10 @@ fn name_views_in_place(
             let picture =
                 Picture::read(source, run, preset).and_then(|picture| picture.check_in_place().map(|()| picture));
             match paths.clone().and_then(|paths| Ok((paths, picture?))) {
-                Ok(([image, mask], picture)) => picture.write_in_place(folder, image, mask).map(Ok),
+                Ok(([image, mask], picture)) => {
+                    earlier::protect_mask(&folder.join(&mask), false, source, run.own_masks)?;
+                    picture.write_in_place(folder, image, mask).map(Ok)
+                }
                 Err(fault) => Ok(Err(fault)),
             }
         })
@@ -136,6 +139,22 @@ fn write_cameras(
     Ok(())
 }
 
+fn protect_copied_masks(
+    folder: &Path,
+    run: &Finished,
+    sources: &[ChosenView],
+    results: &[Result<Entry>],
+) -> Result<()> {
+    sources.iter().zip(results).try_for_each(|(source, result)| match result {
+        Ok(Entry { mask: Some(mask), .. }) => earlier::protect_mask(&folder.join(mask), false, source, run.own_masks),
+        // A photo's own alpha would pass for a mask.
+        Ok(Entry { image, has_alpha: false, .. }) => {
+            earlier::protect_mask(&folder.join(image).with_extension("png"), true, source, run.own_masks)
+        }
+        _ => Ok(()),
+    })
+}
+
 /// The file and the name of each view that could not be scored or read.
 fn failed_views(
     run: &Finished,
@@ -167,6 +186,9 @@ pub fn write(folder: &Path, run: &Finished, images: Images, listener: &mut Liste
         Images::Copied => copy_views(place, &sources, run, preset, listener)?,
         Images::InPlace => name_views_in_place(folder, &sources, run, listener)?,
     };
+    if images == Images::Copied {
+        protect_copied_masks(folder, run, &sources, &results)?;
+    }
     let failed = failed_views(run, &sources, &results, &listener.left_out);
     results.into_iter().for_each(|result| result.map_or_else(|fault| faults.push(fault), |entry| entries.push(entry)));
     faults

@@ -130,6 +130,11 @@ impl OwnMasks {
         self.of_view(view).into_iter().chain(given.into_iter().flatten()).chain(beside).collect()
     }
 
+    /// The missing mask that the cameras name for a real `photo` that has no other.
+    pub fn only_missing<'a>(&self, photo: &Path, view: Option<&'a View>) -> Option<&'a Path> {
+        view?.mask.as_deref().filter(|_| self.of_photo(photo, view).is_empty())
+    }
+
     /// Whether `valid` is a folder that has no mask for a real `photo`.
     pub fn lacks_valid(&self, photo: &Path) -> bool {
         let photo = std::path::absolute(photo).unwrap_or_default();
