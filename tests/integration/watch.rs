@@ -129,6 +129,17 @@ fn an_alarm_brings_evidence_a_hook_and_a_metric_and_sigterm_ends_every_child() {
 }
 
 #[test]
+fn sigint_ends_the_background_job_of_a_script() {
+    let sandbox = Sandbox::new();
+    sandbox.write("watch.toml", camera("door", &format!("references = [{CLEAN:?}]")));
+    show(&sandbox, &scene());
+    let script = r#""$0" watch watch.toml >lines & until [ -s lines ]; do sleep 0.1; done; kill -INT $!; wait $!"#;
+    let mut shell = Command::new("timeout");
+    shell.args(["60", "sh", "-c", script, env!("CARGO_BIN_EXE_priqa")]);
+    Run::of(shell.current_dir(sandbox.path("")).env("PRIQA_MODEL", &*PACKED)).expect(0, &[]);
+}
+
+#[test]
 fn a_camera_keeps_its_own_reference_through_a_kill_until_the_scene_is_accepted() {
     let sandbox = Sandbox::new();
     sandbox.write("watch.toml", format!("evidence_mb = 0.2\n{}", camera("door", "").replace("sleep 600", "true")));

@@ -2,14 +2,25 @@
 
 use std::sync::{Mutex, PoisonError};
 
+#[cfg(unix)]
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+
 type Stop = Box<dyn FnOnce() + Send>;
 
 /// What to do first, and the exit code.
 static ENDING: Mutex<Option<(Stop, Option<i32>)>> = Mutex::new(None);
 
-/// Has a signal call `stop`, on another thread. The process then ends with `code`, or else by the signal.
+#[cfg(unix)]
+static LISTENER: std::sync::OnceLock<signal_hook::iterator::Handle> = std::sync::OnceLock::new();
+
+/// Has a signal call `stop`, on another thread. The process then ends with `code`, or else by the signal. SIGTERM and
+/// SIGINT do so even where they were ignored, as SIGINT is in a script's background job.
 pub fn on_termination(code: Option<i32>, stop: impl FnOnce() + Send + 'static) {
     *ENDING.lock().unwrap_or_else(PoisonError::into_inner) = Some((Box::new(stop), code));
+    #[cfg(unix)]
+    for signal in [SIGTERM, SIGINT] {
+        LISTENER.get().map(|listener| listener.add_signal(signal));
+    }
 }
 
 /// The signals that the process was told to ignore, as by `nohup`, a bit for each. Only Linux tells without unsafe code.
@@ -22,8 +33,6 @@ fn ignored() -> Option<u64> {
 /// From now on, SIGTERM, SIGINT and SIGHUP remove the temporary files before they end the process.
 #[cfg(unix)]
 pub fn listen() -> std::io::Result<()> {
-    use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
-
     let ignored = ignored().unwrap_or(1 << (SIGHUP - 1));
     let heeded = [SIGTERM, SIGINT, SIGHUP, SIGXFSZ].into_iter().filter(|signal| ignored & 1 << (signal - 1) == 0);
     // The handlers come only once there is a thread to act on them.
@@ -44,7 +53,8 @@ pub fn listen() -> std::io::Result<()> {
             None => signal_hook::low_level::emulate_default_handler(signal).unwrap_or_default(),
         }
     })?;
-    heeded.into_iter().try_for_each(|signal| handle.add_signal(signal))
+    let listener = LISTENER.get_or_init(|| handle);
+    heeded.into_iter().try_for_each(|signal| listener.add_signal(signal))
 }
 
 #[cfg(not(unix))]
