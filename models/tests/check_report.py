@@ -3,6 +3,7 @@
 Usage: check_report.py PRIQA OUTPUT_FOLDER, in the folder where the run was made.
 """
 
+import hashlib
 import json
 import random
 import shutil
@@ -20,9 +21,17 @@ WARNING = "a long warning about " + "/a/path/without/any/space" * 8
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
+def inputs(record: dict, row: dict) -> str:
+    """The digest by which a merge knows that a row belongs to its run."""
+    shared, own = ([text for file in it["files"] for text in (file["path"], file["digest"])] for it in (record, row))
+    texts = [*shared, row["query"], row["viewpoint"], *own]
+    return hashlib.sha256("".join(f"{text}\0" for text in texts).encode()).hexdigest()[:16]
+
+
 def grow(source: Path, folder: Path) -> list[float]:
     """Write results with made-up scores, whose files are links to small copies of one row's."""
     row = json.loads((source / "results.jsonl").read_text().splitlines()[2])
+    record = json.loads((source / "priqa-run.json").read_text())
     kinds = {"quality_map": f"quality_map/{row['output']}.png", "fidelity_map": f"fidelity_map/{row['output']}.png"}
     for kind, file in (kinds | {"masks": row["mask"]}).items():
         (folder / kind).mkdir(parents=True)
@@ -53,10 +62,9 @@ def grow(source: Path, folder: Path) -> list[float]:
             }
             own |= {"pose_error": 0.5, "warning": WARNING if index == 9 else None}
             own["regions"] = [{"x": 10, "y": 10, "width": 30, "height": 20, "score": 0.5}]
-            print(json.dumps(row | own), file=results)
-    record = json.loads((source / "priqa-run.json").read_text())
-    # The made-up views have no cameras.
-    del record["settings"]["--cameras"]
+            print(json.dumps(row | own | {"inputs": inputs(record, row | own)}), file=results)
+    # The made-up views have no cameras, and viewpoints of their own.
+    del record["settings"]["--cameras"], record["viewpoints"]
     (folder / "priqa-run.json").write_text(json.dumps(record | {"queries": ROWS}))
     return scores
 

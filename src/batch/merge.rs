@@ -90,10 +90,17 @@ fn read_shard(folder: &Path, record: &Record) -> Result<Option<Vec<Row>>> {
     if let Some(fault) = first_fault.filter(|_| !complete) {
         return Err(Error::at(ErrorKind::Input, &file, fault).advise(RESUME_FIRST));
     }
-    // A resumed run that was cut short leaves its own record beside the rows of the run before it.
     let shared = record.shared();
     let fits = |row: &Row| row.inputs == shared.inputs(&row.query, row.viewpoint.as_deref(), &row.files);
-    Ok((complete && rows.iter().all(|row| row.files.is_empty() || fits(row))).then_some(rows))
+    if let Some(row) = rows.iter().find(|row| complete && !row.files.is_empty() && !fits(row)) {
+        let cause = format!(
+            "the row of {} does not fit the run's record: a run with other references or cameras was cut short, or the \
+             row was edited",
+            row.query
+        );
+        return Err(Error::at(ErrorKind::Input, &file, cause).advise(RESUME_FIRST));
+    }
+    Ok(complete.then_some(rows))
 }
 
 fn read_all(record: &Record, shards: &Shards) -> Result<Vec<Row>> {

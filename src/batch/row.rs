@@ -99,7 +99,7 @@ pub struct Row {
     /// The files that only this row was made from, the query's first. A row of the first release has none.
     #[serde(default)]
     pub(crate) files: Vec<InputFile>,
-    /// In a shard's row, a digest of its maps. After the queries have changed, another shard may write over them.
+    /// In a shard's stored row, a digest of its maps. After the queries have changed, another shard may write over them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) maps: Option<String>,
 }

@@ -86,6 +86,27 @@ fn what_a_run_could_do_without_is_missed_once_rows_depend_on_it() {
 }
 
 #[test]
+fn a_photo_keeps_its_exported_mask_while_its_own_is_away() {
+    for products in ["--export set", "--export set --masks 3dgs", "-o set --masks nerfstudio"] {
+        let sandbox = scene();
+        let frame = |name, mask| {
+            let pose = [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0]];
+            serde_json::json!({"file_path": name, "mask_path": mask, "transform_matrix": pose})
+        };
+        let frames = [frame("r.png", Some("own.png")), frame("q/0.png", None)];
+        sandbox.write("t.json", serde_json::json!({"fl_x": 300, "frames": frames}).to_string());
+        let run = || sandbox.run_line(&format!("score q/0.png -r r.png --cameras t.json --fast {products}"));
+        (0..2).for_each(|_| _ = run().expect(0, &["own.png", "missing"]));
+        sandbox.copy(CLEAN, "own.png");
+        run().expect(0, &[]);
+        let before = sandbox.contents("set");
+        rename(&sandbox, "own.png", "away");
+        run().expect(3, &["own.png it would lose its mask"]);
+        assert_eq!(sandbox.contents("set"), before, "{products}");
+    }
+}
+
+#[test]
 fn inputs_that_always_fail_block_nothing() {
     let sandbox = scene();
     sandbox.copy(QUERY, "x/0.png");
@@ -147,6 +168,9 @@ fn a_merge_names_the_file_that_has_changed() {
         assert!(!sandbox.path("set/images").exists() && !sandbox.path("out/results.jsonl").exists());
         rename(&sandbox, "q", "away");
         sandbox.run_line("merge out").expect(0, &["3 images"]);
+        let rows = fs::read_to_string(sandbox.path("out/results.1-of-2.jsonl")).unwrap();
+        sandbox.write("out/results.1-of-2.jsonl", rows.replace("q/1.png", "away/1.png"));
+        sandbox.run_line("merge out").expect(3, &["away/1.png", "edited"]);
     }
 }
 
@@ -219,7 +243,10 @@ fn maps_that_another_shard_wrote_over_are_not_taken_for_a_rows_own() {
     shard(1);
     sandbox.run_line("merge out").expect(3, &["q/2.png", "written over"]);
     assert!(shard(0).stderr.contains("1 of them finished earlier") && sandbox.contents("out/heatmap") == before);
-    assert!(sandbox.run_line("merge out --format jsonl").expect(0, &[]).rows()[0].get("maps").is_none());
+    let printed = |line: &str| sandbox.run_line(&format!("{line} --format jsonl")).expect(0, &[]).rows().remove(0);
+    let whole = printed("score q -r r.png --fast");
+    assert_eq!(printed("score q -r r.png --fast -o out --resume --shard 0/2"), whole);
+    assert_eq!(printed("merge out"), whole);
 }
 
 #[test]

@@ -82,7 +82,7 @@ pub fn score_all(
                     .iter()
                     .try_for_each(|row| journal.append_final(row))?;
             }
-            told.push(row).into_iter().try_for_each(|row| {
+            told.push(Row { maps: None, ..row }).into_iter().try_for_each(|row| {
                 listener.emit(Event::Row(&row))?;
                 rows.extend(keeps_rows.then_some(row));
                 Ok(())
