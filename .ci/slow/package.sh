@@ -46,6 +46,9 @@ qemu-aarch64 -cpu cortex-a53 arm64/usr/bin/priqa "${pair[@]}" >arm-deb.jsonl
 share=$PWD/amd64/usr/share
 MANPATH=$share/man man priqa | grep 'Exit codes'
 MANPATH=$share/man man priqa-score | grep -e --resume
+MANPATH=$share/man man priqa-model-pack | grep -e --precision
+MANPATH=$share/man man priqa | grep -x ' *priqa watch cameras.toml'
+MANPATH=$share/man man priqa-watch | grep -x ' *name = "door"'
 bash -c "source '$share/bash-completion/completions/priqa' && complete -p priqa"
 zsh -n "$share/zsh/vendor-completions/_priqa"
 fish -c "source '$share/fish/vendor_completions.d/priqa.fish'; complete -C 'priqa sco'" | grep ^score
