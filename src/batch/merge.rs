@@ -86,13 +86,15 @@ fn read_shard(folder: &Path, record: &Record) -> Result<Option<Vec<Row>>> {
         return Err(Error::at(ErrorKind::Input, &file, format_args!("it holds rows of another model, {model}")));
     }
     // A shard that ran to its end holds each of its rows once, in order.
-    let complete = rows.iter().map(|row| row.index).eq((index..record.queries).step_by(count));
-    if let Some(fault) = first_fault.filter(|_| !complete) {
-        return Err(Error::at(ErrorKind::Input, &file, fault).advise(RESUME_FIRST));
+    if !rows.iter().map(|row| row.index).eq((index..record.queries).step_by(count)) {
+        return match first_fault {
+            Some(fault) => Err(Error::at(ErrorKind::Input, &file, fault).advise(RESUME_FIRST)),
+            None => Ok(None),
+        };
     }
     let shared = record.shared();
     let fits = |row: &Row| row.inputs == shared.inputs(&row.query, row.viewpoint.as_deref(), &row.files);
-    if let Some(row) = rows.iter().find(|row| complete && !row.files.is_empty() && !fits(row)) {
+    if let Some(row) = rows.iter().find(|row| !row.files.is_empty() && !fits(row)) {
         let cause = format!(
             "the row of {} does not fit the run's record: a run with other references or cameras was cut short, or the \
              row was edited",
@@ -100,7 +102,7 @@ fn read_shard(folder: &Path, record: &Record) -> Result<Option<Vec<Row>>> {
         );
         return Err(Error::at(ErrorKind::Input, &file, cause).advise(RESUME_FIRST));
     }
-    Ok(complete.then_some(rows))
+    Ok(Some(rows))
 }
 
 fn read_all(record: &Record, shards: &Shards) -> Result<Vec<Row>> {

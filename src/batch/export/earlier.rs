@@ -75,7 +75,10 @@ pub fn protect(folder: &Path, entries: &[Entry], failed: &[(PathBuf, PathBuf)]) 
 
 /// Fails if the `earlier` mask of a real photo leaves out pixels, and the photo has none now because its own is missing.
 pub fn protect_mask(earlier: &Path, is_alpha: bool, source: &ChosenView, masks: &OwnMasks) -> Result<()> {
-    let Some(missing) = masks.only_missing(&source.file, source.view).filter(|_| source.is_real) else { return Ok(()) };
+    if !source.is_real {
+        return Ok(());
+    }
+    let Some(missing) = masks.only_missing(&source.file, source.view) else { return Ok(()) };
     let leaves_out = |mask: Image| if is_alpha { mask.has_alpha() } else { mask.pixels().iter().any(|&at| at < 255) };
     if Image::open(earlier).is_ok_and(leaves_out) {
         let cause = format!("without {} it would lose its mask, so it is left as it was", missing.display());
