@@ -5,12 +5,13 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::job::Job;
 use super::row::{Row, RowStatus, rounded};
 use super::spelling::spelled;
 use super::task::Task;
 use crate::error::{Error, ErrorKind, Result};
 
-/// Encoding a picture again moves its fidelity by up to this much, and alike in every view. So no number of views makes a
+/// Encoding a picture again moves its merit by up to this much, and alike in every view. So no number of views makes a
 /// smaller difference real, and the interval is this much wider.
 const RESOLUTION: f64 = 0.01;
 /// The 97.5% quantile of Student's t for 1 to 4 degrees of freedom, where the series in [`student`] is too low.
@@ -32,12 +33,52 @@ pub struct Method {
     pub psnr: Option<f64>,
     /// See [`Row::ssim`].
     pub ssim: Option<f64>,
-    /// Its fidelity less that of the first method. The first has none.
+    /// See [`Row::merit`]. A view that cannot be judged counts as 0.
+    pub merit: f64,
+    /// The number of such views: those of another scene or pose, copies of a reference, and thumbnails.
+    pub unjudged: usize,
+    /// Its merit less that of the first method. The first has none.
     pub difference: Option<f64>,
     /// The 95% interval of that difference. If it holds 0, the two cannot be told apart.
     pub interval: Option<[f64; 2]>,
-    /// The number of views in which its fidelity is above the first method's.
+    /// The number of views in which its merit is above the first method's.
     pub wins: Option<usize>,
+    /// Its place by merit, from 1.
+    pub rank: usize,
+    /// Its merit less that of the next in rank. The last has none.
+    pub lead: Option<f64>,
+    /// The 95% interval of that lead.
+    pub lead_interval: Option<[f64; 2]>,
+}
+
+impl Method {
+    fn is_judged(&self) -> bool {
+        self.unjudged < self.views
+    }
+
+    /// Whether it is clearly worse than the `first` method.
+    pub(super) fn is_worse_than(&self, first: &Method) -> bool {
+        self.interval.is_some_and(|[_, high]| high < 0.0 || (first.is_judged() && !self.is_judged()))
+    }
+}
+
+/// One sentence that names the best of `methods`, and says whether its lead is real.
+pub fn verdict(methods: &[Method]) -> Option<String> {
+    let [best, next] = [1, 2].map(|rank| methods.iter().find(|method| method.rank == rank));
+    let (best, next) = best.zip(next)?;
+    let (name, rival, lead, [low, high]) = (&best.method, &next.method, best.lead?, best.lead_interval?);
+    let figures = format!("{lead:.3} in merit (95% interval {low:+.3} to {high:+.3})");
+    Some(if !best.is_judged() {
+        "No method is best: none has a view that can be judged.".into()
+    } else if !next.is_judged() {
+        format!("{name} is best: no other method has a view that can be judged.")
+    } else if best.views == 1 {
+        format!("{name} is ahead of {rival} by {lead:.3} in merit, but one view cannot show that the lead is real.")
+    } else if low > 0.0 {
+        format!("{name} is best, and its lead over {rival} is real: {figures}.")
+    } else {
+        format!("{name} is ahead of {rival}, but its lead is not clear: {figures}.")
+    })
 }
 
 /// The 97.5% quantile of Student's t, by the Cornish-Fisher series.
@@ -89,17 +130,34 @@ pub fn pair_up<'a>(
     Ok((paired, unpaired))
 }
 
-/// The methods, and a warning if views are left out. `rows` are those of `tasks`.
-pub fn compare(folders: &[PathBuf], tasks: &[Task], rows: &[Row]) -> Result<(Vec<Method>, Option<Error>)> {
+/// The merit of each method's row of one view, or `None` for one that cannot be judged.
+fn merits(rows: &[&Row], allow_copies: bool) -> Vec<Option<f64>> {
+    // Where every method shows a reference's own view, that is the view that was asked for.
+    let mut others = rows.iter().filter(|row| row.defect(true).is_none());
+    let allow_copies = allow_copies || (others.clone().count() > 1 && others.all(|row| row.near_copy == Some(true)));
+    rows.iter().map(|row| row.merit().filter(|_| row.defect(allow_copies).is_none())).collect()
+}
+
+/// The job's methods, and a warning if views are left out. `rows` are those of `tasks`.
+pub fn compare(job: &Job, tasks: &[Task], rows: &[Row]) -> Result<(Vec<Method>, Option<Error>)> {
     let scored = tasks.iter().filter(|task| rows[task.index].status != RowStatus::Error);
-    let (views, unpaired) = pair_up(folders.len(), scored)?;
-    let measures = |method: usize, measure: fn(&Row) -> Option<f64>| -> Option<Vec<f64>> {
-        views.iter().map(|view| measure(&rows[view[method]])).collect()
-    };
+    let (places, unpaired) = pair_up(job.queries.len(), scored)?;
+    let views = Vec::from_iter(places.iter().map(|view| Vec::from_iter(view.iter().map(|&place| &rows[place]))));
+    let merits = Vec::from_iter(views.iter().map(|view| merits(view, job.products.allow_copies)));
+    let merits_of = |method: usize| Vec::from_iter(merits.iter().map(|view| view[method].unwrap_or(0.0)));
+    let differences =
+        |own, other| Vec::from_iter(merits_of(own).iter().zip(merits_of(other)).map(|(own, other)| own - other));
+
+    let mut ranking = Vec::from_iter(0..job.queries.len());
+    ranking.sort_by(|&a, &b| mean(&merits_of(b)).total_cmp(&mean(&merits_of(a))));
     let method = |(index, folder): (usize, &PathBuf)| {
-        let average = |measure| measures(index, measure).map(|values| rounded(mean(&values), 6));
-        let [own, first] = [index, 0].map(|method| measures(method, |row| row.fidelity).filter(|_| index > 0));
-        let differences = own.zip(first).map(|(own, first)| Vec::from_iter(own.iter().zip(first).map(|(a, b)| a - b)));
+        let average = |measure: fn(&Row) -> Option<f64>| {
+            let values: Option<Vec<f64>> = views.iter().map(|view| measure(view[index])).collect();
+            values.map(|values| rounded(mean(&values), 6))
+        };
+        let rank = 1 + ranking.iter().take_while(|&&other| other != index).count();
+        let over_first = (index > 0).then(|| differences(index, 0));
+        let over_next = ranking.get(rank).map(|&next| differences(index, next));
         Method {
             method: spelled(folder),
             views: views.len(),
@@ -107,9 +165,14 @@ pub fn compare(folders: &[PathBuf], tasks: &[Task], rows: &[Row]) -> Result<(Vec
             fidelity: average(|row| row.fidelity),
             psnr: average(|row| row.psnr),
             ssim: average(|row| row.ssim),
-            difference: differences.as_deref().map(|all| rounded(mean(all), 6)),
-            interval: differences.as_deref().map(interval),
-            wins: differences.map(|all| all.iter().filter(|&&difference| difference > 0.0).count()),
+            merit: rounded(mean(&merits_of(index)), 6),
+            unjudged: merits.iter().filter(|view| view[index].is_none()).count(),
+            difference: over_first.as_deref().map(|all| rounded(mean(all), 6)),
+            interval: over_first.as_deref().map(interval),
+            wins: over_first.map(|all| all.iter().filter(|&&difference| difference > 0.0).count()),
+            rank,
+            lead: over_next.as_deref().map(|all| rounded(mean(all), 6)),
+            lead_interval: over_next.as_deref().map(interval),
         }
     };
     let warning = unpaired.first().map(|first| {
@@ -119,7 +182,7 @@ pub fn compare(folders: &[PathBuf], tasks: &[Task], rows: &[Row]) -> Result<(Vec
             format!("{count} of {all} views are left out, since a method lacks them; the first: {first}"),
         )
     });
-    Ok((folders.iter().enumerate().map(method).collect(), warning))
+    Ok((job.queries.iter().enumerate().map(method).collect(), warning))
 }
 
 #[cfg(test)]

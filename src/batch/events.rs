@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
+use super::job::Products;
 use super::row::Row;
 use super::summary::Summary;
 use crate::error::Error;
@@ -103,8 +104,8 @@ fn proceed(flow: ControlFlow<()>) -> Result<(), Halt> {
 }
 
 impl<'a> Listener<'a> {
-    pub fn new(callback: &'a mut dyn FnMut(Event) -> ControlFlow<()>, gate: Option<f64>) -> Self {
-        Listener { callback, summary: Summary::new(gate), left_out: vec![] }
+    pub fn new(callback: &'a mut dyn FnMut(Event) -> ControlFlow<()>, products: &Products) -> Self {
+        Listener { callback, summary: Summary::new(products), left_out: vec![] }
     }
 
     pub fn emit(&mut self, event: Event) -> Result<(), Halt> {

@@ -54,13 +54,13 @@ pub struct Products {
     pub report: Option<PathBuf>,
     /// A folder to write a data set to: the real views, each viewpoint's best candidate, masks and cameras.
     pub export: Option<PathBuf>,
-    /// The score from 0 to 1 that a row must reach; see [`Summary::below_gate`](super::Summary::below_gate).
+    /// The [merit](super::Row::merit) from 0 to 1 that a row must reach; see [`Summary::below_gate`](super::Summary::below_gate).
     pub fail_below: Option<f64>,
-    /// Export only the candidates that score at least this, from 0 to 1.
+    /// Export only the queries whose merit is at least this, from 0 to 1.
     pub export_above: Option<f64>,
     /// Resample the exported images to pinhole cameras.
     pub undistort: bool,
-    /// Let a near copy of a reference win its viewpoint, and be exported.
+    /// Let a near copy of a reference win, pass the gate and be exported.
     pub allow_copies: bool,
 }
 

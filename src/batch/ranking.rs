@@ -3,11 +3,27 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::row::{Row, RowStatus};
+use crate::stages::flow::picture::WORKING_SIDE;
 
 /// Candidates whose merits differ by less than this are in the right order little more often than by chance.
 const TIE: f64 = 0.02;
-/// A merit is divided by `max(pose_error, 1)^POSE_WEIGHT`, since a drift within the tolerance still blurs a trained scene.
+/// A merit is divided by `max(drift, 1)^POSE_WEIGHT`, since a drift within the tolerance still blurs a trained scene.
 const POSE_WEIGHT: f64 = 0.1;
+/// Shrinking hides faults, so a candidate that was judged below this share of a rival's size ranks behind it.
+const SMALLER: f64 = 0.75;
+
+fn longer_side(row: &Row) -> Option<f64> {
+    row.size.map(|[width, height]| width.max(height) as f64)
+}
+
+fn judged_side(row: &Row) -> Option<f64> {
+    row.judged_side.map(|side| side as f64).or(longer_side(row).map(|side| side.min(WORKING_SIDE as f64)))
+}
+
+/// The pose error, in pixels at the size at which the row was judged.
+fn drift(row: &Row) -> Option<f64> {
+    Some(row.pose_error? * judged_side(row).zip(longer_side(row)).map_or(1.0, |(judged, own)| judged / own.max(1.0)))
+}
 
 /// Sets `rank`, `best` and `tie` in the rows that have a `viewpoint`, as a run does. The order of the rows stays.
 pub fn rank(rows: &mut [Row]) {
@@ -59,26 +75,31 @@ impl Ranker {
     }
 
     fn rank(&mut self, places: Vec<usize>) {
+        let can_win = |row: &Row| row.defect(self.allow_copies).is_none();
+        let contenders = places.iter().map(|&place| &self.held[place]).filter(|row| can_win(row));
         // A pose that could not be checked must not beat those that could.
-        let usable = places.iter().map(|&place| &self.held[place]).filter(|row| row.is_usable(self.allow_copies));
-        let worst_pose = usable.filter_map(|row| row.pose_error).fold(0.0, f64::max);
-        let standing = |place: usize| {
+        let worst_drift = contenders.clone().filter_map(drift).fold(0.0, f64::max);
+        let largest = contenders.filter_map(judged_side).fold(0.0, f64::max);
+        let standing = |&place: &usize| {
             let row = &self.held[place];
-            let pose = row.pose_error.unwrap_or(worst_pose).max(1.0).powf(-POSE_WEIGHT);
-            (
-                (row.is_usable(self.allow_copies), row.status == RowStatus::Ok, row.merit().map(|merit| merit * pose)),
-                place,
-            )
+            let is_full_size = judged_side(row).is_none_or(|side| side >= SMALLER * largest);
+            let pose = drift(row).unwrap_or(worst_drift).max(1.0).powf(-POSE_WEIGHT);
+            let class = (can_win(row), row.status == RowStatus::Ok, is_full_size);
+            ((class, row.merit().map(|merit| merit * pose)), place)
         };
-        let mut standings: Vec<_> = places.iter().copied().map(standing).collect();
+        let mut standings = Vec::from_iter(places.iter().map(standing));
         // The sort is stable, so the first of equals wins.
         standings.sort_by(|(a, _), (b, _)| b.partial_cmp(a).unwrap_or(std::cmp::Ordering::Equal));
-        let merits: Vec<_> = standings.iter().filter_map(|&((usable, _, merit), _)| merit.filter(|_| usable)).collect();
-        let close = merits.iter().take_while(|&merit| merits[0] - merit < TIE).count();
+        let ((first_class, first_merit), _) = standings[0];
+        let has_winner = first_class.0;
+        let is_close = |((class, merit), _): &&((_, Option<f64>), _)| {
+            has_winner && *class == first_class && first_merit.zip(*merit).is_some_and(|(best, own)| best - own < TIE)
+        };
+        let close = standings.iter().take_while(is_close).count();
         for (rank, (_, place)) in (1..).zip(standings) {
             let row = &mut self.held[place];
             row.rank = (row.status != RowStatus::Error).then_some(rank);
-            row.best = Some(rank == 1 && row.is_usable(self.allow_copies));
+            row.best = Some(rank == 1 && has_winner);
             row.tie = Some(close > 1 && rank <= close);
         }
     }
@@ -131,6 +152,21 @@ mod tests {
         let mut rows = [(0.92, Some(4.0)), (0.91, None), (0.9, Some(0.8)), (0.89, Some(0.2))].map(row);
         rank(&mut rows);
         assert_eq!(rows.map(|row| row.rank), [3, 4, 1, 2].map(Some));
+    }
+
+    #[test]
+    fn a_candidate_that_was_judged_smaller_ranks_behind() {
+        let row = |(score, side, judged_side)| Row {
+            viewpoint: Some("a".into()),
+            status: RowStatus::Ok,
+            score: Some(score),
+            size: Some([side, side / 2]),
+            judged_side,
+            ..Row::default()
+        };
+        let mut rows = [(0.99, 400, None), (0.9, 4000, None), (0.95, 400, Some(1024))].map(row);
+        rank(&mut rows);
+        assert_eq!(rows.map(|row| row.rank), [3, 2, 1].map(Some));
     }
 
     #[test]

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::spelling::spelled;
 use crate::files::seen::Seen;
+use crate::stages::merit::merit;
 use crate::stages::regions::Region;
 
 /// Whether a row's score can be used.
@@ -31,6 +32,16 @@ impl RowStatus {
     }
 }
 
+/// Why a row cannot be judged. Such a row never wins, passes a gate or is exported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Defect {
+    Error,
+    NoOverlap,
+    WrongPose,
+    NearCopy,
+    Thumbnail,
+}
+
 /// The result of one query, as `results.jsonl` holds it. The measures are `None` in an error row.
 ///
 /// Paths are text. A byte that is not UTF-8 is written as U+FFFD and its two hexadecimal digits.
@@ -45,6 +56,10 @@ pub struct Row {
     pub reference: Option<String>,
     /// Whether the score can be used.
     pub status: RowStatus,
+    /// The upright query's width and height.
+    pub size: Option<[usize; 2]>,
+    /// The longer side at which its pixels were judged. Rivals of different sizes are brought to one.
+    pub judged_side: Option<usize>,
     /// The mean of the quality map, from 0 to 1.
     pub score: Option<f64>,
     /// See [`Assessment::uncertainty`](crate::Assessment::uncertainty).
@@ -63,13 +78,15 @@ pub struct Row {
     pub sharpness: Option<f64>,
     /// See [`Assessment::color_shift`](crate::Assessment::color_shift).
     pub color_shift: Option<f64>,
-    /// The regions that are wrong, from the lowest score up.
+    /// The regions that are wrong, from the lowest merit up.
     pub regions: Vec<ScoredBox>,
     /// The boxes of [`Settings::rois`](super::Settings::rois).
     pub rois: Vec<ScoredBox>,
-    /// Why the score may be wrong.
+    /// Why the score may be wrong, or the query cannot be judged.
     pub warning: Option<String>,
-    /// The PSNR against the [true photo](super::Settings::truth), in decibels, up to 100.
+    /// The file of its [true photo](super::Settings::truth).
+    pub truth: Option<String>,
+    /// The PSNR against that photo, in decibels, up to 100.
     pub psnr: Option<f64>,
     /// The SSIM against that photo.
     pub ssim: Option<f64>,
@@ -80,6 +97,10 @@ pub struct Row {
     /// Whether the query is nearly a copy of a reference, without a camera that explains it. Such a candidate wins only
     /// with [`Products::allow_copies`](super::Products::allow_copies).
     pub near_copy: Option<bool>,
+    /// Whether the query is too small to judge against its references. Such a candidate never wins.
+    pub thumbnail: Option<bool>,
+    /// With cameras, whether the query was taken for the middle of its camera's view, and not for all of it.
+    pub cropped: Option<bool>,
     /// The viewpoint that it is a candidate for.
     pub viewpoint: Option<String>,
     /// Its place among that viewpoint's candidates, from 1.
@@ -99,6 +120,9 @@ pub struct Row {
     /// The files that only this row was made from, the query's first. A row of the first release has none.
     #[serde(default)]
     pub(crate) files: Vec<InputFile>,
+    /// The shortest and the longest of its rivals' longer sides, if they differ. Its scores depend on them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) rival_sides: Option<[usize; 2]>,
     /// In a shard's stored row, a digest of its maps. After the queries have changed, another shard may write over them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) maps: Option<String>,
@@ -119,15 +143,26 @@ impl From<&Seen> for InputFile {
 }
 
 impl Row {
-    /// Whether it may win its viewpoint and be exported.
-    pub(super) fn is_usable(&self, allow_copies: bool) -> bool {
-        self.status == RowStatus::Ok && (allow_copies || self.near_copy != Some(true)) && self.wrong_pose != Some(true)
+    pub(super) fn defect(&self, allow_copies: bool) -> Option<Defect> {
+        let defects = [
+            (Defect::Error, self.status == RowStatus::Error),
+            (Defect::NoOverlap, self.status == RowStatus::NoOverlap),
+            (Defect::WrongPose, self.wrong_pose == Some(true)),
+            (Defect::NearCopy, self.near_copy == Some(true) && !allow_copies),
+            (Defect::Thumbnail, self.thumbnail == Some(true)),
+        ];
+        defects.into_iter().find(|(_, applies)| *applies).map(|(defect, _)| defect)
     }
 
-    /// What candidates are ranked by: `score * fidelity`, or the square of the score without a fidelity.
-    pub(super) fn merit(&self) -> Option<f64> {
+    /// Whether it can be judged, and has a merit of at least `least`.
+    pub(super) fn reaches(&self, least: f64, allow_copies: bool) -> bool {
+        self.defect(allow_copies).is_none() && self.merit().is_some_and(|merit| merit >= least)
+    }
+
+    /// The lower of its score and its fidelity. Gates, ranks and exports go by it.
+    pub fn merit(&self) -> Option<f64> {
         // A caller's own rows may hold NaN, which has no order.
-        self.score.map(|score| score * self.fidelity.unwrap_or(score.abs())).filter(|merit| !merit.is_nan())
+        self.score.map(|score| merit(score, self.fidelity)).filter(|merit| !merit.is_nan())
     }
 
     /// The row as a line of `results.jsonl`, with its line end. All control characters are escaped, for terminals.
@@ -167,6 +202,13 @@ pub struct ScoredBox {
     /// The region's fidelity, if the row has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fidelity: Option<f64>,
+}
+
+impl ScoredBox {
+    /// The lower of its score and its fidelity.
+    pub fn merit(&self) -> f64 {
+        merit(self.score, self.fidelity)
+    }
 }
 
 impl From<&Region> for ScoredBox {

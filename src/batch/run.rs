@@ -47,7 +47,7 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
     journal.into_iter().try_for_each(Journal::complete)?;
     outputs.iter().for_each(|outputs| sweep(plan, outputs));
     if job.viewpoints == Grouping::Methods {
-        let (methods, warning) = comparison::compare(&job.queries, &plan.tasks, &rows)?;
+        let (methods, warning) = comparison::compare(job, &plan.tasks, &rows)?;
         listener.summary.methods = methods;
         warning.into_iter().try_for_each(|warning| listener.warn(warning))?;
     }

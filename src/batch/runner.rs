@@ -44,7 +44,7 @@ impl Runner {
         engine: &Engine,
         mut on_event: impl FnMut(Event) -> ControlFlow<()>,
     ) -> Result<Summary> {
-        let mut listener = Listener::new(&mut on_event, plan.job.products.fail_below);
+        let mut listener = Listener::new(&mut on_event, &plan.job.products);
         let ending = run::run(plan, engine, self.thread_count()?, &mut listener);
         listener.conclude(ending)
     }
@@ -53,7 +53,7 @@ impl Runner {
     /// `results.jsonl`, and makes the products. Rows hold paths as the shards were given them, so relative ones need
     /// the same working directory.
     pub fn merge(&self, merge: &Merge, mut on_event: impl FnMut(Event) -> ControlFlow<()>) -> Result<Summary> {
-        let mut listener = Listener::new(&mut on_event, merge.products.fail_below);
+        let mut listener = Listener::new(&mut on_event, &merge.products);
         let ending = merge::run(merge, self.thread_count()?, &mut listener);
         listener.conclude(ending)
     }

@@ -12,9 +12,6 @@ use super::spelling::{path_of, spelled};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 
-/// The share of pixels that the method's authors train on.
-const DEFAULT_KEEP: f64 = 50.0;
-
 /// Everything that a row or its files depend on, apart from the engine and the contents of the input files.
 /// Results are resumed or merged only under equal settings. Start from [`Settings::default`].
 ///
@@ -64,9 +61,10 @@ pub struct Settings {
     pub npy: bool,
     /// Write a loss mask for each query. With `keep`, `keep_above`, `soft` or an export, the default is [`MaskPreset::Plain`].
     pub masks: Option<MaskPreset>,
-    /// The percentage of each image's foreground that its mask keeps, the best first; by default 50, or all with `soft`.
+    /// The percentage of each image's foreground that its mask keeps, the best first. Without it, a mask keeps
+    /// [what is good](crate::io::LossMask::good).
     pub keep: Option<f64>,
-    /// Instead of a percentage, keep the pixels whose quality is at least this, from 0 to 1.
+    /// Keep the pixels whose merit is at least this, from 0 to 1.
     pub keep_above: Option<f64>,
     /// Loss masks are weights from 0 to 255.
     pub soft: bool,
@@ -102,8 +100,7 @@ impl Settings {
     pub(super) fn with_defaults(self, exports: bool) -> Settings {
         let implied = exports || self.soft || self.keep.or(self.keep_above).is_some();
         let masks = self.masks.or(implied.then_some(MaskPreset::Plain));
-        let keep = self.keep.or((masks.is_some() && self.keep_above.is_none() && !self.soft).then_some(DEFAULT_KEEP));
-        Settings { masks, keep, ..self }
+        Settings { masks, ..self }
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use super::comparison::Method;
+use super::comparison::{self, Method};
+use super::job::Products;
 use super::row::{Row, RowStatus};
 
 /// The counts of a run. It displays as one line for a person, with the mean and the lowest score.
@@ -22,9 +23,11 @@ pub struct Summary {
     pub near_copies: usize,
     /// The rows whose pose is wrong.
     pub wrong_poses: usize,
+    /// The rows that are too small to judge.
+    pub thumbnails: usize,
     /// With [`Grouping::Methods`](super::Grouping::Methods), how each folder did, in the order of the job's queries.
     pub methods: Vec<Method>,
-    /// With [`Products::fail_below`](super::Products::fail_below), the rows that score less or have no overlap.
+    /// With [`Products::fail_below`](super::Products::fail_below), the rows that have a lower merit or cannot be judged.
     pub below_gate: usize,
     /// The rows that an earlier run had finished.
     pub reused: usize,
@@ -35,6 +38,7 @@ pub struct Summary {
     /// Whether the callback stopped the run. The counts then cover only what it was told.
     pub stopped: bool,
     gate: Option<f64>,
+    allow_copies: bool,
     sum: f64,
     worst: Option<(f64, String)>,
     least_faithful: Option<(f64, String)>,
@@ -47,8 +51,18 @@ pub fn counted(count: usize, one: &str, many: &str) -> String {
 }
 
 impl Summary {
-    pub(super) fn new(gate: Option<f64>) -> Summary {
-        Summary { gate, ..Summary::default() }
+    pub(super) fn new(products: &Products) -> Summary {
+        Summary { gate: products.fail_below, allow_copies: products.allow_copies, ..Summary::default() }
+    }
+
+    /// For a comparison: one sentence that names the best method, and says whether its lead is real.
+    pub fn verdict(&self) -> Option<String> {
+        comparison::verdict(&self.methods)
+    }
+
+    /// For a comparison: the later methods that are clearly worse than the first.
+    pub fn worse_methods(&self) -> impl Iterator<Item = &Method> {
+        self.methods.iter().filter(|method| method.is_worse_than(&self.methods[0]))
     }
 
     pub(super) fn add(&mut self, row: &Row) {
@@ -59,10 +73,11 @@ impl Summary {
             RowStatus::Error => self.errors += 1,
         }
         let score = row.score.filter(|_| row.status == RowStatus::Ok);
-        let fails = |gate: f64| row.status != RowStatus::Error && score.is_none_or(|score| score < gate);
+        let fails = |gate: f64| row.status != RowStatus::Error && !row.reaches(gate, self.allow_copies);
         self.below_gate += usize::from(self.gate.is_some_and(fails));
         self.near_copies += usize::from(row.near_copy == Some(true));
         self.wrong_poses += usize::from(row.wrong_pose == Some(true));
+        self.thumbnails += usize::from(row.thumbnail == Some(true));
         self.winners += usize::from(row.best == Some(true));
         self.viewpoints.extend(row.best.and(row.viewpoint.clone()));
         if let Some(score) = score {
@@ -84,6 +99,7 @@ impl fmt::Display for Summary {
             (self.errors, "failed", "failed"),
             (self.near_copies, "near copy of a reference", "near copies of a reference"),
             (self.wrong_poses, "with a wrong pose", "with a wrong pose"),
+            (self.thumbnails, "too small to judge", "too small to judge"),
             (self.below_gate, "did not pass the gate", "did not pass the gate"),
         ] {
             if count > 0 {

@@ -6,17 +6,10 @@ use super::findings::Findings;
 use super::search::Overlap;
 use crate::error::{Result, fail};
 use crate::pixels::map::Map;
+use crate::stages::merit::{loss_weight, merit};
 use crate::stages::partial::Partial;
 use crate::stages::pose::PoseVerdict;
 use crate::stages::regions::{Maps, QueryMap, QueryMaps, Region};
-
-/// The qualities at which a loss weight is 0 and 1. Maps of real renders span little more.
-const WEIGHT_RANGE: [f32; 2] = [0.65, 0.93];
-
-/// One measure from both: their geometric mean, which is low if either is.
-pub fn combined(quality: f32, fidelity: f32) -> f32 {
-    (quality.max(0.0) * fidelity.max(0.0)).sqrt()
-}
 
 /// Whether a query could be judged against its reference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -97,12 +90,22 @@ impl Assessment {
         self.fidelity_map.as_ref()
     }
 
-    /// The faults of both maps in one: see [`combined`]. Without a fidelity map, it is the quality map.
-    pub(crate) fn combined_map(&self) -> Cow<'_, Map> {
-        let Some(fidelity) = &self.fidelity_map else { return Cow::Borrowed(&self.map) };
-        let quality = self.map.resized(fidelity.width(), fidelity.height());
-        let cells = quality.values().iter().zip(fidelity.values());
-        Cow::Owned(Map::new(fidelity.width(), cells.map(|(&quality, &fidelity)| combined(quality, fidelity)).collect()))
+    /// The lower of the [score](Self::score) and the [fidelity](Self::fidelity). Gates, ranks and exports go by it.
+    pub fn merit(&self) -> f32 {
+        merit(self.score(), self.fidelity())
+    }
+
+    /// The lower of the two maps in each cell.
+    pub(crate) fn merit_map(&self) -> Cow<'_, Map> {
+        Maps { quality: &self.map, fidelity: self.fidelity_map() }.merit()
+    }
+
+    /// What masks and weights are cut from: the merit map, or zeros where the query as a whole cannot be judged.
+    pub(crate) fn trust_map(&self) -> Cow<'_, Map> {
+        if self.status() == Status::NoOverlap || self.wrong_pose() == Some(true) {
+            return Cow::Owned(Map::new(1, vec![0.0]));
+        }
+        self.merit_map()
     }
 
     /// Whether the query and the reference show the same scene.
@@ -148,21 +151,20 @@ impl Assessment {
         self.findings.size.into()
     }
 
-    /// A weight for each pixel of the query in a training loss: `clamp((m - 0.65) / (0.93 - 0.65), 0, 1)`, and 0 where
-    /// it was ignored. `m` is `sqrt(quality * fidelity)`, or the quality if there is no fidelity map.
+    /// A weight for each pixel of the query in a training loss: `clamp((merit - 0.6) / 0.2, 0, 1)`, where the merit is
+    /// the lower of the two maps. It is 0 where ignored, and everywhere without overlap or with a wrong pose.
     pub fn weights(&self) -> Map {
-        let ([low, high], [width, height]) = (WEIGHT_RANGE, self.findings.size);
+        let [width, height] = self.findings.size;
         let mut weights = Vec::with_capacity(width * height);
-        self.combined_map().for_each_resized_row(width, height, |_, row| {
-            weights.extend(row.iter().map(|quality| ((quality - low) / (high - low)).clamp(0.0, 1.0)));
-        });
+        self.trust_map()
+            .for_each_resized_row(width, height, |_, row| weights.extend(row.iter().copied().map(loss_weight)));
         if let Some(ignore) = &self.findings.ignore {
             ignore.clear(&mut weights, width);
         }
         Map::new(width, weights)
     }
 
-    /// Up to eight boxes around what is wrong in either map, from the lowest score up. A clean image has none.
+    /// Up to eight boxes around what is wrong in either map, from the lowest merit up. A clean image has none.
     pub fn regions(&self) -> &[Region] {
         &self.findings.regions
     }

@@ -8,13 +8,10 @@ use super::image::{Image, is_black, is_white};
 use super::png_file::write_picture;
 use crate::engine::assessment::Assessment;
 use crate::error::Result;
+use crate::stages::merit::{GOOD, loss_weight};
 
 /// Bins of the histogram in which the cut for a share is found.
 const LEVELS: usize = 1 << 14;
-/// A soft mask is 0 up to the first value of the combined map, and 255 from the second.
-const SOFT_RANGE: [f32; 2] = [0.5, 0.85];
-/// A background that is this good is kept, however good the foreground is: without it, floaters would grow there.
-const SOUND_BACKGROUND: f32 = 0.8;
 
 /// Each pixel of an image, kept or dropped. It is written in the order in which the image's file
 /// stores its pixels, whatever its EXIF orientation, since that is how trainers read both.
@@ -54,21 +51,27 @@ impl<'a> LossMask<'a> {
         LossMask { image, kept: vec![255; image.frame().width() * image.frame().height()] }
     }
 
-    /// Keeps the pixels where the quality map, clamped to [0, 1], is at least `quality`.
-    pub fn above(image: &'a Image, assessment: &Assessment, quality: f32) -> Self {
+    /// Keeps what is good, however much that is: the pixels whose merit is at least 0.7.
+    pub fn good(image: &'a Image, assessment: &Assessment) -> Self {
+        LossMask::above(image, assessment, GOOD)
+    }
+
+    /// Keeps the pixels whose merit, the lower of the two maps, is at least `merit`. Without overlap or with a wrong
+    /// pose, every pixel has a merit of 0.
+    pub fn above(image: &'a Image, assessment: &Assessment, merit: f32) -> Self {
         let mut kept = vec![];
-        assessment.map().for_each_resized_row(image.frame().width(), image.frame().height(), |_, row| {
-            kept.extend(row.iter().map(|value| if value.clamp(0.0, 1.0) >= quality { 255 } else { 0 }));
+        assessment.trust_map().for_each_resized_row(image.frame().width(), image.frame().height(), |_, row| {
+            kept.extend(row.iter().map(|value| if value.clamp(0.0, 1.0) >= merit { 255 } else { 0 }));
         });
         clear_ignored(assessment, &mut kept, image.frame().width());
         LossMask { image, kept }
     }
 
-    /// Keeps the best `share`, from 0 to 1, of the foreground: by `quality * fidelity`, or by the quality if there is no
-    /// fidelity map. A transparent, black or white background is not counted, and is kept where it reaches 0.8 or that
-    /// cut. Nor are ignored pixels counted.
+    /// Keeps the best `share`, from 0 to 1, of the foreground, by merit. A transparent, black or white background is not
+    /// counted, and is kept where it is [good](Self::good) or reaches that cut: without it, floaters would grow there.
+    /// Nor are ignored pixels counted.
     pub fn best_share(image: &'a Image, assessment: &Assessment, share: f64) -> Self {
-        let (map, width, height) = (assessment.combined_map(), image.frame().width(), image.frame().height());
+        let (map, width, height) = (assessment.merit_map(), image.frame().width(), image.frame().height());
         let (low, high) = map.values().iter().fold((f32::MAX, f32::MIN), |(low, high), &v| (low.min(v), high.max(v)));
         let scale = (LEVELS - 1) as f32 / (high - low).max(f32::EPSILON);
         let level = |value: f32| (((value - low) * scale) as u16 as usize).min(LEVELS - 1);
@@ -89,7 +92,7 @@ impl<'a> LossMask<'a> {
             for (&value, pixel) in row.iter().zip(&mut pixels[y * width..]) {
                 let tied = level(value) == cut && (wanted > 0 || share >= 1.0);
                 wanted = wanted.saturating_sub(u32::from(tied && *pixel == 1));
-                let is_sound_background = *pixel == 0 && value >= SOUND_BACKGROUND;
+                let is_sound_background = *pixel == 0 && value >= GOOD;
                 *pixel = if level(value) > cut || tied || is_sound_background { 255 } else { 0 };
             }
         });
@@ -97,13 +100,11 @@ impl<'a> LossMask<'a> {
         LossMask { image, kept: pixels }
     }
 
-    /// Gives each kept pixel a weight by the combined map, which falls smoothly from 255 where that shows no fault.
+    /// Multiplies each pixel by its [weight](Assessment::weights).
     pub(crate) fn softened(mut self, assessment: &Assessment) -> Self {
-        let (width, height) = (self.image.width(), self.image.height());
-        assessment.combined_map().for_each_resized_row(width, height, |y, row| {
-            for (kept, value) in self.kept[y * width..].iter_mut().zip(row) {
-                let share = ((value - SOFT_RANGE[0]) / (SOFT_RANGE[1] - SOFT_RANGE[0])).clamp(0.0, 1.0);
-                *kept = (f32::from(*kept) * share * share * (3.0 - 2.0 * share) + 0.5) as u8;
+        assessment.trust_map().for_each_resized_row(self.image.width(), self.image.height(), |y, row| {
+            for (kept, &merit) in self.kept[y * row.len()..].iter_mut().zip(row) {
+                *kept = (f32::from(*kept) * loss_weight(merit) + 0.5) as u8;
             }
         });
         self

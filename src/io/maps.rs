@@ -15,7 +15,7 @@ use crate::pixels::map::Map;
 use crate::runtime::onnx::Tensor;
 use crate::stages::regions::Region;
 
-/// The heat map's scale runs from this quality, and all below it, to 1.
+/// The heat map's scale runs from this merit, and all below it, to 1.
 const HOTTEST: f32 = 0.4;
 /// Its colour starts to show at the first of these, and has its full opacity from the second down.
 const FADING: [f32; 2] = [0.88, 0.72];
@@ -41,20 +41,20 @@ pub fn write_map_png(path: impl AsRef<Path>, map: &Map, width: usize, height: us
     })
 }
 
-/// The heat map's fixed scale: blue at a quality of 1, through green and yellow, to red at 0.4 and below.
-pub fn heat_color(quality: f32) -> [u8; 3] {
-    let heat = ((1.0 - quality) / (1.0 - HOTTEST)).clamp(0.0, 1.0);
+/// The heat map's fixed scale: blue at a merit of 1, through green and yellow, to red at 0.4 and below.
+pub fn heat_color(merit: f32) -> [u8; 3] {
+    let heat = ((1.0 - merit) / (1.0 - HOTTEST)).clamp(0.0, 1.0);
     // Turbo's two ends are too dark to see through.
     colorous::TURBO.eval_continuous(0.1 + 0.8 * heat as f64).as_array()
 }
 
 /// How much of [`heat_color`] covers the picture, from 0 where it is sound up to 255.
-pub(crate) fn heat_opacity(quality: f32) -> u8 {
-    (255.0 * FULL_OPACITY * ((FADING[0] - quality) / (FADING[0] - FADING[1])).clamp(0.0, 1.0)).round() as u8
+pub(crate) fn heat_opacity(merit: f32) -> u8 {
+    (255.0 * FULL_OPACITY * ((FADING[0] - merit) / (FADING[0] - FADING[1])).clamp(0.0, 1.0)).round() as u8
 }
 
 /// Writes a grey copy of the query, in [colour](heat_color) where either map shows a fault, with the regions outlined
-/// in white. The colour is that of `sqrt(quality * fidelity)`, or of the quality if there is no fidelity map.
+/// in white. The colour is that of the merit, which is the lower of the two maps.
 pub fn write_heatmap(path: impl AsRef<Path>, assessment: &Assessment, query: Frame) -> Result<()> {
     let size = [query.width(), query.height()];
     write_rows(path.as_ref(), size, ColorType::Rgb, |write| heatmap_rows(assessment, query, write))
@@ -68,14 +68,14 @@ pub fn heatmap(assessment: &Assessment, query: Frame) -> Vec<u8> {
 }
 
 fn heatmap_rows(assessment: &Assessment, query: Frame, write: &mut dyn FnMut(&[u8])) {
-    let qualities: [f32; 256] = std::array::from_fn(|byte| byte as f32 / 255.0);
-    let tints = qualities.map(|quality| Tint::new(heat_color(quality), heat_opacity(quality)));
+    let merits: [f32; 256] = std::array::from_fn(|byte| byte as f32 / 255.0);
+    let tints = merits.map(|merit| Tint::new(heat_color(merit), heat_opacity(merit)));
     let (width, height) = (query.width(), query.height());
     // The line stays visible when a large image is shown small.
     let line = (width.min(height) / 250).max(1);
     let regions = assessment.regions().iter().filter(|region| region.x + region.width <= width);
     let (mut source, mut shades, mut pixels) = (vec![[0; 4]; width], vec![0; width], vec![[0; 3]; width]);
-    assessment.combined_map().for_each_resized_row(width, height, |y, row| {
+    assessment.merit_map().for_each_resized_row(width, height, |y, row| {
         query.read_row(Level::chosen(), y, &mut source);
         to_bytes(Level::chosen(), row, &mut shades);
         blend(Level::chosen(), &mut source, &shades, &tints, &mut pixels);

@@ -594,7 +594,7 @@ PriqaCode priqa_assessment_roi(const struct PriqaAssessment *assessment,
 void priqa_assessment_free(struct PriqaAssessment *assessment);
 
 /**
- * The library's version, such as "0.1.0". The text is static. Any thread may ask.
+ * The library's version, such as "0.2.0". The text is static. Any thread may ask.
  */
 const char *priqa_version(void);
 

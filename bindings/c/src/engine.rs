@@ -46,7 +46,7 @@ unsafe impl Extensible for PriqaEngineOptions {
     const FIRST_SIZE: usize = 2 * size_of::<usize>() + 2 * size_of::<u32>();
 }
 
-/// The library's version, such as "0.1.0". The text is static. Any thread may ask.
+/// The library's version, such as "0.2.0". The text is static. Any thread may ask.
 #[no_mangle]
 pub extern "C" fn priqa_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()

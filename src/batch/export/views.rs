@@ -82,8 +82,8 @@ pub fn choose<'a>(run: &Finished<'a>) -> (Vec<ChosenView<'a>>, Vec<Error>) {
     let mut sources: Vec<_> = photos.filter_map(|file| source(path_of(file), stem(file), None)).collect();
 
     // A query that a pairs file scores against several references goes in once, with its best mask.
-    let is_good_enough = |row: &Row| run.products.export_above.is_none_or(|least| row.score >= Some(least));
-    let wins = |row: &&Row| row.is_usable(run.products.allow_copies) && row.best != Some(false) && is_good_enough(row);
+    let is_fit = |row: &Row| row.reaches(run.products.export_above.unwrap_or(0.0), run.products.allow_copies);
+    let wins = |row: &&Row| is_fit(row) && row.best != Some(false);
     let mut best = HashMap::<&str, &Row>::new();
     for row in run.rows.iter().filter(wins) {
         let known = best.entry(&row.query).or_insert(row);

@@ -55,7 +55,9 @@ pub fn write(
     image.check_room(10).map_err(|error| error.in_file(&task.query))?;
     let mask = match (settings.keep, settings.keep_above) {
         (Some(percent), _) => LossMask::best_share(image, assessment, percent / 100.0),
-        (None, quality) => LossMask::above(image, assessment, quality.unwrap_or(0.0) as f32),
+        (None, Some(merit)) => LossMask::above(image, assessment, merit as f32),
+        (None, None) if settings.soft => LossMask::above(image, assessment, 0.0),
+        (None, None) => LossMask::good(image, assessment),
     };
     let (mask, file) = (if settings.soft { mask.softened(assessment) } else { mask }, folder.join(name));
     if settings.masks.is_some_and(MaskPreset::is_alpha) { mask.write_as_alpha(&file) } else { mask.write(&file) }?;

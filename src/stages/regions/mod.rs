@@ -8,10 +8,13 @@ mod spots;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
+
 use self::edges::{Edges, MOST_REGIONS, area, intersection, union};
 pub use self::query_map::QueryMap;
 use crate::pixels::ignore::IgnoreMask;
 use crate::pixels::map::Map;
+use crate::stages::merit::merit;
 
 /// A hollow that is above both of these is more likely what the reference does not show than a fault.
 const DOUBTFUL_SCORE: f32 = 0.6;
@@ -39,6 +42,13 @@ pub struct Region {
     pub fidelity: Option<f32>,
 }
 
+impl Region {
+    /// The lower of its score and its fidelity.
+    pub fn merit(&self) -> f32 {
+        merit(self.score, self.fidelity)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Maps<'a> {
     pub quality: &'a Map,
@@ -48,6 +58,15 @@ pub struct Maps<'a> {
 impl<'a> Maps<'a> {
     pub fn of_quality(quality: &'a Map) -> Self {
         Maps { quality, fidelity: None }
+    }
+
+    /// The merit of each cell, on the finer grid.
+    pub fn merit(self) -> Cow<'a, Map> {
+        let Some(fidelity) = self.fidelity else { return Cow::Borrowed(self.quality) };
+        let quality = self.quality.resized(fidelity.width(), fidelity.height());
+        let cells = quality.values().iter().zip(fidelity.values());
+        let merits = cells.map(|(&quality, &fidelity)| merit(quality, Some(fidelity)));
+        Cow::Owned(Map::new(fidelity.width(), merits.collect()))
     }
 }
 
@@ -73,7 +92,7 @@ impl<'a> QueryMaps<'a> {
         self.quality.pool(boxes).into_iter().enumerate().map(region).collect()
     }
 
-    /// The faulty parts, from the lowest score up.
+    /// The faulty parts, from the lowest merit up.
     pub fn regions(&self) -> Vec<Region> {
         let mut boxes = hollows::faults(&self.quality);
         if let Some(fidelity) = &self.fidelity {
@@ -87,7 +106,7 @@ impl<'a> QueryMaps<'a> {
             boxes.truncate(MOST_REGIONS);
         }
         let mut regions = self.scored(&boxes);
-        regions.sort_by(|a, b| a.score.total_cmp(&b.score));
+        regions.sort_by(|a, b| a.merit().total_cmp(&b.merit()));
         regions
     }
 }

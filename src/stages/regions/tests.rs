@@ -89,7 +89,7 @@ fn boxes_of_random_maps_lie_in_the_query_in_order() {
         });
         let size = [(); 2].map(|()| 1 + (rng.usize(..65_535) >> rng.u32(0..16)));
         let found = regions(&quality, rng.bool().then_some(&fidelity), size);
-        assert!(found.is_sorted_by_key(|region| region.score) && found.len() <= MOST_REGIONS);
+        assert!(found.is_sorted_by_key(Region::merit) && found.len() <= MOST_REGIONS);
         for region in found {
             assert!(region.width.min(region.height) > 0 && (0.0..=1.0).contains(&region.score), "{region:?}");
             assert!(region.x + region.width <= size[0] && region.y + region.height <= size[1], "{region:?}");

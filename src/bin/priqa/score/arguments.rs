@@ -14,7 +14,7 @@ use crate::bin::priqa::options::{EngineOptions, ThreadOptions, file_ending, from
 Examples:
   priqa score render.png -r photo.jpg -o out
   priqa score renders/ -r photos/ --format csv > scores.csv
-  priqa score renders/ -r photos/ -o out --masks colmap --keep 50 --report report.html
+  priqa score renders/ -r photos/ -o out --masks colmap --report report.html
   priqa score --pairs pairs.csv --cameras transforms.json --export dataset
   priqa score capture/ -r capture/ --leave-one-out
   priqa score renders/ -r photos/ -o out --shard 0/8 --resume")]
@@ -54,7 +54,7 @@ pub struct ScoreArguments {
     /// Score every Nth image, starting at I, which counts from 0; `priqa merge` joins the results
     #[arg(long, value_name = "I/N", conflicts_with_all = ["export", "report"])]
     pub shard: Option<Shard>,
-    /// The cameras of the images, to check their poses and to export: a transforms.json, or a COLMAP model
+    /// The cameras of the images, to check their poses and to export: a transforms.json, a COLMAP model or 3DGS's cameras.json
     #[arg(long, value_name = "PATH")]
     pub cameras: Option<PathBuf>,
     /// Align by the queries' depth along the optical axis: a .npy, 16-bit PNG, EXR, TIFF or COLMAP file, or a folder of them named as the queries are
@@ -91,7 +91,8 @@ pub struct ScoreArguments {
 
 #[derive(Args)]
 #[command(after_help = "\
-Images pair up by their path in each folder, whatever their extension. Each method is compared with the first.
+Images pair up by their path in each folder, whatever their extension. The methods are ranked by their mean merit, and each
+is compared with the first. A view of another scene or pose, a copy of a reference and a thumbnail count as 0.
 
 Example:
   priqa compare baseline/ ours/ -r photos/ --report report.html")]
@@ -105,6 +106,15 @@ pub struct CompareArguments {
     /// The true photo, or a folder of them named as the renders are: adds psnr and ssim
     #[arg(long, value_name = "PATH")]
     truth: Option<PathBuf>,
+    /// The cameras of the renders and the photos, to check their poses: a transforms.json, a COLMAP model or 3DGS's cameras.json
+    #[arg(long, value_name = "PATH")]
+    cameras: Option<PathBuf>,
+    /// Exit with 1 if a later method is clearly worse than the first
+    #[arg(long)]
+    pub fail_if_worse: bool,
+    /// Judge a near copy of a reference as any other view, and not as a loss
+    #[arg(long)]
+    allow_copies: bool,
     /// Write one self-contained page with each view's methods side by side
     #[arg(long, value_name = "FILE.html", value_parser = file_ending(&["html", "htm"]))]
     report: Option<PathBuf>,
@@ -144,7 +154,7 @@ pub struct DeliveryOptions {
     /// The form of the rows on stdout
     #[arg(long, default_value = "text", ignore_case = true)]
     pub format: Format,
-    /// Exit with 1 if a score is below X, or a query does not overlap its reference
+    /// Exit with 1 if a score or a fidelity is below X, or a query cannot be judged
     #[arg(long, value_name = "X", value_parser = from_zero_to_one)]
     pub fail_below: Option<f64>,
     /// Write one self-contained page to browse the results
@@ -153,13 +163,13 @@ pub struct DeliveryOptions {
     /// Write a data set to train on: the real views, each viewpoint's best candidate, masks and cameras
     #[arg(long, value_name = "DIR")]
     pub export: Option<PathBuf>,
-    /// Export only the candidates that score at least X
+    /// Export only the queries whose score and fidelity are both at least X
     #[arg(long, value_name = "X", requires = "export", value_parser = from_zero_to_one)]
     export_above: Option<f64>,
     /// Resample the exported images to pinhole cameras
     #[arg(long, requires = "export")]
     undistort: bool,
-    /// Let a near copy of a reference win its viewpoint, and be exported
+    /// Let a near copy of a reference win its viewpoint, pass the gate and be exported
     #[arg(long)]
     allow_copies: bool,
     /// Show no progress and no summary
@@ -170,13 +180,13 @@ pub struct DeliveryOptions {
 #[derive(Args)]
 #[command(next_help_heading = "Masks for a trainer")]
 pub struct MaskOptions {
-    /// Write a loss mask for each query, as this trainer reads them [default with --keep, --soft or --export: plain]
-    #[arg(long, value_name = "PRESET", ignore_case = true)]
+    /// Write a loss mask for each query, as this trainer reads them [default: plain]
+    #[arg(long, value_name = "PRESET", ignore_case = true, num_args = 0..=1, default_missing_value = "plain")]
     masks: Option<Preset>,
-    /// Keep this share of each image's foreground, the best first [default: 50]
+    /// Keep this share of each image's foreground, the best first, instead of all that is good
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     keep: Option<f64>,
-    /// Keep the pixels whose quality is at least X, from 0 to 1
+    /// Keep the pixels whose quality and fidelity are both at least X, from 0 to 1 [default: 0.7]
     #[arg(long, value_name = "X", value_parser = from_zero_to_one, conflicts_with = "keep")]
     keep_above: Option<f64>,
     /// Write weights from 0 to 255, which Brush and 3DGS take as such
@@ -296,9 +306,9 @@ impl CompareArguments {
     pub fn job(&self) -> Job {
         Job {
             queries: self.folders.clone(),
-            settings: Settings { references: self.reference.clone(), truth: self.truth.clone(), ..Settings::default() },
+            settings: Settings { references: self.reference.clone(), cameras: self.cameras.clone(), truth: self.truth.clone(), ..Settings::default() },
             viewpoints: Grouping::Methods,
-            products: Products { report: self.report.clone(), ..Products::default() },
+            products: Products { report: self.report.clone(), allow_copies: self.allow_copies, ..Products::default() },
             ..Job::default()
         }
     }

@@ -12,7 +12,7 @@ use priqa::batch::{Event, Job, Plan, Runner};
 use priqa::{Engine, EngineBuilder};
 
 use self::arguments::{CompareArguments, MergeArguments, ScoreArguments};
-use self::printer::Printer;
+use self::printer::{Format, Printer};
 use self::terminal::Terminal;
 use super::console;
 use super::options::EngineOptions;
@@ -72,7 +72,18 @@ pub fn compare(arguments: &CompareArguments) -> Result<Outcome> {
     let summary = Runner::new().threads(options.threads()).run(&plan, &engine, |event| terminal.show(event))?;
     let (outcome, mut printer) = (terminal.outcome(&summary)?, Printer::new(arguments.format));
     console::unless_closed(summary.methods.iter().try_for_each(|method| printer.print(method)))?;
-    Ok(outcome)
+    match (summary.verdict(), arguments.format) {
+        (Some(verdict), Format::Text) => console::unless_closed(printer.print_sentence(&verdict))?,
+        (Some(verdict), _) if !arguments.quiet => console::note(verdict),
+        _ => {}
+    }
+    match (outcome, summary.worse_methods().next()) {
+        (Outcome::Success, Some(worse)) if arguments.fail_if_worse => {
+            console::note(format_args!("{} is clearly worse than {}", worse.method, summary.methods[0].method));
+            Ok(Outcome::GateFailed)
+        }
+        (outcome, _) => Ok(outcome),
+    }
 }
 
 pub fn merge(arguments: &MergeArguments) -> Result<Outcome> {

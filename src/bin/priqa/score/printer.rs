@@ -33,18 +33,19 @@ fn decimals(value: Option<f64>, digits: usize) -> String {
 
 impl Printable for Row {
     const CSV_COLUMNS: &str = "query,reference,status,score,overlap,model,precision,error,sharpness,color_shift,regions,\
-        rois,warning,near_copy,viewpoint,rank,best,output,mask,fidelity,uncertainty,tie,pose_error,wrong_pose,psnr,ssim,frame";
+        rois,warning,near_copy,viewpoint,rank,best,output,mask,fidelity,uncertainty,tie,pose_error,wrong_pose,psnr,ssim,frame,\
+        thumbnail,cropped,truth";
 
     fn cells(&self) -> Vec<Cell> {
         let marks =
-            [(self.best, "best"), (self.tie, "tie"), (self.wrong_pose, "wrong pose"), (self.near_copy, "near copy")];
+            [(self.best, "best"), (self.tie, "tie"), (self.wrong_pose, "wrong pose"), (self.near_copy, "near copy"), (self.thumbnail, "thumbnail")];
         let marks = marks.iter().filter(|(holds, _)| *holds == Some(true)).map(|(_, mark)| format!("  ({mark})"));
         let truth = self.psnr.map(|psnr| format!("  [psnr {psnr:.2}, ssim {}]", decimals(self.ssim, 4)));
         // One line a query, so of the regions only the worst.
         let boxes =
             self.regions.iter().take(1).map(|worst| ("worst", worst)).chain(self.rois.iter().map(|roi| ("roi", roi)));
-        let boxes = boxes.map(|(kind, ScoredBox { x, y, width, height, score, .. })| {
-            format!("  [{kind} {x},{y},{width},{height}: {score:.3}]")
+        let boxes = boxes.map(|(kind, region @ ScoredBox { x, y, width, height, .. })| {
+            format!("  [{kind} {x},{y},{width},{height}: {:.3}]", region.merit())
         });
         vec![
             ("score", decimals(self.score, 3)),
@@ -60,7 +61,7 @@ impl Printable for Row {
 }
 
 impl Printable for Method {
-    const CSV_COLUMNS: &str = "method,views,score,fidelity,difference,interval,wins,psnr,ssim";
+    const CSV_COLUMNS: &str = "method,views,score,fidelity,difference,interval,wins,psnr,ssim,merit,unjudged,rank,lead,lead_interval";
 
     fn cells(&self) -> Vec<Cell> {
         let truth = self.psnr.map(|psnr| [("psnr  ", decimals(Some(psnr), 2)), ("ssim  ", decimals(self.ssim, 4))]);
@@ -70,8 +71,11 @@ impl Printable for Method {
             Some(_) => "  (no clear difference)",
             None => "",
         };
+        let unjudged = if self.unjudged > 0 { format!("  ({} cannot be judged)", self.unjudged) } else { "".into() };
         let measures = [
+            ("rank", self.rank.to_string()),
             ("views", self.views.to_string()),
+            ("merit", decimals(Some(self.merit), 3)),
             ("score", decimals(Some(self.score), 3)),
             ("fidelity", decimals(self.fidelity, 3)),
             ("difference", self.difference.map_or("-".into(), |difference| format!("{difference:+.3}"))),
@@ -81,7 +85,7 @@ impl Printable for Method {
         measures
             .into_iter()
             .chain(truth.into_iter().flatten())
-            .chain([("method", printable(&self.method) + verdict)])
+            .chain([("method", printable(&self.method) + verdict + &unjudged)])
             .collect()
     }
 }
@@ -125,6 +129,10 @@ fn text_lines(item: &impl Printable, with_header: bool) -> String {
 impl Printer {
     pub fn new(format: Format) -> Printer {
         Printer { format, started: false }
+    }
+
+    pub fn print_sentence(&mut self, sentence: &str) -> Result<()> {
+        Ok(writeln!(io::stdout(), "\n{}", printable(sentence))?)
     }
 
     /// Prints `item` at once, after the header if it is the first.
