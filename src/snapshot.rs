@@ -179,6 +179,7 @@ impl StoredAssessment {
                 error,
                 wrong: self.wrong_pose,
                 triangulated: self.triangulated,
+                lone_error: None,
             }),
             uncertainty: self.uncertainty,
             partial: Partial { map: self.partial_map?.restore()?, mask: self.partial_mask?.restore()? },

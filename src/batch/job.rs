@@ -69,7 +69,8 @@ pub struct Products {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Grouping {
-    /// A pairs file's `viewpoint` column; else the images that share a camera; else each subfolder of up to 32 images.
+    /// A pairs file's `viewpoint` column; else the images that share a camera; else, without cameras, the images of a
+    /// small subfolder that show one view.
     #[default]
     Auto,
     /// The images of each folder.

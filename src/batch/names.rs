@@ -6,11 +6,12 @@ use std::path::{Component, Path, PathBuf};
 
 use super::preset::MaskPreset;
 use super::spelling::spelled;
+use crate::io::paths::composed;
 
 /// How the name of a mask ends where it lies beside its image.
 pub const BESIDE_SUFFIX: &str = "_mask.png";
 
-/// Hands out names that differ even where the file system ignores case.
+/// Hands out names that differ even where the file system ignores case, or how accents are spelt.
 #[derive(Default)]
 pub struct Namer {
     taken: HashSet<String>,
@@ -43,7 +44,8 @@ impl Namer {
                 self.repeats += 1;
                 suffixed(preferred[preferred.len() - 1], &format!(".{}", self.repeats))
             });
-            let keys: Vec<_> = suffixes.iter().map(|suffix| spelled(&name).to_lowercase() + suffix).collect();
+            let keys: Vec<_> =
+                suffixes.iter().map(|suffix| composed(&spelled(&name)).to_lowercase() + suffix).collect();
             if !keys.iter().any(|key| self.taken.contains(key)) {
                 self.taken.extend(keys);
                 return name;

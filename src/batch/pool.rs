@@ -108,10 +108,16 @@ mod tests {
     fn tasks_run_at_once_and_arrive_in_order() {
         let (tasks, all_three): (Vec<usize>, _) = ((0..60).collect(), Barrier::new(3));
         let mut callback = |_: Event| ControlFlow::Continue(());
-        let results = map(&mut [(); 3], &tasks, Phase::Scoring, &mut Listener::new(&mut callback, &Default::default()), |_, &task| {
-            all_three.wait();
-            Ok(task)
-        });
+        let results = map(
+            &mut [(); 3],
+            &tasks,
+            Phase::Scoring,
+            &mut Listener::new(&mut callback, &Default::default()),
+            |_, &task| {
+                all_three.wait();
+                Ok(task)
+            },
+        );
         assert_eq!(results.unwrap(), tasks);
     }
 

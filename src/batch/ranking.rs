@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::row::{Row, RowStatus};
+use crate::io::paths::composed;
 use crate::stages::flow::picture::WORKING_SIDE;
 
 /// Candidates whose merits differ by less than this are in the right order little more often than by chance.
@@ -50,13 +51,13 @@ impl Ranker {
     /// `viewpoints` has an entry for each candidate to come. Rows of other viewpoints pass unranked.
     pub fn new<'a>(viewpoints: impl Iterator<Item = &'a String>, allow_copies: bool) -> Ranker {
         let mut ranker = Ranker { allow_copies, ..Ranker::default() };
-        viewpoints.for_each(|name| ranker.open.entry(name.clone()).or_default().0 += 1);
+        viewpoints.for_each(|name| ranker.open.entry(composed(name)).or_default().0 += 1);
         ranker
     }
 
     /// Takes the next row, and returns those that are now final.
     pub fn push(&mut self, row: Row) -> Vec<Row> {
-        let (place, name) = (self.released + self.held.len(), row.viewpoint.clone());
+        let (place, name) = (self.released + self.held.len(), row.viewpoint.as_deref().map(composed));
         self.held.push_back(Row { rank: None, best: None, tie: None, ..row });
         if let Some(name) = name
             && let Some((to_come, places)) = self.open.get_mut(&name)
@@ -68,7 +69,7 @@ impl Ranker {
                 self.rank(places.iter().map(|place| place - self.released).collect());
             }
         }
-        let waits = |row: &Row| row.viewpoint.as_ref().is_some_and(|name| self.open.contains_key(name));
+        let waits = |row: &Row| row.viewpoint.as_ref().is_some_and(|name| self.open.contains_key(&composed(name)));
         let done = self.held.iter().position(waits).unwrap_or(self.held.len());
         self.released += done;
         self.held.drain(..done).collect()

@@ -61,8 +61,8 @@ pub struct Settings {
     pub npy: bool,
     /// Write a loss mask for each query. With `keep`, `keep_above`, `soft` or an export, the default is [`MaskPreset::Plain`].
     pub masks: Option<MaskPreset>,
-    /// The percentage of each image's foreground that its mask keeps, the best first. Without it, a mask keeps
-    /// [what is good](crate::io::LossMask::good).
+    /// The percentage of each image's foreground that its mask keeps, the best first; up to 1, the fraction. Without it,
+    /// a mask keeps [what is good](crate::io::LossMask::good).
     pub keep: Option<f64>,
     /// Keep the pixels whose merit is at least this, from 0 to 1.
     pub keep_above: Option<f64>,

@@ -32,6 +32,8 @@ pub struct Task {
     /// Whether it was found by searching a folder.
     pub searched: bool,
     pub viewpoint: Option<String>,
+    /// The shortest and the longest longer side among its viewpoint's candidates, if they differ.
+    pub rival_sides: Option<[usize; 2]>,
     /// What its maps are called, without an extension. No two tasks share one.
     pub output: PathBuf,
     /// Its loss mask, below the output folder.

@@ -6,14 +6,14 @@ use priqa_kernels::pixels::Pixel;
 
 use super::shortlist::summarise;
 use crate::error::Result;
-use crate::pixels::frame::Frame;
+use crate::pixels::frame::{Frame, PixelFormat};
 use crate::pixels::resize::Resizer;
 use crate::runtime::model::{Model, Precision};
 use crate::runtime::network::observer::Observer;
 use crate::runtime::network::threads::join;
 use crate::stages::align::scene::Looks;
 use crate::stages::align::{Detail, texture};
-use crate::stages::backbone::{self, Backbone};
+use crate::stages::backbone::{self, Backbone, INPUT_SIDE};
 use crate::stages::preprocess::normalised_bytes;
 
 /// An image's luma at the backbone's size, and the image's own size.
@@ -31,6 +31,10 @@ impl Thumbnail {
         let luma = |rgb: u32| ((77 * (rgb & 255) + 150 * (rgb >> 8 & 255) + 29 * (rgb >> 16 & 255) + 128) >> 8) as u8;
         let luma = pixels.iter().map(|&pixel| luma(u32::from_le_bytes(pixel))).collect();
         Thumbnail { luma, size: [frame.width(), frame.height()], colour: colour_spread(pixels) }
+    }
+
+    pub fn frame(&self) -> Frame<'_> {
+        Frame::new(&self.luma, INPUT_SIDE, INPUT_SIDE, PixelFormat::Gray).expect("it has that size")
     }
 }
 

@@ -14,15 +14,18 @@ use super::inputs::Evidence;
 use super::merge::Merged;
 use super::query::Query;
 use super::references::{Reference, unique_id};
-use super::refiner::{PixelStage, Refiner};
+use super::refiner::{PixelStage, Refiner, cpu};
 use super::reprojection::Reprojection;
 use super::search::{Overlap, search};
 use crate::error::{Result, fail};
-use crate::pixels::frame::Frame;
+use crate::pixels::frame::{Frame, PixelFormat};
 use crate::pixels::geometry::Camera;
+use crate::pixels::ignore::IgnoreMask;
+use crate::pixels::inpaint::inpainted;
 use crate::pixels::map::Map;
 use crate::pixels::resize::Resizer;
 use crate::runtime::network::observer::Observer;
+use crate::stages::align::SIDE;
 use crate::stages::appearance::Appearance;
 use crate::stages::backbone::INPUT_SIDE;
 use crate::stages::partial::Partial;
@@ -58,15 +61,27 @@ impl Pipeline {
         matches!(self, Pipeline::Model { refiner: PixelStage::Loaded(_), .. })
     }
 
-    pub fn prepare(&self, photo: Frame, camera: Option<Camera>, workspace: &mut Workspace) -> Result<Reference> {
+    pub fn prepare(
+        &self,
+        photo: Frame,
+        camera: Option<Camera>,
+        hidden: Option<&IgnoreMask>,
+        workspace: &mut Workspace,
+    ) -> Result<Reference> {
+        let painted = hidden.map(|mask| inpainted(photo, mask));
+        let photo = match &painted {
+            Some(pixels) => Frame::new(pixels, photo.width(), photo.height(), PixelFormat::Rgb)?,
+            None => photo,
+        };
         let Workspace { resizers, observer } = workspace;
         let embedding = self.embedder().map(|embedder| embedder.embed(photo, &mut resizers.backbone, observer));
         Ok(Reference {
             id: unique_id(),
             embedding: embedding.transpose()?,
             published_pixels: resizers.published_pixels(photo),
-            picture: self.has_pixel_stage().then(|| Refiner::picture(photo)),
+            picture: self.has_pixel_stage().then(|| Refiner::picture(photo).hiding(cpu(), hidden)),
             camera,
+            visible: hidden.and_then(|mask| mask.kept(SIDE, SIDE).values().try_into().ok()),
             appearance: Appearance::new(photo),
         })
     }
@@ -77,6 +92,9 @@ impl Pipeline {
         references: &[Arc<Reference>],
         workspace: &mut Workspace,
     ) -> Result<Assessment> {
+        if let Some(camera) = query.camera {
+            camera.check_fits(query.frame.width(), query.frame.height())?;
+        }
         let geometry = Reprojection::new(query, references)?;
         let Workspace { resizers, observer } = workspace;
         let run = Run { query, references, geometry, resizers, observer };
@@ -176,13 +194,14 @@ impl Run<'_> {
     }
 }
 
-/// A query that is among the references has been embedded already.
+/// A query that is among the references has been embedded already, unless it was painted over there.
 fn embedding_of<'a>(
     query: &Query,
     references: &'a [Arc<Reference>],
     embed: impl FnOnce() -> Result<Embedding>,
 ) -> Result<Cow<'a, Embedding>> {
-    let known = query.own_places.first().and_then(|&place| references[place].embedding.as_ref());
+    let known = query.own_places.first().map(|&place| &references[place]).filter(|own| own.visible.is_none());
+    let known = known.and_then(|own| own.embedding.as_ref());
     known.map_or_else(|| embed().map(Cow::Owned), |known| Ok(Cow::Borrowed(known)))
 }
 

@@ -13,12 +13,15 @@ pub struct Query<'a> {
     pub(super) depth: Option<&'a Depth>,
     pub(crate) ignore: Option<&'a IgnoreMask>,
     pub(super) own_places: &'a [usize],
+    /// The longer side at which the pixel stage sees it.
+    pub(super) judged_side: usize,
 }
 
 impl<'a> Query<'a> {
     /// A query of which only the pixels are known.
     pub fn new(frame: Frame<'a>) -> Self {
-        Query { frame, partial: None, camera: None, depth: None, ignore: None, own_places: &[] }
+        let judged_side = frame.width().max(frame.height());
+        Query { frame, partial: None, camera: None, depth: None, ignore: None, own_places: &[], judged_side }
     }
 
     /// Leaves the pixels of `mask` out of the score, the regions, the sharpness and the colour shift.
@@ -29,6 +32,11 @@ impl<'a> Query<'a> {
     /// Says that the references at these positions are the query itself, and are to be left out. Another must remain.
     pub(crate) fn leave_out(self, own_places: &'a [usize]) -> Self {
         Query { own_places, ..self }
+    }
+
+    /// Judges the pixels at this longer side, so that the fidelity compares with those of images of that size.
+    pub(crate) fn judged_at(self, judged_side: usize) -> Self {
+        Query { judged_side, ..self }
     }
 
     /// The query's camera. With references that have cameras too, its [pose is checked](crate::Assessment::wrong_pose).

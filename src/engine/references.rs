@@ -8,6 +8,7 @@ use priqa_kernels::pixels::Pixel;
 use super::embedding::{Embedding, Thumbnail};
 use crate::error::{Result, fail};
 use crate::pixels::geometry::Camera;
+use crate::stages::align::Plane;
 use crate::stages::appearance::Appearance;
 use crate::stages::flow::picture::Picture;
 
@@ -28,6 +29,8 @@ pub(super) struct Reference {
     /// The photo at the working size, if the engine has a pixel stage.
     pub picture: Option<Picture>,
     pub camera: Option<Camera>,
+    /// The share of each cell that no mask hides, if the photo has a mask.
+    pub visible: Option<Plane>,
     pub appearance: Appearance,
 }
 

@@ -74,7 +74,7 @@ impl Refiner {
             let guess = guess.map(|(geometry, surface)| geometry.field(surface, found.index, &field_of(grid)));
             Some(Pairing { reference, grid, guess })
         });
-        let picture = Refiner::picture(query.frame);
+        let picture = Picture::with_side(cpu(), query.frame, query.judged_side);
         let cues = PixelCues::new(cpu(), &picture, pairings);
         let highest = |best: [f32; CELLS], found: &Found| {
             let theirs = found.matches.best();
@@ -92,7 +92,7 @@ impl Refiner {
 /// `None` without cameras. `flows` are those to the first of `found`.
 fn check_pose(query: &Query, picture: &Picture, found: &[Found], flows: Vec<Flow>) -> Option<PoseCheck> {
     let (width, height) = (query.frame.width(), query.frame.height());
-    let camera = query.camera.filter(|camera| camera.check_fits(width, height).is_ok())?;
+    let camera = query.camera?;
     let check = |witnesses: &[Witness]| PoseCheck::new(cpu(), &camera, witnesses, width.max(height), query.ignore);
     // Matches that follow a mirrored grid prove the mirror.
     let in_mirror = |Found { reference, .. }: &Found, grid: &Places| {

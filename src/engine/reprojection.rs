@@ -32,7 +32,6 @@ impl<'a> Reprojection<'a> {
         let (Some(camera), Some(cameras)) = (&query.camera, cameras) else {
             fail!(Usage, "a query with depth needs a camera, and so does every reference")
         };
-        camera.check_fits(query.frame.width(), query.frame.height())?;
         Ok(Some(Reprojection { camera, depth, surface: Surface::new(camera, depth, SIDE)?, cameras }))
     }
 

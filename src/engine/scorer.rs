@@ -10,6 +10,7 @@ use super::references::{Reference, References, unique_id};
 use crate::error::{Result, fail};
 use crate::pixels::frame::Frame;
 use crate::pixels::geometry::Camera;
+use crate::pixels::ignore::IgnoreMask;
 use crate::runtime::network::observer::Profile;
 use crate::runtime::network::threads::Threads;
 
@@ -51,8 +52,19 @@ impl Scorer {
         self.prepare_all(photos.into_iter().map(|(photo, camera)| (photo, Some(camera))))
     }
 
+    /// Prepares a photo of which a part is `hidden`, such as a passer-by. That part is unknown: it neither confirms nor
+    /// contradicts a query.
+    pub fn prepare_masked(
+        &mut self,
+        photo: Frame,
+        camera: Option<Camera>,
+        hidden: Option<&IgnoreMask>,
+    ) -> Result<References> {
+        Ok(References { engine: self.engine.id, photos: vec![self.prepare_one(photo, camera, hidden)?.into()] })
+    }
+
     fn prepare_all<'a>(&mut self, photos: impl Iterator<Item = (Frame<'a>, Option<Camera>)>) -> Result<References> {
-        let photos = photos.map(|(photo, camera)| self.prepare_one(photo, camera).map(Arc::new));
+        let photos = photos.map(|(photo, camera)| self.prepare_one(photo, camera, None).map(Arc::new));
         let photos = photos.collect::<Result<Vec<_>>>()?;
         if photos.is_empty() {
             fail!(Usage, "there must be at least one reference");
@@ -60,16 +72,21 @@ impl Scorer {
         Ok(References { engine: self.engine.id, photos })
     }
 
-    pub(super) fn prepare_one(&mut self, photo: Frame, camera: Option<Camera>) -> Result<Reference> {
+    pub(super) fn prepare_one(
+        &mut self,
+        photo: Frame,
+        camera: Option<Camera>,
+        hidden: Option<&IgnoreMask>,
+    ) -> Result<Reference> {
         let Scorer { engine, workspace } = self;
         if let Some(camera) = camera {
             camera.check_fits(photo.width(), photo.height())?;
         }
-        engine.threads.run(|| engine.pipeline.prepare(photo, camera, workspace))
+        engine.threads.run(|| engine.pipeline.prepare(photo, camera, hidden, workspace))
     }
 
     /// Assesses a query. Low overlap is a [`Status`](crate::Status), not an error. It is an error if the references
-    /// are another engine's, or if the query has depth that lacks cameras or is not of the image's shape.
+    /// are another engine's, if the query's camera or depth is not of the image's shape, or if depth lacks cameras.
     pub fn assess<'a>(&mut self, query: impl Into<Query<'a>>, references: &References) -> Result<Assessment> {
         let (Scorer { engine, workspace }, query) = (self, query.into());
         if references.engine != engine.id {

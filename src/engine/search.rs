@@ -84,7 +84,10 @@ pub(super) fn search<'a>(
     rank(parallel::map(&chosen, threads, |&place| {
         let index = allowed[place];
         let (reference, embedding) = (&*references[index], embeddings[index]);
-        let matches = Matches::new(&query.features, &embedding.features, threads.div_ceil(chosen.len()));
+        let mut matches = Matches::new(&query.features, &embedding.features, threads.div_ceil(chosen.len()));
+        if let Some(visible) = &reference.visible {
+            matches.hide(visible);
+        }
         let mut alignment = matches.align();
         let (believed, geometry_disagrees) = match geometry {
             None => (matches.are_convincing(), false),
@@ -94,6 +97,9 @@ pub(super) fn search<'a>(
                 (mean(&alignment.mask) >= LEAST_OVERLAP, disagrees)
             }
         };
+        if let Some(visible) = &reference.visible {
+            alignment.hide(visible);
+        }
         let looks_alike = || is_one_scene(scene_cues(&matches.best(), &query.looks, &embedding.looks));
         let same_scene = if geometry.is_some() { believed } else { looks_alike() };
         Found { index, reference, embedding, matches, alignment, believed, same_scene, geometry_disagrees }

@@ -29,7 +29,7 @@ pub struct Embedded(Arc<Reference>);
 impl Embedded {
     /// Runs the scorer's backbone.
     pub fn new(scorer: &mut Scorer, image: Frame) -> Result<Embedded> {
-        let embedded = Embedded(scorer.prepare_one(image, None)?.into());
+        let embedded = Embedded(scorer.prepare_one(image, None, None)?.into());
         embedded.embedding()?;
         Ok(embedded)
     }
@@ -43,8 +43,16 @@ impl Embedded {
         let embedding = Some(Embedding::new(image, resizer.resize(image), features));
         let appearance = Appearance::new(image);
         Ok(Embedded(
-            Reference { id: unique_id(), embedding, published_pixels: None, picture: None, camera: None, appearance }
-                .into(),
+            Reference {
+                id: unique_id(),
+                embedding,
+                published_pixels: None,
+                picture: None,
+                camera: None,
+                visible: None,
+                appearance,
+            }
+            .into(),
         ))
     }
 

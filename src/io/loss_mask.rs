@@ -27,8 +27,8 @@ pub struct LossMask<'a> {
 /// 1 for each pixel that is neither transparent nor of the colour of a plain background.
 fn foreground(image: &Image) -> Vec<u8> {
     let (width, height) = (image.width(), image.height());
-    // A background is black if a quarter of the border is. White takes three quarters, since it is often sky.
-    let (on_black, on_white) = (image.border_quarters(is_black) >= 1, image.border_quarters(is_white) >= 3);
+    // White takes three quarters of the border, since it is often sky.
+    let (on_black, on_white) = (image.is_on_black(), image.border_quarters(is_white) >= 3);
     let is_background = |colour| (on_black && is_black(colour)) || (on_white && is_white(colour));
     let mut counted: Vec<u8> =
         (0..width * height).map(|at| u8::from(image.is_opaque(at) && !is_background(image.colour(at)))).collect();
@@ -67,10 +67,12 @@ impl<'a> LossMask<'a> {
         LossMask { image, kept }
     }
 
-    /// Keeps the best `share`, from 0 to 1, of the foreground, by merit. A transparent, black or white background is not
+    /// Keeps the best `share` of the foreground, by merit: a percentage, or up to 1, a fraction.
+    /// A transparent, black or white background is not
     /// counted, and is kept where it is [good](Self::good) or reaches that cut: without it, floaters would grow there.
     /// Nor are ignored pixels counted.
     pub fn best_share(image: &'a Image, assessment: &Assessment, share: f64) -> Self {
+        let share = if share > 1.0 { share / 100.0 } else { share };
         let (map, width, height) = (assessment.merit_map(), image.frame().width(), image.frame().height());
         let (low, high) = map.values().iter().fold((f32::MAX, f32::MIN), |(low, high), &v| (low.min(v), high.max(v)));
         let scale = (LEVELS - 1) as f32 / (high - low).max(f32::EPSILON);

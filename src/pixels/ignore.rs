@@ -51,10 +51,19 @@ impl IgnoreMask {
                 }
             }
         }
+        IgnoreMask::unless_empty(kept)
+    }
+
+    fn unless_empty(kept: Vec<f32>) -> Result<IgnoreMask> {
         if kept.iter().all(|&share| share == 0.0) {
             fail!(Input, "the mask leaves out every pixel; paint what is to be ignored white, and the rest black");
         }
         Ok(IgnoreMask { kept: kept.into() })
+    }
+
+    /// Leaves out what `other` does too.
+    pub(crate) fn with(&self, other: &IgnoreMask) -> Result<IgnoreMask> {
+        IgnoreMask::unless_empty(self.kept.iter().zip(other.shares()).map(|(own, other)| own.min(*other)).collect())
     }
 
     /// All that the mask holds.

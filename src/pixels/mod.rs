@@ -4,6 +4,7 @@ pub mod color;
 pub mod frame;
 pub mod geometry;
 pub mod ignore;
+pub mod inpaint;
 pub mod map;
 pub mod resize;
 pub mod warp;

@@ -5,6 +5,7 @@ pub mod appearance;
 pub mod backbone;
 pub mod completion;
 pub mod flow;
+pub mod likeness;
 pub mod merit;
 pub mod partial;
 pub mod pixel_cues;

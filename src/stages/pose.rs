@@ -55,6 +55,8 @@ pub struct PoseVerdict {
     pub wrong: bool,
     /// Whether two references fixed the depth, so that no direction of drift stays hidden.
     pub triangulated: bool,
+    /// The error against the first reference alone, which no other's bad pose can raise.
+    pub lone_error: Option<f32>,
 }
 
 pub struct PoseCheck {
@@ -167,7 +169,10 @@ impl PoseCheck {
             verdict(&pairs).or_else(|| verdict(&singles))
         };
         let known = Vec::from_iter((0..nodes.count()).map(|node| if wrong { Some(true) } else { is_misplaced(node) }));
-        let verdict = PoseVerdict { error: error * longer_side as f32, wrong, triangulated: !pairs.is_empty() };
+        let lone_error =
+            singles.iter().find(|single| single.references == [0]).map(|single| single.error * longer_side as f32);
+        let verdict =
+            PoseVerdict { error: error * longer_side as f32, wrong, triangulated: !pairs.is_empty(), lone_error };
         Some(PoseCheck { verdict, misplaced: spread(cpu, nodes, &known) })
     }
 

@@ -84,6 +84,11 @@ impl PriqaImage {
         })
     }
 
+    /// What a file's alpha hides.
+    pub(crate) fn hidden(&self) -> Option<IgnoreMask> {
+        if let Pixels::Decoded(image) = &self.0 { image.hidden() } else { None }
+    }
+
     /// The EXIF orientation by which the pixels were turned.
     pub(crate) fn orientation(&self) -> u8 {
         match &self.0 {

@@ -62,10 +62,8 @@ pub extern "C" fn priqa_prepare(
 ) -> PriqaCode {
     create(out, || {
         let (scorer, photo) = (&mut required(scorer, "scorer")?.0, required(photo, "photo")?);
-        Ok(PriqaReferences(match camera {
-            Some(camera) => scorer.prepare_with_cameras([(photo.frame()?, camera.of_image(photo))])?,
-            None => scorer.prepare([photo.frame()?])?,
-        }))
+        let camera = camera.map(|camera| camera.of_image(photo));
+        Ok(PriqaReferences(scorer.prepare_masked(photo.frame()?, camera, photo.hidden().as_ref())?))
     })
 }
 

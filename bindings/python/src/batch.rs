@@ -137,6 +137,11 @@ pub fn merge(
     listen(listener, None, |runner, on_event| Ok(runner.merge(&merge, on_event)?))
 }
 
+#[pyfunction]
+pub fn photos_in(py: Python, folder: PathBuf) -> PyResult<Vec<std::ffi::OsString>> {
+    detached(py, || Ok(batch::photos_in(&folder)?.into_iter().map(Into::into).collect()))
+}
+
 /// Ranks rows. Fields that a row lacks count as unset.
 #[pyfunction]
 pub fn rank(rows: Vec<String>) -> Result<Vec<Standing>, Failure> {

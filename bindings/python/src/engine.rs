@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
+use priqa::io::Image;
 use priqa::{Checkpoint, Precision, Query, Scorer};
 use pyo3::prelude::*;
 
@@ -113,12 +114,22 @@ impl Engine {
         self.engine.precision().map(Precision::name)
     }
 
-    fn prepare(&self, py: Python, photo: &Picture, camera: Option<&Camera>) -> PyResult<References> {
-        let (camera, photo) = (camera.map(|camera| photo.orient(camera.0)), photo.borrow(py)?);
-        let frame = photo.frame()?;
-        let prepared = self.with_scorer(py, |scorer| match camera {
-            Some(camera) => scorer.prepare_with_cameras([(frame, camera)]),
-            None => scorer.prepare([frame]),
+    /// `file` is the photo's, beside which its masks may lie.
+    fn prepare(
+        &self,
+        py: Python,
+        photo: &Picture,
+        camera: Option<&Camera>,
+        file: Option<PathBuf>,
+    ) -> PyResult<References> {
+        let (camera, pixels) = (camera.map(|camera| photo.orient(camera.0)), photo.borrow(py)?);
+        let (frame, decoded) = (pixels.frame()?, photo.decoded());
+        let prepared = self.with_scorer(py, |scorer| {
+            let hidden = match (decoded, file) {
+                (Some(image), Some(file)) => priqa::batch::hidden_in(image, &file)?,
+                (image, _) => image.and_then(Image::hidden),
+            };
+            scorer.prepare_masked(frame, camera, hidden.as_ref())
         });
         prepared.map(References)
     }

@@ -17,7 +17,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::batch::{RowScorer, merge, rank, run_job};
+    use crate::batch::{RowScorer, merge, photos_in, rank, run_job};
     #[pymodule_export]
     use crate::calls::{after_fork, before_fork};
     #[pymodule_export]

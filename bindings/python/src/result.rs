@@ -82,6 +82,11 @@ impl Assessment {
     }
 
     #[getter]
+    fn merit(&self) -> f32 {
+        self.0.merit()
+    }
+
+    #[getter]
     fn uncertainty(&self) -> Option<f32> {
         self.0.uncertainty()
     }
@@ -177,9 +182,12 @@ impl Assessment {
         &self,
         py: Python<'py>,
         query: Option<&Picture>,
-        quality: f32,
+        merit: Option<f32>,
     ) -> PyResult<Bound<'py, PyArray2<bool>>> {
-        self.loss_mask(py, query, |image| LossMask::above(image, &self.0, quality))
+        self.loss_mask(py, query, |image| match merit {
+            Some(merit) => LossMask::above(image, &self.0, merit),
+            None => LossMask::good(image, &self.0),
+        })
     }
 
     fn heatmap<'py>(&self, py: Python<'py>, query: Option<&Picture>) -> PyResult<Bound<'py, PyArray3<u8>>> {

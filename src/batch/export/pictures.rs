@@ -48,7 +48,12 @@ impl<'a> Picture<'a> {
         // Resizing a mask goes through four floats a pixel.
         image.check_room(20).map_err(|error| error.in_file(&source.file))?;
         let (width, height) = image.stored_size();
-        let stored = source.view.map(|view| view.camera(width, height)).transpose();
+        let stored = source.view.map(|view| {
+            view.cropped_camera(width, height)
+                .filter(|_| source.is_cropped)
+                .map_or_else(|| view.camera(width, height), Ok)
+        });
+        let stored = stored.transpose();
         let describes_upright = stored.is_err();
         let upright = |_| source.view.map(|view| view.camera(image.width(), image.height())).transpose();
         let camera = stored.or_else(upright).map_err(|error| error.within(&source.file))?;

@@ -22,6 +22,8 @@ pub struct ChosenView<'a> {
     /// A candidate's loss mask, if its preset has any.
     pub mask: Option<PathBuf>,
     pub view: Option<&'a View>,
+    /// Whether it is the middle of that view.
+    pub is_cropped: bool,
     /// What `file` held when it was scored, where that is known.
     digest: Option<&'a str>,
 }
@@ -65,25 +67,33 @@ pub fn choose<'a>(run: &Finished<'a>) -> (Vec<ChosenView<'a>>, Vec<Error>) {
         let mask = row.and_then(|row| Some(run.folder_of(row).join(path_of(row.mask.as_ref()?))));
         let viewpoint = row.and_then(|row| row.viewpoint.as_deref());
         let view = run.cameras.map(|cameras| view_of(cameras, &file, viewpoint)).transpose();
+        let is_cropped = row.is_some_and(|row| row.cropped == Some(true));
         let digest = digests.get(&spelled(&file)).copied();
-        view.map(|view| ChosenView { file, name, is_real: row.is_none(), mask, view, digest })
+        view.map(|view| ChosenView { file, name, is_real: row.is_none(), mask, view, is_cropped, digest })
             .map_err(|fault| faults.push(fault))
             .ok()
     };
     let mut seen = HashSet::new();
     let mut is_new = |file: &str| seen.insert(path_of(file).canonicalize().unwrap_or(path_of(file)));
 
+    let is_fit = |row: &Row| row.reaches(run.products.export_above.unwrap_or(0.0), run.products.allow_copies);
+    // In a capture that is judged against itself, each photo's own row decides.
+    let judged = run.rows.iter().filter(|_| run.record.settings.get("leave_one_out").is_some());
+    let judged: HashMap<_, _> = judged.filter_map(|row| Some((row.files.first()?.digest.as_deref()?, row))).collect();
+    let own_row = |file: &String| judged.get(digests.get(file)?).copied();
+
     // An error row has said already that its reference is missing.
     let is_wanted =
         |row: &&Row| row.status != RowStatus::Error || row.reference.iter().any(|file| path_of(file).is_file());
     let paired = run.rows.iter().filter(is_wanted).filter_map(|row| row.reference.as_ref());
-    let photos = run.record.references.iter().chain(paired).filter(|file| is_new(file));
+    let photos = Vec::from_iter(run.record.references.iter().chain(paired).filter(|file| is_new(file)));
+    let rows_of_photos: HashSet<_> = photos.iter().filter_map(|file| Some(own_row(file)?.index)).collect();
+    let photos = photos.into_iter().filter(|file| own_row(file).is_none_or(is_fit));
     let stem = |file: &str| Path::new(file).file_stem().unwrap_or_default().into();
     let mut sources: Vec<_> = photos.filter_map(|file| source(path_of(file), stem(file), None)).collect();
 
     // A query that a pairs file scores against several references goes in once, with its best mask.
-    let is_fit = |row: &Row| row.reaches(run.products.export_above.unwrap_or(0.0), run.products.allow_copies);
-    let wins = |row: &&Row| is_fit(row) && row.best != Some(false);
+    let wins = |row: &&Row| is_fit(row) && row.best != Some(false) && !rows_of_photos.contains(&row.index);
     let mut best = HashMap::<&str, &Row>::new();
     for row in run.rows.iter().filter(wins) {
         let known = best.entry(&row.query).or_insert(row);

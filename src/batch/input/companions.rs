@@ -7,7 +7,7 @@ use super::folders;
 use crate::batch::spelling::path_of;
 use crate::batch::task::Task;
 use crate::error::{Error, ErrorKind, OrKind, Result};
-use crate::io::paths::bare;
+use crate::io::paths::{bare, composed_path};
 
 /// What tools add to the name of an image, or of a file that goes with it, to tell its role.
 const ROLES: [&str; 8] = ["depth", "mask", "frame", "rgb", "color", "image", "geometric", "photometric"];
@@ -56,10 +56,10 @@ impl Companions {
         let [mut by_name, mut by_core] = [Index::new(), Index::new()];
         let found = folders::some_files(path, extensions, &[])?;
         for file in found.files {
-            let name = file.strip_prefix(path).unwrap_or(&file).with_extension("");
+            let name = composed_path(&file.strip_prefix(path).unwrap_or(&file).with_extension(""));
             // COLMAP writes both, and the geometric one is filtered.
             let is_second_best = name.extension().is_some_and(|kind| kind == "photometric")
-                && path.join(&name).with_extension("geometric.bin").exists();
+                && file.with_extension("").with_extension("geometric.bin").exists();
             if !is_second_best {
                 by_core.entry(core(&name)).or_default().push(file.clone());
             }
@@ -75,10 +75,10 @@ impl Companions {
 
     /// The files for the first of `names` that has any. A name is an image's path, and one that is shared but for its
     /// extension beats one that has only its core in common.
-    fn named(&self, mut names: impl Iterator<Item = PathBuf>) -> Option<&[PathBuf]> {
+    fn named(&self, names: impl Iterator<Item = PathBuf>) -> Option<&[PathBuf]> {
         let [by_name, by_core] = self.indices.as_ref()?;
         let files = |name: PathBuf| by_name.get(&bare(&name)).or(by_name.get(&name)).or(by_core.get(&core(&name)));
-        names.find_map(files).map(Vec::as_slice)
+        names.map(|name| composed_path(&name)).find_map(files).map(Vec::as_slice)
     }
 
     /// For a file that belongs to a view, such as its depth: a candidate with none of its own takes its viewpoint's.
@@ -108,7 +108,9 @@ impl Companions {
         let absolute = std::path::absolute(&task.query).unwrap_or_default();
         let lengthened = endings(&absolute, parts + 1);
         // The output name comes first, since it tells a.jpg from a.png.
-        let own = [&task.output, &task.relative.with_extension("")].into_iter().find_map(|name| by_name.get(name));
+        let own = [&task.output, &task.relative.with_extension("")]
+            .into_iter()
+            .find_map(|name| by_name.get(&composed_path(name)));
         let cause = match own.map(Vec::as_slice).or_else(|| self.named(lengthened.chain(shortened))) {
             Some([file]) => return Ok(file),
             Some([first, second, ..]) => format!("both {} and {} could go with it", first.display(), second.display()),
@@ -137,6 +139,7 @@ mod tests {
             ("a.jpg.png", &["a.jpg"]),
             ("a.jpg", &["a.png", "a_mask.png"]),
             ("a.jpg", &["a_mask.png"]),
+            ("caf\u{e9}.jpg", &["cafe\u{301}.png"]),
             ("frame_07.jpg", &["depth_07.png", "depth_08.png"]),
             ("frame_07.jpg", &["frame_07_mask.png", "frame_08_mask.png"]),
             ("frame_07.png", &["frame_07.jpg.geometric.bin"]),

@@ -1,15 +1,14 @@
-//! Finds each image's camera and each query's depth.
+//! Finds and reads each query's depth.
 
 use std::path::Path;
 
 use super::companions::Companions;
-use super::viewpoints::view_of;
 use crate::batch::settings::Settings;
 use crate::batch::task::Task;
 use crate::engine::assessment::Assessment;
 use crate::error::{Error, ErrorKind, Result};
-use crate::io::{Cameras, Image, View, read_scaled_depth};
-use crate::pixels::geometry::{Camera, Depth};
+use crate::io::{Image, View, read_scaled_depth};
+use crate::pixels::geometry::{Depth, same_shape};
 
 const EXTENSIONS: [&str; 7] = ["npy", "png", "exr", "tif", "tiff", "pgm", "bin"];
 /// Depth is taken for millimetres among cameras in metres if its median is above the first, and is the second times the
@@ -42,22 +41,16 @@ impl Depths {
         self.files.of_view(task).or_else(|error| view.and_then(|view| view.depth.as_deref()).ok_or(error))
     }
 
-    pub fn read<'a>(&self, depth_file: &'a Path, view: Option<&View>, camera: &Camera) -> Result<QueryDepth<'a>> {
+    pub fn read<'a>(&self, depth_file: &'a Path, view: Option<&View>, image: &Image) -> Result<QueryDepth<'a>> {
         let depth = read_scaled_depth(depth_file, self.scale, view.and_then(|view| view.integer_depth_scale))?;
-        if camera.resized(depth.width(), depth.height()).is_err() {
-            let ([width, height], size) = ([camera.width(), camera.height()], (depth.width(), depth.height()));
-            let cause = format!("it is {}x{}, which is not its image's {width}x{height} resized", size.0, size.1);
+        let (stored, size): ([usize; 2], _) = (image.stored_size().into(), [depth.width(), depth.height()]);
+        if !same_shape(stored, size) && !same_shape([image.width(), image.height()], size) {
+            let cause =
+                format!("it is {}x{}, which is not its image's {}x{} resized", size[0], size[1], stored[0], stored[1]);
             return Err(Error::at(ErrorKind::Input, depth_file, cause));
         }
         Ok(QueryDepth { depth, depth_file })
     }
-}
-
-/// Cameras describe the stored pixels, unless only the upright image has their shape.
-pub fn camera_of(cameras: &Cameras, file: &Path, viewpoint: Option<&str>, image: &Image) -> Result<Camera> {
-    let (view, (width, height)) = (view_of(cameras, file, viewpoint)?, image.stored_size());
-    let stored = view.camera(width, height).map(|camera| camera.with_exif_orientation(image.orientation()));
-    stored.or_else(|_| view.camera(image.width(), image.height())).map_err(|error| error.within(file))
 }
 
 impl QueryDepth<'_> {

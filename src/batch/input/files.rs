@@ -1,5 +1,6 @@
 //! The files that go with the queries.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -27,15 +28,20 @@ pub struct TaskFiles {
     pub truth: Option<Result<PathBuf>>,
     /// The downscaled copies, whose sizes its smaller masks take.
     copies: Vec<PathBuf>,
+    /// Those of its own reference.
+    pub reference_masks: Vec<MaskFile>,
 }
 
 impl TaskFiles {
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         // Every field is named, so that a new one cannot be forgotten. The first release's digest needs this order.
-        let TaskFiles { query, reference, partials, masks, depth, truth, copies } = self;
+        let TaskFiles { query, reference, partials, masks, depth, truth, copies, reference_masks } = self;
         let masks = masks.iter().flatten().map(|mask| &mask.path);
         let first = [query].into_iter().chain(reference).chain(partials.iter().flatten()).chain(masks);
-        first.chain(depth.iter().chain(truth).flatten()).chain(copies)
+        first
+            .chain(depth.iter().chain(truth).flatten())
+            .chain(copies)
+            .chain(reference_masks.iter().map(|mask| &mask.path))
     }
 
     /// What each holds now. `task` is the one that they were found for.
@@ -81,7 +87,12 @@ impl InputFiles {
         };
         let cameras = settings.cameras.as_ref().map(Cameras::open).transpose()?;
         let images = references.iter().chain(tasks.iter().flat_map(|task| task.reference.iter().chain([&task.query])));
-        let cameras = cameras.map(|cameras| cameras.with_model_of(images));
+        let photos =
+            BTreeSet::from_iter(references.iter().chain(tasks.iter().filter_map(|task| task.reference.as_ref())));
+        let cameras = cameras.map(|cameras| cameras.with_model_of(images).with_photos(photos.iter()));
+        if let Some(cameras) = &cameras {
+            warnings.extend(check_photos(cameras, &photos)?);
+        }
         warnings.extend(cameras.as_ref().and_then(spoilt_views));
         warnings.extend(cameras.as_ref().and_then(Cameras::unmet_key));
         let mut own_masks = OwnMasks::new(settings.ignore.as_deref(), settings.valid.as_deref(), cameras.as_ref())?;
@@ -97,6 +108,11 @@ impl InputFiles {
         view_of(self.cameras.as_ref()?, &task.query, task.viewpoint.as_deref()).ok()
     }
 
+    /// The masks of a real photo.
+    pub fn masks_of(&self, photo: &Path) -> Vec<MaskFile> {
+        self.own_masks.of_photo(photo, self.cameras.as_ref().and_then(|cameras| cameras.find(photo).ok()))
+    }
+
     pub fn of(&self, task: &Task) -> TaskFiles {
         let view = self.view_of(task);
         let copies = task.mask.iter().flat_map(|mask| downscaled::copies(&task.query, Path::new(""), mask));
@@ -108,6 +124,7 @@ impl InputFiles {
             depth: self.depths.as_ref().map(|depths| depths.file_of(task, view).map(Into::into)),
             truth: self.truths.as_ref().map(|truths| truths.of_view(task).map(Into::into)),
             copies: copies.map(|(copy, _)| copy).collect(),
+            reference_masks: task.reference.iter().flat_map(|photo| self.masks_of(photo)).collect(),
         }
     }
 
@@ -118,10 +135,20 @@ impl InputFiles {
 
     pub fn all_files(&self, tasks: &[Task]) -> impl Iterator<Item = PathBuf> {
         let videos = tasks.iter().filter_map(|task| Some(task.frame.as_ref()?.video.path.clone()));
-        let view = |photo: &Path| self.cameras.as_ref()?.find(photo).ok();
-        let masks = self.references.iter().flat_map(move |photo| self.own_masks.of_photo(photo, view(photo)));
+        let masks = self.references.iter().flat_map(|photo| self.masks_of(photo));
         let own = tasks.iter().flat_map(|task| Vec::from_iter(self.of(task).paths().cloned()));
         self.shared().cloned().chain(own).chain(videos).chain(masks.map(|mask| mask.path))
+    }
+}
+
+/// Fails if none of `photos` has a camera, since no pose could be checked. Where only some lack one, it gives a warning.
+fn check_photos(cameras: &Cameras, photos: &BTreeSet<&PathBuf>) -> Result<Option<Error>> {
+    let mut faults = photos.iter().filter_map(|photo| cameras.find(photo).err());
+    let Some(first) = faults.next() else { return Ok(None) };
+    match 1 + faults.count() {
+        count if count == photos.len() => Err(first.advise("no reference has one, so no pose could be checked")),
+        1 => Ok(Some(first.advise("no pose is checked against it"))),
+        count => Ok(Some(first.advise(format_args!("no pose is checked against it, nor against {} more", count - 1)))),
     }
 }
 

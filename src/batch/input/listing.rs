@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::own_masks::drop_masks;
 use super::{folders, frames, pairs};
 use crate::batch::job::Job;
 use crate::batch::names::{Namer, confined};
@@ -12,7 +13,7 @@ use crate::error::{Error, ErrorKind, OrKind, Result};
 pub fn list(job: &Job, own: &[PathBuf]) -> Result<(Vec<Task>, Vec<PathBuf>)> {
     let (listed, skipped) = match &job.pairs {
         Some(file) => (from_pairs(file)?, vec![]),
-        None => from_paths(&job.queries, own)?,
+        None => from_paths(job, own)?,
     };
     let mut tasks: Vec<_> = listed.into_iter().flat_map(|task| frames::expanded(task, job.viewpoints)).collect();
     let (mut maps, mut masks) = (Namer::default(), Namer::default());
@@ -25,16 +26,19 @@ pub fn list(job: &Job, own: &[PathBuf]) -> Result<(Vec<Task>, Vec<PathBuf>)> {
     Ok((tasks, skipped))
 }
 
-fn from_paths(paths: &[PathBuf], own: &[PathBuf]) -> Result<(Vec<Task>, Vec<PathBuf>)> {
+fn from_paths(job: &Job, own: &[PathBuf]) -> Result<(Vec<Task>, Vec<PathBuf>)> {
     let (mut tasks, mut skipped, mut first_error) = (vec![], vec![], None);
-    for (source, path) in paths.iter().enumerate() {
+    for (source, path) in job.queries.iter().enumerate() {
         let alone = Task { source, ..Task::of_file(path) };
         if !path.is_dir() {
             tasks.push(alone);
             continue;
         }
         match folders::some_images(path, own) {
-            Ok(found) => {
+            Ok(mut found) => {
+                if job.settings.leave_one_out {
+                    drop_masks(&mut found.files);
+                }
                 skipped.extend(found.skipped);
                 tasks.extend(found.files.into_iter().map(|query| {
                     let relative = query.strip_prefix(path).unwrap_or(&query).into();

@@ -8,4 +8,5 @@ pub mod frames;
 pub mod listing;
 pub mod own_masks;
 mod pairs;
+pub mod photos;
 pub mod viewpoints;

@@ -1,6 +1,8 @@
 //! Makes the row of a query.
 
-mod near_copy;
+mod defects;
+pub mod photo;
+mod reading;
 pub mod references;
 pub mod row_scorer;
 mod sources;

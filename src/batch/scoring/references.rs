@@ -3,46 +3,24 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::near_copy::Edges;
+use super::photo::{Backdrop, Photo};
 use crate::batch::row::InputFile;
 use crate::batch::task::Task;
 use crate::engine::references::References;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::seen::Seen;
-use crate::io::{Cameras, Image};
-use crate::pixels::geometry::Camera;
+use crate::io::Cameras;
 
 /// How many references of single queries stay prepared, at about 2 MB each.
 const CACHED: usize = 32;
-
-/// One prepared reference, and what a run knows about it.
-pub struct Photo {
-    pub prepared: References,
-    pub file: Arc<Seen>,
-    pub checksum: Checksum,
-    pub edges: Edges,
-    pub camera: Option<Camera>,
-    pub has_alpha: bool,
-    pub is_on_white: bool,
-}
 
 /// The references of one query.
 pub struct Photos {
     pub references: References,
     pub each: Vec<Arc<Photo>>,
-    /// The same with white under those that have alpha, made when a query first needs it.
+    /// The same over the other backdrops, each made when a query first needs it.
     over_white: Prepared,
-}
-
-/// Equal only for images with the same pixels.
-#[derive(PartialEq)]
-pub struct Checksum([usize; 2], u32, u32);
-
-impl Checksum {
-    pub fn of(image: &Image) -> Checksum {
-        let (frame, pixels) = (image.frame(), image.pixels());
-        Checksum([frame.width(), frame.height()], crc32fast::hash(pixels), simd_adler32::adler32(&pixels))
-    }
+    over_unknown: Prepared,
 }
 
 impl Photos {
@@ -50,7 +28,7 @@ impl Photos {
     fn new(each: Vec<Arc<Photo>>) -> Result<Arc<Photos>> {
         let mut references = each[0].prepared.clone();
         each[1..].iter().try_for_each(|photo| references.append(&photo.prepared))?;
-        Ok(Arc::new(Photos { references, each, over_white: Prepared::default() }))
+        Ok(Arc::new(Photos { references, each, over_white: Prepared::default(), over_unknown: Prepared::default() }))
     }
 
     /// Whether most of the opaque ones have a white border.
@@ -59,14 +37,23 @@ impl Photos {
         2 * opaque.clone().filter(|photo| photo.is_on_white).count() > opaque.count()
     }
 
-    /// `prepare` lays a file over white.
-    pub fn over_white(&self, mut prepare: impl FnMut(Arc<Seen>) -> Result<Photo>) -> Result<Arc<Photos>> {
-        let again = |photo: &Arc<Photo>| match photo.has_alpha.then(|| Seen::image(&photo.file.path)) {
+    /// These, which are over black, over `backdrop`. `prepare` lays a file over that.
+    pub fn over(
+        self: Arc<Self>,
+        backdrop: Backdrop,
+        mut prepare: impl FnMut(Arc<Seen>) -> Result<Photo>,
+    ) -> Result<Arc<Photos>> {
+        let variant = match backdrop {
+            Backdrop::Black => return Ok(self),
+            Backdrop::White => &self.over_white,
+            Backdrop::Unknown => &self.over_unknown,
+        };
+        let again = |photo: &Arc<Photo>| match photo.shows_backdrop.then(|| Seen::image(&photo.file.path)) {
             Some(now) if now.digest().is_some() && now.digest() != photo.file.digest() => Err(now.changed()),
             Some(now) => prepare(now.into()).map(Arc::new),
             None => Ok(photo.clone()),
         };
-        self.over_white.get_or_make(|| Photos::new(self.each.iter().map(again).collect::<Result<_>>()?))
+        variant.get_or_make(|| Photos::new(self.each.iter().map(again).collect::<Result<_>>()?))
     }
 }
 
@@ -85,7 +72,7 @@ impl Prepared {
 pub struct ReferenceCache {
     shared: Option<Arc<Photos>>,
     /// The most recently used last.
-    recent: Mutex<VecDeque<(InputFile, Arc<Prepared>)>>,
+    recent: Mutex<VecDeque<(Vec<InputFile>, Arc<Prepared>)>>,
 }
 
 impl ReferenceCache {
@@ -100,30 +87,33 @@ impl ReferenceCache {
 
     /// The files that every row is made from.
     pub fn with_cameras(&self, cameras: Option<&Cameras>) -> Vec<InputFile> {
-        self.shared_files().into_iter().chain(cameras.into_iter().flat_map(Cameras::seen)).map(Into::into).collect()
+        let masks = self.shared.iter().flat_map(|photos| &photos.each).flat_map(|photo| &photo.masks);
+        let others = cameras.into_iter().flat_map(Cameras::seen).chain(masks);
+        self.shared_files().into_iter().chain(others).map(Into::into).collect()
     }
 
-    /// The task's `own` reference, through `prepare` unless that content is cached; or else the shared ones.
+    /// The task's `own` reference, which its masks follow, through `prepare` unless that content is cached; or else the shared ones.
     pub fn of(
         &self,
         task: &Task,
-        own: Option<&Arc<Seen>>,
+        own: &[&Arc<Seen>],
         prepare: impl FnOnce(Arc<Seen>) -> Result<Photo>,
     ) -> Result<Arc<Photos>> {
-        let Some(own) = own else {
+        let Some(&photo) = own.first() else {
             return self.shared.clone().ok_or_else(|| Error::at(ErrorKind::Usage, &task.query, "it has no reference"));
         };
-        self.entry(&InputFile::from(&**own)).get_or_make(|| Photos::new(vec![prepare(own.clone())?.into()]))
+        let files = Vec::from_iter(own.iter().map(|&seen| InputFile::from(&**seen)));
+        self.entry(files).get_or_make(|| Photos::new(vec![prepare(photo.clone())?.into()]))
     }
 
-    fn entry(&self, file: &InputFile) -> Arc<Prepared> {
+    fn entry(&self, files: Vec<InputFile>) -> Arc<Prepared> {
         let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = recent.iter().position(|(known, _)| known == file).and_then(|index| recent.remove(index));
-        let (file, entry) = known.unwrap_or_else(|| (file.clone(), Arc::default()));
+        let known = recent.iter().position(|(known, _)| *known == files).and_then(|index| recent.remove(index));
+        let entry = known.map(|(_, entry)| entry).unwrap_or_default();
         if recent.len() == CACHED {
             recent.pop_front();
         }
-        recent.push_back((file, entry.clone()));
+        recent.push_back((files, entry.clone()));
         entry
     }
 }

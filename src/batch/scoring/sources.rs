@@ -13,7 +13,7 @@ use crate::files::seen::Seen;
 /// A task's files, and what each held before it was read.
 pub struct Sources {
     pub files: TaskFiles,
-    /// The query or its video, then any reference of its own, then the rest.
+    /// The query or its video, then any reference of its own, the rest, and that reference's masks.
     seen: Vec<Arc<Seen>>,
 }
 
@@ -29,8 +29,10 @@ impl Sources {
         (shared.inputs(&spelled(&task.query), task.viewpoint.as_deref(), &files), files)
     }
 
-    pub fn reference(&self) -> Option<&Arc<Seen>> {
-        self.files.reference.as_ref().map(|_| &self.seen[1])
+    /// The task's own reference and then its masks, or nothing.
+    pub fn reference(&self) -> Vec<&Arc<Seen>> {
+        let masks = &self.seen[self.seen.len() - self.files.reference_masks.len()..];
+        self.files.reference.iter().map(|_| &self.seen[1]).chain(masks).collect()
     }
 
     pub fn has_changed(&self) -> bool {

@@ -1,13 +1,13 @@
 //! Scores one task: reads its files, assesses it, writes its maps.
 
-use std::path::Path;
 use std::sync::Arc;
 
-use super::near_copy::{Edges, are_neighbours};
-use super::references::{Checksum, Photo, ReferenceCache};
+use super::defects::{self, Suspect};
+use super::photo::{Backdrop, Photo};
+use super::reading::QueryInput;
+use super::references::ReferenceCache;
 use super::sources::Sources;
 use crate::batch::identity;
-use crate::batch::input::depth::camera_of;
 use crate::batch::input::files::InputFiles;
 use crate::batch::row::{Row, RowStatus, ScoredBox, rounded};
 use crate::batch::settings::{Background, Settings};
@@ -17,15 +17,13 @@ use crate::batch::store::outputs::Outputs;
 use crate::batch::task::Task;
 use crate::engine::Engine;
 use crate::engine::assessment::{Assessment, Status};
-use crate::engine::embedding::Thumbnail;
-use crate::engine::query::Query;
 use crate::engine::scorer::Scorer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::seen::Seen;
 use crate::io::Image;
 use crate::memory;
 use crate::pixels::geometry::Camera;
-use crate::stages::truth::{Agreement, agreement};
+use crate::stages::likeness::Sketch;
 
 /// How often a task starts again because one of its files has changed meanwhile.
 const RETRIES: usize = 2;
@@ -46,29 +44,20 @@ pub struct Worker {
     pub scorer: Scorer,
 }
 
+/// A query's assessment, and the camera that it was made with.
+struct Assessed {
+    assessment: Assessment,
+    camera: Option<Camera>,
+    is_cropped: bool,
+}
+
 impl Worker {
     pub fn new(engine: &Engine) -> Worker {
         Worker { engine: engine.clone(), scorer: engine.scorer() }
     }
 
-    /// `thumbnail` is the one that the engine has made of `image`, if it has a backbone.
-    fn edges(&mut self, image: &Image, thumbnail: Option<&Thumbnail>) -> Edges {
-        thumbnail.map_or_else(|| Edges::new(&self.scorer.thumbnail(image.frame())), Edges::new)
-    }
-
-    /// Alpha is laid over black unless `background` is white.
     pub fn prepare(&mut self, file: Arc<Seen>, inputs: &InputFiles, background: Background) -> Result<Photo> {
-        let image = Image::open(&file.path)?;
-        file.check()?;
-        let (checksum, has_alpha, is_on_white) = (Checksum::of(&image), image.has_alpha(), image.is_on_white());
-        let image = if background == Background::White { image.over_white() } else { image };
-        let camera = camera_if_any(inputs, &file.path, None, &image)?;
-        let prepared = match camera {
-            Some(camera) => self.scorer.prepare_with_cameras([(image.frame(), camera)])?,
-            None => self.scorer.prepare([image.frame()])?,
-        };
-        let edges = self.edges(&image, prepared.thumbnails().first().copied());
-        Ok(Photo { prepared, file, checksum, edges, camera, has_alpha, is_on_white })
+        Photo::prepare(&mut self.scorer, file, inputs, Backdrop::usual(background))
     }
 
     /// The task's row, which is an error row if anything fails. `frame` is its image if that comes from a video.
@@ -89,6 +78,7 @@ impl Worker {
             model: self.engine.model_name().into(),
             precision: self.engine.precision().map(|precision| precision.name().into()),
             viewpoint: task.viewpoint.clone(),
+            rival_sides: task.rival_sides,
             output: spelled(&task.output),
             index: task.index,
             inputs,
@@ -105,102 +95,125 @@ impl Worker {
         sources: &Sources,
         context: &Context,
     ) -> Result<Row> {
-        let (&Context { settings, inputs, references, outputs, journal, .. }, files) = (context, &sources.files);
-        if let Some(fault) = &task.fault {
-            return Err(Error::clone(fault));
-        }
-        let mut photos =
-            references.of(task, sources.reference(), |file| self.prepare(file, inputs, settings.background))?;
-        let image = frame.unwrap_or_else(|| Image::open(&task.query)).map_err(|error| error.in_file(&task.query))?;
-        let checksum = settings.leave_one_out.then(|| Checksum::of(&image));
-        let is_on_white = match settings.background {
-            Background::Auto if image.has_alpha() => photos.are_on_white(),
-            Background::Auto => image.is_on_white(),
-            background => background == Background::White,
-        };
-        if is_on_white && settings.background == Background::Auto {
-            photos = photos.over_white(|file| self.prepare(file, inputs, Background::White))?;
-        }
-        let laid = |image: Image| if is_on_white { image.over_white() } else { image };
-        let (image, view) = (laid(image), inputs.view_of(task));
-        let (own, others): (Vec<_>, Vec<_>) =
-            (0..photos.each.len()).partition(|&at| checksum.as_ref() == Some(&photos.each[at].checksum));
-        if others.is_empty() {
-            return Err(Error::at(ErrorKind::Input, &task.query, "it is its own only reference, and is left out"));
-        }
-        let partial = found(&files.partials)?.iter().map(Image::open_gray).collect::<Result<Vec<_>>>()?;
-        let ignored = inputs.own_masks.ignored(found(&files.masks)?, &image)?;
-        let camera = camera_if_any(inputs, &task.query, task.viewpoint.as_deref(), &image)?;
-        let depth = inputs.depths.as_ref().zip(files.depth.as_ref()).zip(camera);
-        let depth = depth.map(|((depths, file), camera)| depths.read(found(file)?, view, &camera)).transpose()?;
-        let truth = files.truth.as_ref().map(|file| against_truth(&image, found(file)?, laid)).transpose()?;
-        sources.check()?;
-
-        let mut query = Query::new(image.frame()).leave_out(&own);
-        query = ignored.iter().fold(camera.into_iter().fold(query, Query::camera), Query::ignore);
-        query = depth.iter().map(|read| &read.depth).fold(query, Query::depth);
-        if let [map, mask] = &partial[..] {
-            query = query.partial(map.frame(), mask.frame());
-        }
+        let input = QueryInput::read(task, frame, sources, context, &mut self.scorer)?;
         let in_query = |error: Error| error.within(&task.query);
-        let assessment = self.scorer.assess(query, &photos.references).map_err(in_query)?;
-        let rois = settings.rois.iter().map(|&[x, y, width, height]| assessment.roi(x, y, width, height));
-        let rois = rois.collect::<Result<Vec<_>>>().map_err(in_query)?;
-        if let Some(outputs) = outputs {
-            journal.iter().try_for_each(|journal| journal.withdraw(task))?;
-            outputs.write(task, &image, &assessment)?;
+        let assessed = self.assess(&input).map_err(in_query)?;
+        let row = self.describe(task, &input, &assessed, context).map_err(in_query)?;
+        if let Some(outputs) = context.outputs {
+            context.journal.iter().try_for_each(|journal| journal.withdraw(task))?;
+            outputs.write(task, &input.image, &assessed.assessment)?;
             // Masks read the query's file and its downscaled copies again.
             task.mask.iter().try_for_each(|_| sources.check())?;
         }
+        Ok(row)
+    }
 
-        // The pose check tells best whether a view is rightly like a reference, and else the cameras alone do.
-        let is_rightly_alike = |at: usize| match assessment.pose {
-            Some(pose) if pose.wrong || pose.triangulated => !pose.wrong,
-            _ => camera.zip(photos.each[at].camera).is_some_and(|(a, b)| are_neighbours(&a, &b, inputs.camera_spread)),
+    /// A query of another shape than its camera's is taken for a centre crop, if the pose check bears that out.
+    fn assess(&mut self, input: &QueryInput) -> Result<Assessed> {
+        let (image, scorer) = (&input.image, &mut self.scorer);
+        if let Some([columns, rows]) = defects::panels(input, || scorer.thumbnail(image.frame())) {
+            let cause =
+                format!("it holds {} pictures side by side, as a trainer's validation images do", columns * rows);
+            let (width, height) = (image.width() / columns, image.height() / rows);
+            let [x, y] = if columns > 1 { [width, 0] } else { [0, height] };
+            let advice =
+                format!("cut out the render; if it is the second, with `magick IN -crop {width}x{height}+{x}+{y} OUT`");
+            return Err(Error::new(ErrorKind::Input, cause).advise(advice));
+        }
+        let mut assess = |camera: Option<Camera>, is_cropped: bool| -> Result<Assessed> {
+            Ok(Assessed {
+                assessment: scorer.assess(input.query(camera), &input.photos.references)?,
+                camera,
+                is_cropped,
+            })
         };
-        let edges = self.edges(&image, assessment.findings.thumbnails.as_ref().map(|pair| &pair.query));
-        let is_copied = |&at: &usize| edges.is_near_copy_of(&photos.each[at].edges) && !is_rightly_alike(at);
-        let reference = &photos.each[assessment.reference()];
-        let distances = [inputs.camera_spread, camera.zip(reference.camera).map_or(0.0, |(a, b)| a.distance_to(&b))];
+        let Some(view) = input.view else { return assess(None, false) };
+        let whole = view.camera_of(image);
+        let Some(crop) = view.cropped_camera(image.width(), image.height()).filter(|_| image.orientation() == 1) else {
+            return assess(Some(whole?), false);
+        };
+        let cropped = assess(Some(crop), true)?;
+        let error = |assessed: &Assessed| assessed.assessment.pose_error().unwrap_or(f32::INFINITY);
+        match whole {
+            Ok(camera) => {
+                let stretched = assess(Some(camera), false)?;
+                Ok(if error(&cropped) < error(&stretched) { cropped } else { stretched })
+            }
+            Err(_) if cropped.assessment.wrong_pose() == Some(false) => Ok(cropped),
+            Err(misfit) => {
+                let [fx, fy, cx, cy] = crop.intrinsics();
+                Err(misfit.advise(format_args!(
+                    "no pose check confirms it as a centre crop; if it is one, give it a camera of its own with w {}, h {}, \
+                     fl_x {fx:.2}, fl_y {fy:.2}, cx {cx:.2} and cy {cy:.2}; for another crop, take its offset off cx and cy",
+                    image.width(),
+                    image.height()
+                )))
+            }
+        }
+    }
+
+    fn describe(&mut self, task: &Task, input: &QueryInput, assessed: &Assessed, context: &Context) -> Result<Row> {
+        let &Assessed { ref assessment, camera, is_cropped } = assessed;
+        let (photos, spread) = (&input.photos.each, context.inputs.camera_spread);
+        let rois = context.settings.rois.iter().map(|&[x, y, width, height]| assessment.roi(x, y, width, height));
+        let rois = rois.collect::<Result<Vec<_>>>()?;
+
+        let thumbnail = assessment.findings.thumbnails.as_ref().map(|pair| pair.query.clone());
+        let thumbnail = thumbnail.unwrap_or_else(|| self.scorer.thumbnail(input.image.frame()));
+        let suspect = Suspect { sketch: Sketch::new(thumbnail.frame(), None), camera, assessment, spread };
+        // A photo that is judged against the rest of its capture copies nothing, however near the next one is.
+        let is_copy = input.own_places.is_empty() && (0..photos.len()).any(|at| suspect.is_copy_of(&photos[at], at));
+
+        let reference = &photos[assessment.reference()];
+        let is_thumbnail = defects::is_thumbnail(input, reference);
+        let distances = [spread, camera.zip(reference.camera()).map_or(0.0, |(a, b)| a.distance_to(&b))];
+        let of_depth = input.depth.as_ref().and_then(|depth| depth.warning(task, assessment, distances));
+        let warning =
+            warning(assessed, reference, is_thumbnail).map(|cause| format!("{}: {cause}", task.query.display()));
         Ok(Row {
             reference: Some(spelled(&reference.file.path)),
+            judged_side: assessment.fidelity().map(|_| input.judged_side),
             rois: rois.iter().map(ScoredBox::from).collect(),
-            warning: depth
-                .and_then(|depth| depth.warning(task, &assessment, distances))
-                .or(pose_warning(task, &assessment)),
-            psnr: truth.as_ref().map(|truth| rounded(truth.psnr, 6)),
-            ssim: truth.and_then(|truth| truth.ssim).map(|ssim| rounded(ssim, 6)),
-            near_copy: Some(others.iter().any(is_copied)),
+            warning: of_depth.or(warning),
+            truth: input.truth.as_ref().map(|(file, _)| spelled(file)),
+            psnr: input.truth.as_ref().map(|(_, agreement)| rounded(agreement.psnr, 6)),
+            ssim: input.truth.as_ref().and_then(|(_, agreement)| agreement.ssim).map(|ssim| rounded(ssim, 6)),
+            near_copy: Some(is_copy),
+            thumbnail: Some(is_thumbnail),
+            cropped: camera.map(|_| is_cropped),
             mask: task.mask.as_ref().map(spelled),
-            ..measures(&assessment)
+            ..measures(assessment)
         })
     }
 }
 
-fn found<T>(files: &Result<T>) -> Result<&T> {
-    files.as_ref().map_err(Error::clone)
-}
-
-/// Only depth needs every image to have a camera. Without one, an image just has no pose check.
-fn camera_if_any(inputs: &InputFiles, file: &Path, viewpoint: Option<&str>, image: &Image) -> Result<Option<Camera>> {
-    let camera = inputs.cameras.as_ref().map(|cameras| camera_of(cameras, file, viewpoint, image));
-    camera.filter(|camera| camera.is_ok() || inputs.depths.is_some()).transpose()
-}
-
-fn against_truth(image: &Image, file: &Path, laid: impl Fn(Image) -> Image) -> Result<Agreement> {
-    agreement(image.frame(), laid(Image::open(file)?).frame()).map_err(|error| error.in_file(file))
-}
-
-fn pose_warning(task: &Task, assessment: &Assessment) -> Option<String> {
-    let (query, error) = (task.query.display(), assessment.pose.filter(|pose| pose.wrong)?.error);
-    Some(format!(
-        "{query}: wrong pose: it lies {error:.1} pixels from its camera's view, so it cannot win or be exported"
-    ))
+fn warning(Assessed { assessment, camera, .. }: &Assessed, reference: &Photo, is_thumbnail: bool) -> Option<String> {
+    let (photo, barred) = (reference.file.path.display(), "so it cannot win, pass a gate or be exported");
+    if let Some(pose) = assessment.pose.filter(|pose| pose.wrong) {
+        return Some(format!("wrong pose: it lies {:.1} pixels from its camera's view, {barred}", pose.error));
+    }
+    if is_thumbnail {
+        return Some(format!(
+            "it is too small to judge against {photo}, {barred}; make it larger, or the photos smaller"
+        ));
+    }
+    if camera.is_none() || assessment.pose.is_some() || assessment.fidelity().is_none() {
+        return None;
+    }
+    Some(match (&reference.camera, assessment.status()) {
+        (_, Status::NoOverlap) => format!(
+            "no overlap: it is ruined, or no photo shows what its camera does, {barred}; if it looks right, add a nearer photo"
+        ),
+        (Some(Err(misfit)), _) => format!("its pose was not checked: {misfit}"),
+        (None, _) => format!("its pose was not checked: {photo} has no camera"),
+        (Some(Ok(_)), _) => format!("its pose was not checked: too little of it matches {photo} closely"),
+    })
 }
 
 fn measures(assessment: &Assessment) -> Row {
     Row {
         status: if assessment.status() == Status::Ok { RowStatus::Ok } else { RowStatus::NoOverlap },
+        size: Some(assessment.size().into()),
         score: Some(rounded(assessment.score(), 6)),
         uncertainty: assessment.uncertainty().map(|uncertainty| rounded(uncertainty, 3)),
         fidelity: assessment.fidelity().map(|fidelity| rounded(fidelity, 6)),

@@ -54,7 +54,7 @@ pub fn write(
     // The mask, and the image with it as alpha, upright and as stored.
     image.check_room(10).map_err(|error| error.in_file(&task.query))?;
     let mask = match (settings.keep, settings.keep_above) {
-        (Some(percent), _) => LossMask::best_share(image, assessment, percent / 100.0),
+        (Some(share), _) => LossMask::best_share(image, assessment, share),
         (None, Some(merit)) => LossMask::above(image, assessment, merit as f32),
         (None, None) if settings.soft => LossMask::above(image, assessment, 0.0),
         (None, None) => LossMask::good(image, assessment),

@@ -85,7 +85,7 @@ pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
 }
 
 /// Turns each setting in backticks, such as `depth_scale`, into its flag.
-fn with_flags(advice: &str) -> String {
+pub fn with_flags(advice: &str) -> String {
     let is_setting = |word: &&str| !word.is_empty() && word.chars().all(|c| c.is_ascii_lowercase() || c == '_');
     advice.split('`').filter(is_setting).fold(advice.into(), |advice, setting| {
         let flag = if setting == "output_dir" { "-o".into() } else { format!("--{}", setting.replace('_', "-")) };

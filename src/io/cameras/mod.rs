@@ -12,15 +12,17 @@ mod tests;
 mod transforms;
 mod view;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use ndarray::Array1;
 
-use self::names::Names;
+use self::names::{Names, split_of};
 use self::scene::Reconstruction;
 pub use self::view::View;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::seen::Seen;
+use crate::io::paths::bare;
 
 /// The cameras of a `transforms.json` or a COLMAP model.
 #[derive(Clone, Debug)]
@@ -28,10 +30,20 @@ pub struct Cameras {
     path: PathBuf,
     /// The one in use comes first. Their coordinates differ, so they cannot be mixed.
     models: Vec<(Reconstruction, Names)>,
+    /// Each photo whose name leads to a camera that another photo has as good a claim to, and that photo.
+    contested: HashMap<String, PathBuf>,
 }
 
 fn absolute_text(image: &Path) -> String {
     std::path::absolute(image).unwrap_or_else(|_| image.into()).to_string_lossy().into()
+}
+
+/// The same for a photo and its copies: `images/a.jpg` and `images_4/a.png`.
+fn original_of(photo: &Path) -> PathBuf {
+    let is_downscaled =
+        |folder: &str| folder.strip_prefix("images_").is_some_and(|factor| factor.parse::<u32>().is_ok());
+    let real = bare(&photo.canonicalize().unwrap_or(photo.into()));
+    real.iter().map(|part| if part.to_str().is_some_and(is_downscaled) { "images".as_ref() } else { part }).collect()
 }
 
 impl Cameras {
@@ -42,17 +54,51 @@ impl Cameras {
         let path = path.as_ref();
         let models = scene::read(path).map_err(|error| error.in_file(path))?.into_iter();
         let models = models.map(|model| (Names::new(model.views.iter().map(View::name)), model));
-        Ok(Cameras { path: path.into(), models: models.map(|(names, model)| (model, names)).collect() })
+        let models = models.map(|(names, model)| (model, names)).collect();
+        Ok(Cameras { path: path.into(), models, contested: HashMap::new() })
     }
 
     /// Uses the scene's model that has most of `images`.
     pub(crate) fn with_model_of(mut self, images: impl Iterator<Item = impl AsRef<Path>>) -> Cameras {
         if self.models.len() > 1 {
             let images = Vec::from_iter(images.map(|image| absolute_text(image.as_ref())));
-            let missing = |names: &Names| images.iter().filter(|image| names.closest(image).is_empty()).count();
+            let missing =
+                |names: &Names| images.iter().filter(|image| names.closest(image).positions.is_empty()).count();
             self.models.sort_by_cached_key(|(_, names)| missing(names));
         }
         self
+    }
+
+    /// A camera took one photo. Of several `photos` whose names lead to it, only one that fits better than the rest keeps it.
+    pub(crate) fn with_photos(mut self, photos: impl Iterator<Item = impl AsRef<Path>>) -> Cameras {
+        let mut claims = HashMap::<&str, Vec<(usize, PathBuf, PathBuf)>>::new();
+        for photo in photos {
+            let photo = photo.as_ref();
+            if let Ok(view) = self.find(photo) {
+                claims.entry(view.name()).or_default().push((
+                    self.shared_folders(photo),
+                    original_of(photo),
+                    photo.into(),
+                ));
+            }
+        }
+        let mut contested = HashMap::new();
+        for mut claims in claims.into_values() {
+            claims.sort_by_key(|(fit, ..)| std::cmp::Reverse(*fit));
+            let (best_fit, best_original, best) = &claims[0];
+            let equal = claims.iter().find(|(fit, original, _)| fit == best_fit && original != best_original);
+            for (_, original, photo) in &claims {
+                let rival = if original == best_original { equal.map(|(.., rival)| rival) } else { Some(best) };
+                contested.extend(rival.map(|rival| (absolute_text(photo), rival.clone())));
+            }
+        }
+        self.contested = contested;
+        self
+    }
+
+    /// How many folders of `image` are in the name that fits it best.
+    pub(crate) fn shared_folders(&self, image: &Path) -> usize {
+        self.models[0].1.closest(&absolute_text(image)).folders
     }
 
     /// The files that were read; at least one.
@@ -96,40 +142,49 @@ impl Cameras {
 
     /// The view of an image file: the one whose name has most in common with the end of its path.
     /// The extension and the folders may differ, as they do for renders and downscaled copies.
-    /// It is an error if no name fits, or if two fit equally and their cameras differ.
+    /// It is an error if no name fits, if two fit equally and their cameras differ, or if the image is of another
+    /// split than the name, as `test/0.png` and `train/0.png` are.
     pub fn find(&self, image: impl AsRef<Path>) -> Result<&View> {
-        let (image, file, views) = (image.as_ref(), self.path.display(), self.views());
+        let (image, file) = (image.as_ref(), self.path.display());
+        let refuse = |cause: String| Err(Error::at(ErrorKind::Input, image, cause));
         let absolute = absolute_text(image);
-        let cause = match *self.models[0].1.closest(&absolute) {
-            [first, ref others @ ..] => {
-                let view = &views[first];
-                match others.iter().map(|&other| &views[other]).find(|other| other.lens != view.lens) {
-                    None => return Ok(view),
-                    Some(other) => {
-                        format!("in {file}, both {:?} and {:?} could be its camera", view.name(), other.name())
-                    }
-                }
-            }
-            [] => match self.models.iter().find(|(_, names)| !names.closest(&absolute).is_empty()) {
-                Some((other, _)) => {
-                    let [used, other] = [&self.models[0].0, other].map(|model| model.files[0].with_file_name(""));
-                    let (used, other) = (used.display(), other.display());
-                    let cause = format!("its camera is in {other}, whose coordinates are not those of {used}");
-                    let advice = "score each model's images apart, with its folder as `cameras`";
-                    return Err(Error::at(ErrorKind::Input, image, cause).advise(advice));
-                }
-                None => {
-                    let cause =
-                        format!("it has no camera in {file}, whose images have names like {:?}", views[0].name());
-                    match self.path.with_file_name("1") {
-                        next if self.path.ends_with("0") && next.is_dir() => {
-                            format!("{cause}; it may be in {}, or give the folder above", next.display())
-                        }
-                        _ => cause,
-                    }
-                }
-            },
+        let named = self.models[0].1.closest(&absolute).positions.iter().map(|&position| &self.views()[position]);
+        let Some(namesake) = named.clone().next() else { return Err(self.unknown(image)) };
+        let split = split_of(&absolute);
+        let mut fitting =
+            named.filter(|view| split.zip(split_of(view.name())).is_none_or(|(own, theirs)| own == theirs));
+        let Some(view) = fitting.next() else {
+            let (split, name) = (split.unwrap_or_default(), namesake.name());
+            return refuse(format!("it has no camera in {file}: it is a {split} image, and {name:?} is not"));
         };
-        Err(Error::at(ErrorKind::Input, image, cause))
+        if let Some(other) = fitting.find(|other| other.lens != view.lens) {
+            let cause = format!("in {file}, both {:?} and {:?} could be its camera", view.name(), other.name());
+            return refuse(cause).map_err(|error| error.advise("put it in a folder that is named as the right one's"));
+        }
+        match self.contested.get(&absolute) {
+            Some(rival) => {
+                refuse(format!("its camera in {file}, {:?}, may be that of {}", view.name(), rival.display()))
+            }
+            None => Ok(view),
+        }
+    }
+
+    /// The error for an image that no name fits.
+    fn unknown(&self, image: &Path) -> Error {
+        let absolute = absolute_text(image);
+        if let Some((other, _)) = self.models.iter().find(|(_, names)| !names.closest(&absolute).positions.is_empty()) {
+            let [used, other] = [&self.models[0].0, other].map(|model| model.files[0].with_file_name(""));
+            let cause =
+                format!("its camera is in {}, whose coordinates are not those of {}", other.display(), used.display());
+            let advice = "score each model's images apart, with its folder as `cameras`";
+            return Error::at(ErrorKind::Input, image, cause).advise(advice);
+        }
+        let (file, example) = (self.path.display(), self.views()[0].name());
+        let mut cause = format!("it has no camera in {file}, whose images have names like {example:?}");
+        let next = self.path.with_file_name("1");
+        if self.path.ends_with("0") && next.is_dir() {
+            cause += &format!("; it may be in {}, or give the folder above", next.display());
+        }
+        Error::at(ErrorKind::Input, image, cause)
     }
 }

@@ -2,10 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::io::paths::is_image_extension;
+use crate::io::paths::{composed, is_image_extension};
+
+/// The parts of a data set, each with the names of its folder. They reuse each other's file names.
+const SPLITS: [&[&str]; 3] = [&["train", "training"], &["test", "testing"], &["val", "valid", "validation"]];
+/// How many folders above an image tell its split: 3DGS writes `test/ours_30000/renders/`.
+const SPLIT_DEPTH: usize = 3;
 
 /// The stem of `path` and then its folders from the innermost on, and the first of its image extensions.
-fn split(path: &str) -> (Vec<&str>, String) {
+fn parts(path: &str) -> (Vec<&str>, String) {
     let mut parts = Vec::from_iter(path.rsplit(['/', '\\']).filter(|part| !matches!(*part, "" | "." | "..")));
     let mut extension = "";
     while let Some((stem, own)) = parts.first().and_then(|file| file.rsplit_once('.'))
@@ -14,6 +19,22 @@ fn split(path: &str) -> (Vec<&str>, String) {
         (parts[0], extension) = (stem, own);
     }
     (parts, extension.to_ascii_lowercase())
+}
+
+/// The split that `path` lies in, by the nearest folder that is called so. The image's own folder may be `test_renders`.
+pub fn split_of(path: &str) -> Option<&'static str> {
+    let folders = Vec::from_iter(parts(path).0.into_iter().skip(1).take(SPLIT_DEPTH));
+    let words = folders.first().into_iter().flat_map(|own| own.split(['_', '-', '.', ' ']));
+    let split = |word: &str| SPLITS.into_iter().find(|names| names.iter().any(|name| name.eq_ignore_ascii_case(word)));
+    words.chain(folders.iter().copied()).find_map(split).map(|names| names[0])
+}
+
+/// The names that fit a path best.
+#[derive(Default)]
+pub struct Closest<'a> {
+    pub positions: &'a [usize],
+    /// How many of the path's folders they share.
+    pub folders: usize,
 }
 
 /// A trie of the names' endings.
@@ -30,7 +51,8 @@ pub struct Names {
 impl Names {
     pub fn new<'a>(paths: impl Iterator<Item = &'a str>) -> Names {
         let mut names = Names::default();
-        for (position, (parts, extension)) in paths.map(split).enumerate() {
+        for (position, path) in paths.map(composed).enumerate() {
+            let (parts, extension) = parts(&path);
             names.folders.extend(parts.get(1).map(|&folder| folder.into()));
             let mut ending = 0;
             for (len, &part) in (1..).zip(&parts) {
@@ -44,19 +66,21 @@ impl Names {
         names
     }
 
-    /// The positions of the names that fit `path` best.
-    pub fn closest(&self, path: &str) -> &[usize] {
-        let (parts, extension) = split(path);
+    pub fn closest(&self, path: &str) -> Closest<'_> {
+        let path = composed(path);
+        let (parts, extension) = parts(&path);
         let longer = |ending: &mut usize, &part: &&str| {
             *ending = *self.endings.get(&(*ending, part.into()))?;
             Some(*ending)
         };
-        let Some((folders, ending)) = parts.iter().scan(0, longer).enumerate().last() else { return &[] };
+        let Some((folders, ending)) = parts.iter().scan(0, longer).enumerate().last() else {
+            return Closest::default();
+        };
         // Where the file knows both left/ and right/, the camera of left/1.png is not that of right/1.png.
         let needs_whole = folders == 0 && parts.get(1).is_some_and(|&folder| self.folders.contains(folder));
         let fits = [true, false].into_iter().filter(|&whole| whole || !needs_whole);
         let mut keys = fits.flat_map(|whole| [(ending, whole, Some(extension.clone())), (ending, whole, None)]);
-        keys.find_map(|key| self.positions.get(&key)).map_or(&[], Vec::as_slice)
+        Closest { positions: keys.find_map(|key| self.positions.get(&key)).map_or(&[], Vec::as_slice), folders }
     }
 }
 
@@ -80,7 +104,20 @@ mod tests {
             ("/scene/train/v.001.png", &[]),
             ("/scene/v.002.png", &[]),
         ] {
-            assert_eq!(names.closest(path), expected, "{path}");
+            assert_eq!(names.closest(path).positions, expected, "{path}");
+        }
+        assert_eq!(Names::new(["caf\u{e9}.jpg"].into_iter()).closest("/cafe\u{301}.png").positions, [0]);
+    }
+
+    #[test]
+    fn the_nearest_folder_tells_the_split() {
+        for (path, expected) in [
+            ("./Train/r_0", Some("train")),
+            ("/train/test/ours_30000/renders/0.png", Some("test")),
+            ("/scene/renders_validation/0.png", Some("val")),
+            ("/test/my_test/scene/renders/test.png", None),
+        ] {
+            assert_eq!(split_of(path), expected, "{path}");
         }
     }
 }

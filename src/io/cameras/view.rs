@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::entry::Entry;
 use super::parsing::MAX_NAME_BYTES;
 use crate::error::{Error, ErrorKind, Result, fail};
+use crate::io::image::Image;
 use crate::pixels::geometry::Camera;
 
 /// One image of a [`Cameras`](crate::io::Cameras) file.
@@ -72,5 +73,20 @@ impl View {
             Lens::Unsized(entry) => entry.camera([width, height]),
             Lens::Spoilt(_) => Err(self.fault().expect("it is spoilt")),
         }
+    }
+
+    /// The camera of a decoded image. It describes the stored pixels, unless only the upright image has its shape.
+    pub(crate) fn camera_of(&self, image: &Image) -> Result<Camera> {
+        let (width, height) = image.stored_size();
+        let stored = self.camera(width, height).map(|camera| camera.with_exif_orientation(image.orientation()));
+        stored.or_else(|_| self.camera(image.width(), image.height()))
+    }
+
+    /// The camera of a centre crop that has this size. `None` if the image has the whole view's shape, to a pixel.
+    pub(crate) fn cropped_camera(&self, width: usize, height: usize) -> Option<Camera> {
+        let Lens::Sized(camera) = &self.lens else { return None };
+        let stretch = (width * camera.height()) as f64 / (height * camera.width()) as f64;
+        let rounding = 1.5 / width.min(height).min(camera.width()).min(camera.height()) as f64;
+        (stretch.ln().abs() > rounding).then(|| camera.centre_cropped(width, height).ok())?
     }
 }

@@ -4,10 +4,12 @@ mod claims;
 mod decode;
 mod decoded;
 pub(super) mod exr;
+pub(crate) mod hidden;
 pub(crate) mod jpeg;
 mod profile;
 pub(super) mod tiff;
 
+use std::io::BufReader;
 use std::path::Path;
 
 use image::metadata::Orientation;
@@ -19,6 +21,7 @@ pub(super) use self::decode::with_format;
 use self::decoded::Decoded;
 pub(super) use self::decoded::{check_size, cut_short};
 use crate::error::{Result, catch_panic, fail};
+use crate::files;
 use crate::pixels::frame::{Frame, PixelFormat};
 
 /// How far compression moves a flat background from black or white.
@@ -55,6 +58,14 @@ impl Image {
         }
         image.apply_orientation(orientation);
         Ok(Image { orientation, is_plain, ..Image::over_black(image) })
+    }
+
+    /// The longer side of an image file, if its header tells.
+    pub(crate) fn longer_side_of(path: &Path) -> Option<usize> {
+        let (file, len) = files::open(path).ok()?;
+        let (width, height) =
+            catch_panic(|| with_format(BufReader::new(file), len).ok()?.into_dimensions().ok()).ok()??;
+        Some(width.max(height) as usize)
     }
 
     /// Reads a map or a mask. Colour turns grey as in Pillow, whatever its profile.
@@ -117,6 +128,10 @@ impl Image {
         &self.pixels
     }
 
+    pub(crate) fn longer_side(&self) -> usize {
+        self.width.max(self.height)
+    }
+
     /// The file's EXIF orientation, from 1 to 8, which has been applied to the pixels.
     pub fn orientation(&self) -> u8 {
         self.orientation.to_exif()
@@ -175,12 +190,22 @@ impl Image {
         self.alpha(index) >= 128
     }
 
-    /// How many whole quarters of the border have a colour that passes `test`.
-    pub(super) fn border_quarters(&self, test: fn([u8; 3]) -> bool) -> usize {
+    /// How many whole quarters of the border pass `test`, which gets a pixel's index.
+    fn border_quarters_where(&self, test: impl Fn(usize) -> bool) -> usize {
         let Image { width, height, .. } = *self;
         let rows = (0..width).flat_map(|x| [x, (height - 1) * width + x]);
         let border = rows.chain((0..height).flat_map(|y| [y * width, (y + 1) * width - 1]));
-        2 * border.filter(|&at| test(self.colour(at))).count() / (width + height)
+        2 * border.filter(|&at| test(at)).count() / (width + height)
+    }
+
+    /// How many have a colour that passes `test`.
+    pub(super) fn border_quarters(&self, test: fn([u8; 3]) -> bool) -> usize {
+        self.border_quarters_where(|at| test(self.colour(at)))
+    }
+
+    /// Whether a quarter of its border is black.
+    pub(crate) fn is_on_black(&self) -> bool {
+        self.border_quarters(is_black) >= 1
     }
 
     /// Whether it is opaque, and half of its border is white.

@@ -87,6 +87,17 @@ impl Camera {
         Ok(Camera { model, size: [width, height], focal, principal, ..*self })
     }
 
+    /// The camera of the largest part in the middle of its image that has this shape, resized to this size.
+    pub(crate) fn centre_cropped(&self, width: usize, height: usize) -> Result<Camera> {
+        let (own, new) = (self.size.map(|side| side as f64), [width as f64, height as f64]);
+        let scale = f64::max(new[0] / own[0], new[1] / own[1]);
+        let principal = from_fn(|axis| (self.principal[axis] - own[axis] / 2.0) * scale + new[axis] / 2.0);
+        let cropped =
+            Camera { size: [width, height], focal: self.focal.map(|length| length * scale), principal, ..*self };
+        // That checks the new parameters.
+        cropped.resized(width, height)
+    }
+
     /// The layout of [`Self::parameters`].
     pub fn model(&self) -> CameraModel {
         self.model

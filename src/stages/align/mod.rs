@@ -41,6 +41,19 @@ pub struct Matched {
     pub texture: Vec<f32>,
 }
 
+impl Alignment {
+    /// Takes the cells that land where the reference is not `visible` out of its view.
+    pub fn hide(&mut self, visible: &Plane) {
+        for cell in 0..CELLS {
+            let position =
+                self.grid[cell].map(|at| ((at + 1.0) * SIDE as f32 / 2.0 - 0.5).clamp(0.0, SIDE as f32 - 1.0));
+            let share = (2.0 * cues::interpolate(visible, position) - 1.0).clamp(0.0, 1.0);
+            self.mask[cell] *= share;
+            self.confidence[cell] *= share;
+        }
+    }
+}
+
 /// The cosines of every query cell with every reference cell.
 pub struct Matches {
     /// `[query cell][reference cell]`
@@ -55,6 +68,17 @@ impl Matches {
         Dense::dot_products(Level::chosen(), reference, WIDTH).run(DenseMode::Replace(query), &mut similarity, threads);
         let best = std::array::from_fn(|cell| cues::row_maximum(&similarity[cell * CELLS..][..CELLS]));
         Matches { similarity, best }
+    }
+
+    /// No query cell matches a reference cell that is less than half `visible` better than it matches the average one.
+    pub fn hide(&mut self, visible: &Plane) {
+        for (row, best) in self.similarity.chunks_exact_mut(CELLS).zip(&mut self.best) {
+            let mean = row.iter().sum::<f32>() / CELLS as f32;
+            for (cosine, _) in row.iter_mut().zip(visible).filter(|(_, visible)| **visible < 0.5) {
+                *cosine = cosine.min(mean);
+            }
+            *best = cues::row_maximum(row);
+        }
     }
 
     /// Each query cell's highest cosine.

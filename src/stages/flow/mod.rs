@@ -49,7 +49,7 @@ pub struct Flow {
     /// From 0 to 1: how surely the place is right in both directions. It is 0 along edges, outside the reference
     /// and where occluded.
     pub confidence: Raster,
-    /// 1 where the place is within the reference, and 0 beyond its edges.
+    /// 1 where the place is within the reference, and 0 beyond its edges or where a mask hides it.
     pub inside: Raster,
     /// From 0 to 1: how much better a distant node fits the same place, which then shows that node instead.
     pub occlusion: Raster,
@@ -81,9 +81,13 @@ impl Flow {
         }
 
         let [width, height] = reference.lattice().extent;
-        let inside = Raster::combine(cpu, [&field.x, &field.y], |[x, y]| {
+        let mut inside = Raster::combine(cpu, [&field.x, &field.y], |[x, y]| {
             (0.5 + 0.125 * (x.min(1.0 - x) * width).min(y.min(1.0 - y) * height)).clamp(0.0, 1.0)
         });
+        if let Some(visible) = &reference.visible {
+            let visible = field.warp(cpu, visible, field.lattice(), 0);
+            inside = Raster::combine(cpu, [&inside, &visible], |[inside, visible]| inside * visible);
+        }
         let trust = Raster::combine(cpu, [&trust, &inside], |[trust, inside]| trust * inside);
         let occlusion = occlusion::occlusion(&field, &trust.smoothed(cpu));
         let isotropy = Raster::new(field.lattice(), patches.iter().map(|patch| patch.isotropy));

@@ -5,6 +5,7 @@ use priqa_kernels::pixels::Pixel;
 use priqa_kernels::raster::{Cpu, Lattice, Raster};
 
 use crate::pixels::frame::Frame;
+use crate::pixels::ignore::IgnoreMask;
 use crate::pixels::resize::Resizer;
 
 /// The longest side of a picture. Smaller images keep their size.
@@ -15,22 +16,30 @@ const COARSEST_SIDE: usize = 80;
 const LEAST_LEVELS: usize = 3;
 /// A reference with this many times the query's pixels would alias when warped, and look sharper than it should.
 const MOST_PIXEL_RATIO: f32 = 1.25;
+/// What a mask hides is kept on a grid of this side.
+const MASK_SIDE: usize = 128;
 
 /// An image in YCbCr 4:2:0, at 1.5 bytes a pixel: 0.9 MB for 16:9, and never more than 1.6 MB.
 pub struct Picture {
     lattice: Lattice,
     luma: Vec<u8>,
     chroma: [Vec<u8>; 2],
+    visible: Option<Raster>,
 }
 
 impl Picture {
     pub fn new(cpu: Cpu, frame: Frame) -> Picture {
+        Picture::with_side(cpu, frame, frame.width().max(frame.height()))
+    }
+
+    /// Shrunk or enlarged to this longer side, up to the working side.
+    pub fn with_side(cpu: Cpu, frame: Frame, longer_side: usize) -> Picture {
         let size = [frame.width(), frame.height()];
-        let longest = size[0].max(size[1]);
-        if longest <= WORKING_SIDE {
+        let (longest, wanted) = (size[0].max(size[1]), longer_side.min(WORKING_SIDE));
+        if longest == wanted {
             return Picture::from_rows(cpu, size, |y, row| frame.read_row(cpu.level, y, row));
         }
-        let [width, height] = size.map(|side| ((side * WORKING_SIDE + longest / 2) / longest).max(1));
+        let [width, height] = size.map(|side| ((side * wanted + longest / 2) / longest).max(1));
         let mut resizer = Resizer::with_limit(cpu.level, [width, height], size, cpu.threads);
         let pixels = resizer.resize(frame);
         Picture::from_rows(cpu, [width, height], |y, row| row.copy_from_slice(&pixels[y * width..][..width]))
@@ -49,12 +58,22 @@ impl Picture {
             }
             halved_chroma(cpu.level, [&rows[0], &rows[usize::from(top + 1 < height)]], cb, cr);
         }
-        Picture { lattice, luma: lumas, chroma: [cb, cr] }
+        Picture { lattice, luma: lumas, chroma: [cb, cr], visible: None }
+    }
+
+    /// Nothing is matched with what is `hidden`, nor with its rim, where a window would take some of it in.
+    pub fn hiding(self, cpu: Cpu, hidden: Option<&IgnoreMask>) -> Picture {
+        let visible = hidden.map(|mask| {
+            let kept = mask.kept(MASK_SIDE, MASK_SIDE);
+            let around = Raster::new(Lattice::new(MASK_SIDE, MASK_SIDE), kept.values().iter().copied()).smoothed(cpu);
+            Raster::combine(cpu, [&around], |[share]| (4.0 * share - 3.0).clamp(0.0, 1.0))
+        });
+        Picture { visible, ..self }
     }
 
     pub fn pyramid(&self, cpu: Cpu) -> Pyramid {
         let (luma, chroma) = self.rasters(cpu);
-        Pyramid::new(cpu, luma, chroma)
+        Pyramid::new(cpu, luma, chroma, self.visible.clone())
     }
 
     /// The pyramid with about as many pixels as `query`, if this picture has many more.
@@ -65,7 +84,8 @@ impl Picture {
         }
         let [width, height] = self.lattice.extent.map(|side| (side / ratio.sqrt()).round().max(1.0) as usize);
         let ((luma, chroma), lattice) = (self.rasters(cpu), Lattice::new(width, height));
-        Pyramid::new(cpu, luma.resampled(cpu, lattice), chroma.map(|plane| plane.resampled(cpu, lattice.divided(2))))
+        let chroma = chroma.map(|plane| plane.resampled(cpu, lattice.divided(2)));
+        Pyramid::new(cpu, luma.resampled(cpu, lattice), chroma, self.visible.clone())
     }
 
     fn rasters(&self, cpu: Cpu) -> (Raster, [Raster; 2]) {
@@ -80,15 +100,17 @@ pub struct Pyramid {
     pub levels: Vec<Raster>,
     /// Cb and Cr from -0.5 to 0.5, on the lattice of the second level.
     pub chroma: [Raster; 2],
+    /// 0 where a mask hides the picture, and 1 elsewhere.
+    pub visible: Option<Raster>,
 }
 
 impl Pyramid {
-    fn new(cpu: Cpu, luma: Raster, chroma: [Raster; 2]) -> Pyramid {
+    fn new(cpu: Cpu, luma: Raster, chroma: [Raster; 2], visible: Option<Raster>) -> Pyramid {
         let mut levels = vec![luma];
         loop {
             let last = &levels[levels.len() - 1];
             if levels.len() >= LEAST_LEVELS && last.lattice().width.max(last.lattice().height) <= COARSEST_SIDE {
-                return Pyramid { levels, chroma };
+                return Pyramid { levels, chroma, visible };
             }
             levels.push(last.halved(cpu));
         }

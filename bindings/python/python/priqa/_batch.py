@@ -76,7 +76,7 @@ def score_files(
         viewpoints: Which images are ranked against each other: `auto`, `folders` or `none`.
         report: An HTML page to write.
         export: A folder to write a data set to.
-        export_above: Leaves out of it the views that score less.
+        export_above: Leaves out of it the views whose score or fidelity is less.
         undistort: Resamples its images to pinhole cameras.
         allow_copies: Lets it hold near-copies of a reference.
         workers: How many images are worked on at once; by default, one for each core.
@@ -103,8 +103,10 @@ def compare(
     folders: Paths,
     references: Paths,
     *,
+    cameras: PathLike | None = None,
     truth: PathLike | None = None,
     report: PathLike | None = None,
+    allow_copies: bool = False,
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> list[Row]:
@@ -113,16 +115,21 @@ def compare(
     Each of `folders` is a method, and images pair up by their path in it. A view that a method lacks, or whose image
     cannot be read, is left out with a warning. The other arguments are those of `score_files`.
     """
+    settings: Settings = {}
+    if cameras is not None:
+        settings["cameras"] = cameras
+    if truth is not None:
+        settings["truth"] = truth
     job = SimpleNamespace(
         queries=paths("folders", folders),
         pairs=None,
-        settings=_settings.checked(references, {} if truth is None else {"truth": truth}),
+        settings=_settings.checked(references, settings),
         viewpoints="methods",
         output_dir=None,
         resume=False,
         shard=None,
     )
-    listener = _run(engine, job, _products(report, None, None, False, False), workers, progress)
+    listener = _run(engine, job, _products(report, None, None, False, allow_copies), workers, progress)
     for error in filter(None, (row["error"] for row in listener.rows)):
         warnings.warn(error, stacklevel=2)
     return listener.methods
@@ -156,7 +163,7 @@ def merge(
 
 def rank(rows: Iterable[Mapping[str, Any]]) -> list[Row]:
     """Copies of the rows, in their order, with `rank`, `best` and `tie` set among those that share a `viewpoint`."""
-    fields = ("viewpoint", "status", "score", "fidelity", "near_copy", "pose_error", "wrong_pose")
+    fields = ("viewpoint", "status", "score", "fidelity", "near_copy", "pose_error", "wrong_pose", "thumbnail", "size", "judged_side")
     try:
         copies = [dict(row) for row in rows]
         lines = [json.dumps({name: row[name] for name in fields if name in row}) for row in copies]

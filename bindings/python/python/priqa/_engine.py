@@ -119,10 +119,11 @@ class Engine:
         """Prepares real photos as references, once for any number of queries.
 
         Args:
-            photos: A list of images, a batch, or one image.
+            photos: A list of images, a batch, one image or a folder. What a photo's alpha hides is unknown, as is what
+                a `NAME_mask.png` beside its file does.
             cameras: One for each photo, or the scene's `Cameras`. Depth and the pose check need them.
         """
-        images = _images.each(photos)
+        images = [image for given in _images.each(photos) for image in _photos_in(given)]
         if len(images) == 0:
             raise misuse("there must be at least one reference")
         prepared, sources = [], []
@@ -131,8 +132,9 @@ class Engine:
                 image = images[index]
                 picture = _images.picture(image)
                 camera = None if source is None else _geometry.camera_of(image, picture, source)
-                prepared.append(self._native.prepare(picture, None if camera is None else camera._native))
-                sources.append((_absolute("photo", image) if _arguments.is_path(image) else None, camera))
+                file = _absolute("photo", image) if _arguments.is_path(image) else None
+                prepared.append(self._native.prepare(picture, None if camera is None else camera._native, file))
+                sources.append((file, camera))
         return References(self, prepared[0].joined(prepared[1:]), sources)
 
     def assess(
@@ -239,6 +241,11 @@ class Engine:
 def _absolute(name: str, path: object) -> str | None:
     # Unlike `abspath`, this keeps `link/..` meaning what it does to the system.
     return None if path is None else os.path.join(os.getcwd(), _arguments.path(name, path))
+
+
+def _photos_in(given: Any) -> Sequence[Any]:
+    is_folder = _arguments.is_path(given) and os.path.isdir(_arguments.path("photo", given))
+    return _native.photos_in(os.fsdecode(given)) if is_folder else [given]
 
 
 def _mask(ignore: object) -> _native.IgnoreMask | None:

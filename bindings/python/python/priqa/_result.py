@@ -51,6 +51,11 @@ class Result:
         return self._native.fidelity
 
     @property
+    def merit(self) -> float:
+        """The lower of `score` and `fidelity`. Gates, ranks and exports go by it."""
+        return self._native.merit
+
+    @property
     def uncertainty(self) -> float | None:
         """The true score lies within this distance of `score` four times in five."""
         return self._native.uncertainty
@@ -100,7 +105,7 @@ class Result:
 
     @property
     def regions(self) -> list[Region]:
-        """Boxes around what is wrong in either map, from the lowest score up. A clean image has none."""
+        """Boxes around what is wrong in either map, from the lowest merit up. A clean image has none."""
         return [Region(*fields) for fields in self._native.regions]
 
     @property
@@ -131,27 +136,28 @@ class Result:
     def weights(self) -> NDArray[np.float32]:
         """A weight for each pixel in a loss, HxW: from 0 where the query is wrong or ignored, to 1 where it is right.
 
-        It is `clip((m - 0.65) / (0.93 - 0.65), 0, 1)`, where `m` is `sqrt(map * fidelity_map)`, or `map` if fast.
+        It is `clip((merit - 0.6) / 0.2, 0, 1)`, as in the masks of `--soft`, where `merit` is the lower of `map` and
+        `fidelity_map`. It is 0 everywhere without overlap or with a wrong pose.
         """
         return self._native.weights()
 
     def loss_mask(
         self, query: ImageLike | None = None, *, keep: float | None = None, above: float | None = None
     ) -> NDArray[np.bool_]:
-        """The pixels that a trainer should trust, HxW. Ignored pixels are dropped.
+        """The pixels that a trainer should trust, HxW: by default all that are good. Ignored pixels are dropped.
 
         Args:
             query: The image that was assessed. `keep` does not count a transparent, black or white background,
                 which is otherwise found less exactly, in a grey thumbnail.
-            keep: The best share of the foreground to keep, from 0 to 1. The default is 0.5.
-            above: Instead, keeps the pixels of at least this quality.
+            keep: Instead, the best percentage of the foreground, as for `--keep`; up to 1, the best fraction.
+            above: Instead, the pixels of at least this merit, as for `--keep-above`.
         """
-        if above is None:
-            share = 0.5 if keep is None else _arguments.number("keep", keep, 0, 1)
-            return self._native.best_share(self._picture(query), share)
-        if keep is not None:
+        if keep is None:
+            least = None if above is None else _arguments.number("above", above, 0, 1)
+            return self._native.above(self._picture(query), least)
+        if above is not None:
             raise _arguments.misuse("give keep or above, not both")
-        return self._native.above(self._picture(query), _arguments.number("above", above, 0, 1))
+        return self._native.best_share(self._picture(query), _arguments.number("keep", keep, 0, 100))
 
     def heatmap(self, query: ImageLike | None = None) -> NDArray[np.uint8]:
         """The heat map with the regions outlined, as HxWx3 RGB.
@@ -175,7 +181,8 @@ class Result:
         self._native = _native.Assessment(state)
 
     def __repr__(self) -> str:
-        figures = f"score={self.score:.3f} overlap={self.overlap:.2f} regions={len(self.regions)}"
+        fidelity = "None" if self.fidelity is None else f"{self.fidelity:.3f}"
+        figures = f"score={self.score:.3f} fidelity={fidelity} overlap={self.overlap:.2f} regions={len(self.regions)}"
         return f"<priqa.Result {self.status} {figures}>"
 
     def _repr_png_(self) -> bytes:

@@ -35,6 +35,7 @@ _SCHEMA = pa.schema(
     | dict.fromkeys(("score", "fidelity", "overlap", "sharpness", "color_shift"), pa.float64())
     | dict.fromkeys(("uncertainty", "pose_error", "psnr", "ssim"), pa.float64())
     | {"regions": _BOXES, "rois": _BOXES, "near_copy": pa.bool_(), "wrong_pose": pa.bool_()}
+    | {"thumbnail": pa.bool_(), "cropped": pa.bool_(), "size": pa.list_(pa.int64()), "judged_side": pa.int64()}
 )
 
 

@@ -183,7 +183,7 @@ pub struct MaskOptions {
     /// Write a loss mask for each query, as this trainer reads them [default: plain]
     #[arg(long, value_name = "PRESET", ignore_case = true, num_args = 0..=1, default_missing_value = "plain")]
     masks: Option<Preset>,
-    /// Keep this share of each image's foreground, the best first, instead of all that is good
+    /// Keep this share of each image's foreground (75 or 0.75), the best first, instead of all that is good
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     keep: Option<f64>,
     /// Keep the pixels whose quality and fidelity are both at least X, from 0 to 1 [default: 0.7]
@@ -230,7 +230,7 @@ enum Preset {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Viewpoints {
-    /// A pairs file's viewpoint column; else a subfolder named as a camera; else images that share a camera; else each subfolder of up to 32 images
+    /// A pairs file's viewpoint column; else a subfolder named as a camera; else images that share a camera; else, without cameras, the images of a small subfolder that show one view
     Auto,
     /// The images of each folder
     Folders,
@@ -239,8 +239,10 @@ pub enum Viewpoints {
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {
-    let value = text.strip_suffix('%').unwrap_or(text).parse().ok();
-    value.filter(|value| (0.0..=100.0).contains(value)).ok_or("expected a percentage from 0 to 100, such as 50")
+    let value = text.strip_suffix('%').unwrap_or(text).parse().ok().filter(|value| (0.0..=100.0).contains(value));
+    // Up to 1, the library takes it for a fraction.
+    let value = value.map(|value: f64| if text.ends_with('%') && value <= 1.0 { value / 100.0 } else { value });
+    value.ok_or("expected a percentage from 0 to 100, such as 75")
 }
 
 fn positive(text: &str) -> Result<f32, &'static str> {
@@ -306,7 +308,12 @@ impl CompareArguments {
     pub fn job(&self) -> Job {
         Job {
             queries: self.folders.clone(),
-            settings: Settings { references: self.reference.clone(), cameras: self.cameras.clone(), truth: self.truth.clone(), ..Settings::default() },
+            settings: Settings {
+                references: self.reference.clone(),
+                cameras: self.cameras.clone(),
+                truth: self.truth.clone(),
+                ..Settings::default()
+            },
             viewpoints: Grouping::Methods,
             products: Products { report: self.report.clone(), allow_copies: self.allow_copies, ..Products::default() },
             ..Job::default()

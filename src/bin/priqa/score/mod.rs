@@ -46,9 +46,6 @@ fn counted(count: usize, noun: &str) -> String {
 
 pub fn score(arguments: &ScoreArguments) -> Result<Outcome> {
     let (started, job) = (Instant::now(), arguments.job());
-    if let Some(percent) = job.settings.keep.filter(|&percent| 0.0 < percent && percent < 1.0) {
-        console::note(format_args!("warning: --keep takes a percentage, so {percent} keeps next to nothing"));
-    }
     let plan = plan(job)?;
     let engine = build_engine(arguments, plan.row_count())?;
 

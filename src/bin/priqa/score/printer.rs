@@ -37,8 +37,13 @@ impl Printable for Row {
         thumbnail,cropped,truth";
 
     fn cells(&self) -> Vec<Cell> {
-        let marks =
-            [(self.best, "best"), (self.tie, "tie"), (self.wrong_pose, "wrong pose"), (self.near_copy, "near copy"), (self.thumbnail, "thumbnail")];
+        let marks = [
+            (self.best, "best"),
+            (self.tie, "tie"),
+            (self.wrong_pose, "wrong pose"),
+            (self.near_copy, "near copy"),
+            (self.thumbnail, "thumbnail"),
+        ];
         let marks = marks.iter().filter(|(holds, _)| *holds == Some(true)).map(|(_, mark)| format!("  ({mark})"));
         let truth = self.psnr.map(|psnr| format!("  [psnr {psnr:.2}, ssim {}]", decimals(self.ssim, 4)));
         // One line a query, so of the regions only the worst.
@@ -61,7 +66,8 @@ impl Printable for Row {
 }
 
 impl Printable for Method {
-    const CSV_COLUMNS: &str = "method,views,score,fidelity,difference,interval,wins,psnr,ssim,merit,unjudged,rank,lead,lead_interval";
+    const CSV_COLUMNS: &str =
+        "method,views,score,fidelity,difference,interval,wins,psnr,ssim,merit,unjudged,rank,lead,lead_interval";
 
     fn cells(&self) -> Vec<Cell> {
         let truth = self.psnr.map(|psnr| [("psnr  ", decimals(Some(psnr), 2)), ("ssim  ", decimals(self.ssim, 4))]);

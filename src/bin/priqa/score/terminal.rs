@@ -8,7 +8,7 @@ use priqa::batch::{Event, Row, Summary};
 
 use super::printer::{Format, Printer};
 use super::progress::PhaseBar;
-use crate::bin::priqa::console::{PATIENCE, describe, is_closed_pipe, note};
+use crate::bin::priqa::console::{PATIENCE, describe, is_closed_pipe, note, with_flags};
 use crate::bin::priqa::outcome::Outcome;
 
 pub struct Terminal {
@@ -49,10 +49,10 @@ impl Terminal {
     fn print(&mut self, row: &Row) -> ControlFlow<()> {
         let mut print = || {
             if let Some(error) = &row.error {
-                note(format_args!("error: {error}"));
+                note(format_args!("error: {}", with_flags(error)));
             }
             if let Some(warning) = &row.warning {
-                note(format_args!("warning: {}", warning.replace("`depth_scale`", "--depth-scale")));
+                note(format_args!("warning: {}", with_flags(warning)));
             }
             self.printer.iter_mut().try_for_each(|printer| printer.print(row)).context("cannot write to stdout")
         };
