@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::error::Error;
 use crate::files::seen::Seen;
+use crate::io::ffmpeg::FrameFormat;
 
 #[derive(Clone)]
 pub struct VideoFrame {
@@ -12,6 +13,10 @@ pub struct VideoFrame {
     pub video: Arc<Seen>,
     /// From 0.
     pub number: usize,
+    /// Its width and height, as it is scored.
+    pub size: [usize; 2],
+    /// Those of all the video's frames.
+    pub formats: Arc<[FrameFormat]>,
 }
 
 #[derive(Clone, Default)]

@@ -16,18 +16,19 @@ pub fn expanded(task: Task, grouping: Grouping) -> Vec<Task> {
         return vec![task];
     }
     let video = Arc::new(Seen::up_to(&task.query, u64::MAX));
-    let (count, fault) = ffmpeg::count_frames(&task.query);
+    let (formats, fault) = ffmpeg::survey(&task.query);
+    let formats = Arc::<[_]>::from(formats);
     // The frames of two methods pair up by their numbers alone.
     let folder = if grouping == Grouping::Methods { "".into() } else { task.relative.with_extension("") };
     let frame = |number: usize| Task {
         query: task.query.join(format!("{number:06}")),
-        frame: Some(VideoFrame { video: video.clone(), number }),
+        frame: Some(VideoFrame { video: video.clone(), number, size: formats[number].size, formats: formats.clone() }),
         relative: folder.join(format!("{number:06}.png")),
         shared_folders: folder.iter().count(),
         viewpoint: None,
         ..task.clone()
     };
-    (0..count).map(frame).chain(fault.map(|fault| Task { fault: Some(fault.into()), ..task.clone() })).collect()
+    (0..formats.len()).map(frame).chain(fault.map(|fault| Task { fault: Some(fault.into()), ..task.clone() })).collect()
 }
 
 /// Reads each video once, as long as its frames are asked for in order.
@@ -37,9 +38,9 @@ pub struct FrameReader(Option<(Arc<Seen>, Decoder)>);
 impl FrameReader {
     /// `None` for a task that is no frame.
     pub fn read(&mut self, task: &Task) -> Option<Result<Image>> {
-        let VideoFrame { video, number } = task.frame.as_ref()?;
-        let open = self.0.take().filter(|(known, decoder)| known.path == video.path && decoder.position() <= *number);
-        let opened = open.map_or_else(|| Decoder::start(&video.path).map(|decoder| (video.clone(), decoder)), Ok);
-        Some(opened.and_then(|open| self.0.insert(open).1.read(*number)))
+        let VideoFrame { video, number, formats, .. } = task.frame.as_ref()?;
+        let open = self.0.take().filter(|(known, _)| Arc::ptr_eq(known, video));
+        let open = open.unwrap_or_else(|| (video.clone(), Decoder::new(&video.path, formats.clone())));
+        Some(self.0.insert(open).1.read(*number))
     }
 }

@@ -1,5 +1,6 @@
 //! Reads uncompressed video, a frame at a time.
 
+mod matrix;
 mod padding;
 mod y4m;
 
@@ -8,6 +9,7 @@ use std::io::{self, BufReader, Read};
 use priqa_kernels::simd::Level;
 use priqa_kernels::ycbcr::narrow;
 
+pub(super) use self::matrix::untagged_matrix;
 use super::png_file::write_png;
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
 use crate::memory;
@@ -92,7 +94,8 @@ impl<R: Read> VideoReader<R> {
         })
     }
 
-    /// The layout of what [`Self::read`] delivers. Y4M names no matrix, so there it is BT.601.
+    /// The layout of what [`Self::read`] delivers. Y4M names no matrix, so there it is the one that players
+    /// assume: BT.709 if the longer side is 1280 or more, or the shorter more than 576, and otherwise BT.601.
     pub fn layout(&self) -> FrameLayout {
         self.layout
     }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::pixels::frame::{ColorRange, Frame, PixelFormat};
+use crate::pixels::frame::{ColorMatrix, ColorRange, Frame, PixelFormat};
 
 /// Every frame, and the error that ended them if one did.
 fn drain(video: Result<VideoReader<impl Read>>) -> (Vec<Vec<u8>>, String) {
@@ -35,6 +35,17 @@ fn headers_give_the_layout_and_the_rate() {
         assert_eq!((video.layout(), video.frame_rate()), (layout, rate), "{fields}");
         let (frames, error) = drain(Ok(video));
         assert_eq!((frames.len(), &*error), (2, ""), "{fields}");
+    }
+}
+
+#[test]
+fn hd_is_bt709_and_sd_is_bt601() {
+    let (sd, hd) = ([(720, 576), (1024, 576), (480, 854)], [(1280, 534), (960, 720), (1080, 1920)]);
+    for (sizes, matrix) in [(sd, ColorMatrix::Bt601), (hd, ColorMatrix::Bt709)] {
+        for (width, height) in sizes {
+            let layout = VideoReader::y4m(&stream(&format!("W{width} H{height}"), &[], 0)[..]).unwrap().layout();
+            assert_eq!(layout, FrameLayout::new(width, height, PixelFormat::I420).matrix(matrix));
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, Read};
 
+use super::matrix::untagged_matrix;
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
 use crate::pixels::frame::{ColorRange, FrameLayout, PixelFormat};
 
@@ -66,7 +67,7 @@ pub fn read_header(input: &mut impl BufRead, line: &mut Vec<u8>) -> Result<Heade
     let Some((format, bits)) = sampling(&name) else {
         fail!(Input, "Y4M with the sampling {name:?} is not supported; pipe it through `{CONVERT}`");
     };
-    let layout = FrameLayout::new(width, height, format);
+    let layout = FrameLayout::new(width, height, format).matrix(untagged_matrix(width, height));
     let layout = match field("XCOLORRANGE=") {
         Some("FULL") => layout.range(ColorRange::Full),
         Some("LIMITED") => layout.range(ColorRange::Limited),

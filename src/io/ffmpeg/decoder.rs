@@ -1,0 +1,144 @@
+//! The pixels of a video's frames.
+
+use std::collections::HashMap;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::colours::{Colours, Exposure, Light, NitsHistogram, Primaries};
+use super::deinterlace::deinterlace;
+use super::process::{Process, SQUARE_PIXELS};
+use super::survey::FrameFormat;
+use crate::error::{ErrorKind, OrKind, Result};
+use crate::io::image::{Image, check_size};
+use crate::io::video::untagged_matrix;
+use crate::pixels::frame::{ColorMatrix, Frame, PixelFormat};
+
+/// The side of the grid of pixels by which a frame's brightness is measured.
+const SAMPLES: usize = 96;
+
+/// What ffmpeg does to a frame. It does the same to all, so a video has a process for each conversion that it needs.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Conversion {
+    /// As the `scale` filter names it.
+    matrix: &'static str,
+    /// Planes of green, blue and red in 16 bits, and not 8-bit RGB.
+    is_deep: bool,
+}
+
+impl Conversion {
+    fn of(frame: &FrameFormat) -> Conversion {
+        let matrix = match untagged_matrix(frame.size[0], frame.size[1]) {
+            _ if frame.names_its_matrix => "auto",
+            _ if frame.colours.primaries() == Primaries::Bt2020 => "bt2020",
+            ColorMatrix::Bt709 => "bt709",
+            ColorMatrix::Bt601 => "bt601",
+        };
+        Conversion { matrix, is_deep: !frame.colours.is_srgb() }
+    }
+
+    fn pixel_format(self) -> &'static str {
+        if self.is_deep { "gbrp16le" } else { "rgb24" }
+    }
+
+    /// The planes of a frame, and the bytes of a pixel in each.
+    fn planes_and_bytes(self) -> [usize; 2] {
+        if self.is_deep { [3, 2] } else { [1, 3] }
+    }
+}
+
+/// A process, and the number of the frame that it gives next.
+struct Pipe {
+    process: Process,
+    position: usize,
+}
+
+/// The frames of one video in sRGB: upright, with square pixels, and each at its own size.
+pub struct Decoder {
+    video: PathBuf,
+    frames: Arc<[FrameFormat]>,
+    /// Frames are padded to this size, which holds any of them, since ffmpeg would stretch them to that of the first.
+    canvas: [usize; 2],
+    pipes: HashMap<Conversion, Pipe>,
+    /// One for the whole video, so that a surface is as bright in one frame as in the next.
+    exposure: Option<Exposure>,
+    lights: HashMap<Colours, Light>,
+}
+
+impl Decoder {
+    /// `frames` is the video's survey.
+    pub fn new(video: &Path, frames: Arc<[FrameFormat]>) -> Decoder {
+        let canvas = [0, 1].map(|axis| frames.iter().map(|frame| frame.size[axis]).max().unwrap_or(0));
+        Decoder { video: video.into(), frames, canvas, pipes: HashMap::new(), exposure: None, lights: HashMap::new() }
+    }
+
+    /// The video is decoded once as long as the numbers rise.
+    pub fn read(&mut self, number: usize) -> Result<Image> {
+        let frame = self.frames[number];
+        let ([width, height], conversion) = (frame.size, Conversion::of(&frame));
+        // The frame, its copy, and what scoring adds.
+        check_size(width as u64, height as u64, if conversion.is_deep { 16 } else { 10 })?;
+        let exposure = match self.exposure {
+            _ if !frame.colours.is_hdr() => Exposure::SDR,
+            Some(exposure) => exposure,
+            None => self.measure(conversion).map(|exposure| *self.exposure.insert(exposure))?,
+        };
+        let mut pixels = self.samples(number, conversion)?;
+        if conversion.is_deep {
+            pixels = self.light(frame.colours).to_srgb(&pixels, exposure);
+        }
+        if let Some(field) = frame.first_field {
+            deinterlace(&mut pixels, 3 * width, field);
+        }
+        Ok(Image::from_frame(Frame::new(&pixels, width, height, PixelFormat::Rgb)?))
+    }
+
+    fn light(&mut self, colours: Colours) -> &Light {
+        self.lights.entry(colours).or_insert_with(|| Light::new(colours))
+    }
+
+    /// Goes through the whole video, for the brightness of its HDR frames.
+    fn measure(&mut self, conversion: Conversion) -> Result<Exposure> {
+        let first_hdr = self.frames.iter().find(|frame| frame.colours.is_hdr());
+        let matrix = first_hdr.map_or(conversion, Conversion::of).matrix;
+        let filters = format!("scale={SAMPLES}:{SAMPLES}:flags=neighbor:in_color_matrix={matrix}");
+        let mut process = Process::start(&self.video, &filters, conversion.pixel_format(), None)?;
+        let (mut histogram, mut planes) = (NitsHistogram::new(), vec![0; 6 * SAMPLES * SAMPLES]);
+        for frame in self.frames.clone().iter() {
+            process.read(&mut planes)?;
+            if frame.colours.is_hdr() {
+                histogram.add(self.light(frame.colours).nits(&planes));
+            }
+        }
+        Ok(histogram.exposure())
+    }
+
+    fn start(&self, conversion: Conversion) -> Result<Pipe> {
+        let ([width, height], format) = (self.canvas, conversion.pixel_format());
+        // With -1, each field of an interlaced frame keeps its own chroma.
+        let by_fields = if self.frames.iter().any(|frame| frame.first_field.is_some()) { -1 } else { 0 };
+        let scale = format!("{SQUARE_PIXELS}:interl={by_fields}:in_color_matrix={}", conversion.matrix);
+        let filters = format!("{scale},format={format},pad={width}:{height}");
+        Ok(Pipe { process: Process::start(&self.video, &filters, format, None)?, position: 0 })
+    }
+
+    /// A frame as ffmpeg gives it, without the padding.
+    fn samples(&mut self, number: usize, conversion: Conversion) -> Result<Vec<u8>> {
+        let open = self.pipes.remove(&conversion).filter(|pipe| pipe.position <= number);
+        let pipe = open.map_or_else(|| self.start(conversion), Ok)?;
+        let pipe = self.pipes.entry(conversion).or_insert(pipe);
+        let ([planes, bytes], [width, height]) = (conversion.planes_and_bytes(), self.frames[number].size);
+        let mut row = vec![0; bytes * self.canvas[0]];
+        let earlier = (number - pipe.position) as u64 * (planes * self.canvas[1]) as u64 * row.len() as u64;
+        pipe.position = number + 1;
+        io::copy(&mut (&mut pipe.process.output).take(earlier), &mut io::sink()).or_kind(ErrorKind::Input)?;
+        let mut samples = Vec::with_capacity(planes * height * bytes * width);
+        for y in (0..planes).flat_map(|_| 0..self.canvas[1]) {
+            pipe.process.read(&mut row)?;
+            if y < height {
+                samples.extend_from_slice(&row[..bytes * width]);
+            }
+        }
+        Ok(samples)
+    }
+}
