@@ -38,9 +38,10 @@ const RESULTS: [&str; 6] = [
     "results.1-of-2.jsonl",
 ];
 
-static TARGETS: [Target; 12] = [
+static TARGETS: [Target; 13] = [
     Target { name: "colmap", files: &COLMAP, read: cameras },
     Target { name: "transforms", files: &["transforms.json"], read: cameras },
+    Target { name: "gaussian-splatting", files: &["cameras.json"], read: cameras },
     Target { name: "ply", files: &["a.ply"], read: |folder| points(&folder.join("a.ply")) },
     Target {
         name: "npy",

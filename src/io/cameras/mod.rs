@@ -4,6 +4,8 @@ mod colmap;
 mod colmap_binary;
 mod colmap_text;
 mod entry;
+mod gaussian_splatting;
+mod json;
 mod names;
 mod parsing;
 mod scene;

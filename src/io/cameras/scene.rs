@@ -1,12 +1,12 @@
 //! Finds and reads the camera files of a scene.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::parsing::check_count;
 use super::view::View;
-use super::{colmap_binary, colmap_text, transforms};
+use super::{colmap_binary, colmap_text, gaussian_splatting, json, transforms};
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
 use crate::files;
 use crate::files::seen::Seen;
@@ -63,18 +63,33 @@ fn read_folder(folder: &Path) -> Result<Vec<Reconstruction>> {
     for model in MODEL_FOLDERS.map(|below| folder.join(below)).iter().filter(|model| model.is_dir()) {
         model.join("cameras.bin").try_exists().or_kind_at(ErrorKind::Input, model)?;
     }
-    fail!(Input, "it holds no transforms.json, and no COLMAP model (cameras and images, .bin or .txt)")
+    // A COLMAP model comes first: it has the principal points and the whole names, which 3DGS drops.
+    if let Some(file) = existing(folder, &["cameras.json"]).pop() {
+        return Ok(vec![read_json(vec![file])?]);
+    }
+    fail!(Input, "it holds no transforms.json, no cameras.json, and no COLMAP model (cameras and images, .bin or .txt)")
 }
 
 fn read_json(files: Vec<PathBuf>) -> Result<Reconstruction> {
     let (folder, mut seen, mut views, mut points) = (files[0].with_file_name(""), vec![], vec![], None);
     for file in &files {
-        let (own, cloud) = parse(file, MAX_JSON_BYTES, &mut seen, |reader| transforms::read(reader, &folder))?;
+        let (own, cloud) = parse(file, MAX_JSON_BYTES, &mut seen, |reader| views_in_json(reader, &folder))?;
         views.extend(own);
         points = points.or(cloud);
     }
     let points = points.or_else(|| existing(&folder, &["points3d.ply", "points3D.ply"]).pop());
     Reconstruction { files, seen, views, points }.checked()
+}
+
+/// The views and the file of their points. The content tells the format, whatever the file is called.
+fn views_in_json(mut reader: impl Read, folder: &Path) -> Result<(Vec<View>, Option<PathBuf>)> {
+    let mut bytes = vec![];
+    reader.read_to_end(&mut bytes).or_kind(ErrorKind::Input)?;
+    let text = json::text(&bytes)?;
+    if text.trim_start().starts_with('[') {
+        return Ok((gaussian_splatting::read(&text)?, existing(folder, &["input.ply"]).pop()));
+    }
+    transforms::read(&text, folder)
 }
 
 fn read_colmap(folder: &Path, extension: &str) -> Result<Reconstruction> {

@@ -8,6 +8,11 @@ use crate::files;
 const JSON: &str = r#"{"w": 200.0, "h": 100, "fl_x": 100, "k1": 0.125, "camera_model": "OPENCV", "frames": [
     {"file_path": "images\\a", "transform_matrix": [[1,0,0,0], [0,-1,0,0], [0,0,-1,0], [0,0,0,1]]},
     {"file_path": "./images/b c.png", "transform_matrix": [[1,0,0,1], [0,-1,0,0], [0,0,-1,0]], "cx": 100}]}"#;
+/// The second camera stands at (1, 2, 3), and looks along the world's x.
+const LIST: &str = r#"[{"id": 0, "img_name": "a.001", "width": 200, "height": 100, "position": [0, 0, 0],
+    "rotation": [[1, 0, 0], [0, 1, 0], [0, 0, 1]], "fy": 100, "fx": 100},
+    {"id": 1, "img_name": "b c.JPG", "width": 200, "height": 100, "position": [1.0, 2.0, 3.0],
+    "rotation": [[0.0, 0.0, 1.0], [0.0, 1.0, 0.0], [-1.0, 0.0, 0.0]], "fy": 80.0, "fx": 120.0}]"#;
 const CAMERAS: &str = "# A comment\n7 SIMPLE_RADIAL 200 100 100 100 50 0.125\n";
 const IMAGES: &str = "1 1 0 0 0 0 0 0 7 a.jpg\n\n2 1 0 0 0 -1 0 0 7 b c.jpg\n1 2 -1 3 4 5 6 7 8 9 10 11\n";
 
@@ -112,6 +117,12 @@ fn faults_name_the_file_and_the_cause() {
         ),
         (json(&JSON.replace("[0,-1,0,0]", "[0,1,0,0]")), "transforms.json", "mirror"),
         (json(&format!("{{\"frames\": [{}", "{},".repeat(MAX_VIEWS + 1))), "transforms.json", "limit"),
+        (json("[]"), "transforms.json", "img_name"),
+        (json(&LIST.replace("img_name", "name")), "transforms.json", "img_name"),
+        (json(&LIST.replace("fy", "focal")), "transforms.json", "fy is missing"),
+        (json(&LIST[..LIST.len() - 1]), "transforms.json", "not a valid cameras.json"),
+        (json(&"[".repeat(100_000)), "transforms.json", "nested"),
+        (json(&format!("[{}", "{},".repeat(MAX_VIEWS + 2))), "transforms.json", "limit"),
         (json("{}"), "transforms.json", "no images"),
         (text(&CAMERAS.replace("SIMPLE_RADIAL", "FOV"), IMAGES), "cameras.txt", "line 2: the camera model \"FOV"),
         (text("# None", IMAGES), "cameras.txt", "no cameras"),
@@ -156,6 +167,47 @@ fn a_lost_pose_spoils_only_its_own_view() {
         let cameras = cameras.unwrap();
         let [a, b] = ["a.png", "b c.png"].map(|image| cameras.find(image).unwrap().camera(200, 100));
         assert!(a.unwrap_err().to_string().contains("cannot be used") && b.is_ok());
+    }
+}
+
+#[test]
+fn the_cameras_of_3dgs_are_read_from_their_file_or_folder() {
+    let pixel = |cameras: &Cameras| {
+        let camera = cameras.find("renders/b c.png").unwrap().camera(100, 50).unwrap();
+        camera.project([5.0, 3.0, 2.0]).unwrap().map(|value| value as f32)
+    };
+    for path in ["", "cameras.json"] {
+        let cameras = open(&[("cameras.json", LIST.as_bytes()), ("input.ply", b"")], path).unwrap();
+        assert_eq!(pixel(&cameras), [65.0, 35.0]);
+        assert_eq!(cameras.find("a.001.png").unwrap().name(), "a.001");
+        assert!(cameras.points_file().unwrap().ends_with("input.ply"));
+    }
+    assert_eq!(pixel(&json(&format!("\u{feff}\r\n{}", LIST.replace("120.0", "\"120\""))).unwrap()), [65.0, 35.0]);
+    assert_eq!(pixel(&json(&LIST.replace("120.0", "120, cx: 90, cy: 60")).unwrap()), [60.0, 40.0]);
+
+    let files = [("cameras.json", LIST), ("sparse/0/cameras.txt", CAMERAS), ("sparse/0/images.txt", IMAGES)];
+    let scene = open(&files.map(|(name, text)| (name, text.as_bytes())), "").unwrap();
+    assert!(scene.files()[0].ends_with("cameras.txt"));
+    // 3DGS drops the folders of a Blender scene's train/r_0 and test/r_0.
+    assert!(json(&LIST.replace("a.001", "r_0").replace("b c.JPG", "r_0")).unwrap().find("test/r_0.png").is_err());
+}
+
+#[test]
+fn a_bad_entry_of_3dgs_costs_only_itself() {
+    for (sound, damaged, cause) in [
+        ("[0, 0, 0]", "[NaN, 0, 0]", "position"),
+        ("[0, 0, 0]", "null", "position"),
+        ("[1, 0, 0], ", "", "rotation"),
+        ("[1, 0, 0]", "[-1, 0, 0]", "mirror"),
+        ("200", "-200", "each side"),
+        ("\"fx\": 100", "\"fx\": {}", "fx"),
+        ("\"fx\": 100", "\"fx\": 100, cx: 0.5", "cx"),
+        ("\"a.001\"", "null", "no camera"),
+        ("\"a.001\"", "\"\"", "no camera"),
+    ] {
+        let cameras = json(&LIST.replacen(sound, damaged, 1).replacen('[', "[null, 7, [], ", 1)).unwrap();
+        let [a, b] = ["a.001.png", "b c.png"].map(|image| cameras.find(image)?.camera(200, 100));
+        assert!(a.as_ref().is_err_and(|error| error.to_string().contains(cause)) && b.is_ok(), "{damaged}: {a:?}");
     }
 }
 

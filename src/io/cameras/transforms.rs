@@ -1,21 +1,16 @@
 //! `transforms.json`, as nerfstudio, Instant NGP and the Blender scenes write it.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::entry::Entry;
-use super::parsing::{at, check_count};
+use super::parsing::at;
 use super::view::{Lens, View};
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
 
-/// The parser recurses into each bracket.
-const MAX_NESTING: usize = 200;
-
 /// The views, and the cloud of points that the file names. Its paths are relative to `folder`.
-pub fn read(mut reader: impl Read, folder: &Path) -> Result<(Vec<View>, Option<PathBuf>)> {
-    let mut bytes = vec![];
-    reader.read_to_end(&mut bytes).or_kind(ErrorKind::Input)?;
-    let mut top = parse(&bytes)?;
+pub fn read(text: &str, folder: &Path) -> Result<(Vec<View>, Option<PathBuf>)> {
+    let mut top: Entry =
+        json5::from_str(text).or_kind(ErrorKind::Input).map_err(at("it is not a valid transforms.json"))?;
     let path = |text: &String| folder.join(text.replace('\\', "/"));
     // A frame that was lost whole may be written as `null` or `{}`.
     let is_there =
@@ -41,25 +36,6 @@ pub fn read(mut reader: impl Read, folder: &Path) -> Result<(Vec<View>, Option<P
         Ok(view)
     });
     Ok((views.collect::<Result<_>>()?, top.ply_file_path.as_ref().map(path)))
-}
-
-/// JSON5 has the comments that instant-ngp allows, and the `NaN` and `Infinity` that Python writes.
-fn parse(bytes: &[u8]) -> Result<Entry> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed {
-        fail!(Input, "it is not UTF-8 text; save it as UTF-8");
-    }
-    // An object takes hundreds of bytes once parsed, however short it is here.
-    check_count(text.matches('{').skip(1).count() as u64)?;
-    let depth_after = |depth: usize, byte| match byte {
-        b'[' | b'{' => (depth < MAX_NESTING).then_some(depth + 1),
-        b']' | b'}' => Some(depth.saturating_sub(1)),
-        _ => Some(depth),
-    };
-    if text.bytes().try_fold(0, depth_after).is_none() {
-        fail!(Input, "its brackets are nested more deeply than the limit of {MAX_NESTING}");
-    }
-    json5::from_str(&text).or_kind(ErrorKind::Input).map_err(at("it is not a valid transforms.json"))
 }
 
 fn lens(frame: Entry) -> Result<Lens> {
