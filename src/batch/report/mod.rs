@@ -11,7 +11,7 @@ use self::pictures::{Layers, PictureRequest};
 use super::events::{Halt, Listener};
 use super::finished::Finished;
 use super::preset::MaskPreset;
-use super::row::{Row, RowStatus, ScoredBox, rounded};
+use super::row::{Defect, Row, RowStatus, ScoredBox, rounded};
 use super::spelling::path_of;
 use super::store::outputs::{FIDELITY, QUALITY};
 use crate::files::write_whole;
@@ -19,25 +19,64 @@ use crate::io::{heat_color, heat_opacity};
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("page.css");
-/// Each part uses those before it.
+/// The parts share one scope, and run in this order.
 const SCRIPT: &str = concat!(
     include_str!("rows.js"),
+    include_str!("names.js"),
     include_str!("pictures.js"),
+    include_str!("zoom.js"),
     include_str!("viewer.js"),
     include_str!("table.js"),
+    include_str!("methods.js"),
     include_str!("overview.js"),
+    include_str!("address.js"),
 );
 
 /// The size that a page keeps to, as long as its rows leave room for pictures.
 const PAGE_BYTES: usize = 22_000_000;
-/// The pictures of this many worst rows, and of as many references, get `LARGE_WEIGHT` times the bytes of the rest.
+/// The pictures of this many worst rows, and of as many references and true photos, get `LARGE_WEIGHT` times the bytes of the rest.
 const LARGE_PICTURES: usize = 200;
 const LARGE_WEIGHT: usize = 16;
 
-/// Failures come first, then scores that cannot be trusted, then wrong poses, then the rest as candidates are ranked.
-fn worst_first(rows: &[Row]) -> Vec<&Row> {
+fn weight(pictures_before: usize) -> usize {
+    if pictures_before < LARGE_PICTURES { LARGE_WEIGHT } else { 1 }
+}
+
+/// Photos that rows share, such as references. The page holds each once.
+#[derive(Default)]
+struct Photos<'a> {
+    /// The path of each, and the place of its picture.
+    packed: Vec<Value>,
+    places: HashMap<&'a str, usize>,
+}
+
+impl<'a> Photos<'a> {
+    /// The photo's place. Its picture is requested when it is first seen.
+    fn place_of(&mut self, path: &'a str, requests: &mut Vec<PictureRequest>) -> usize {
+        *self.places.entry(path).or_insert_with(|| {
+            let place = self.packed.len();
+            self.packed.push(json!([path, requests.len()]));
+            requests.push(PictureRequest { photo: path_of(path), layers: None, weight: weight(place) });
+            place
+        })
+    }
+}
+
+/// The defect's place in the `DEFECTS` of `rows.js`.
+fn defect_number(row: &Row, allow_copies: bool) -> Option<u8> {
+    row.defect(allow_copies).map(|defect| match defect {
+        Defect::Error => 0,
+        Defect::NoOverlap => 1,
+        Defect::WrongPose => 2,
+        Defect::NearCopy => 3,
+        Defect::Thumbnail => 4,
+    })
+}
+
+/// The rows that cannot be judged come first, by their defect, and then the rest from the lowest merit up.
+fn worst_first(rows: &[Row], allow_copies: bool) -> Vec<&Row> {
     let mut sorted: Vec<_> = rows.iter().collect();
-    let group = |row: &Row| (row.status != RowStatus::Error, row.status == RowStatus::Ok, row.wrong_pose != Some(true));
+    let group = |row: &Row| defect_number(row, allow_copies).unwrap_or(u8::MAX);
     sorted.sort_by(|a, b| group(a).cmp(&group(b)).then(a.merit().unwrap_or(0.0).total_cmp(&b.merit().unwrap_or(0.0))));
     sorted
 }
@@ -47,16 +86,24 @@ fn embeddable(data: &Value) -> String {
     data.to_string().replace('<', "\\u003c")
 }
 
+/// Where a row's photos and pictures are in the page's lists.
+struct Places {
+    reference: Option<usize>,
+    truth: Option<usize>,
+    pictures: Option<usize>,
+}
+
 /// A row as `rows.js` unpacks it.
-fn packed(row: &Row, reference: Option<usize>, pictures: Option<usize>) -> Value {
-    let marks = [row.best, row.tie, row.wrong_pose, row.near_copy];
+fn packed(row: &Row, Places { reference, truth, pictures }: Places, allow_copies: bool) -> Value {
+    let marks = [row.best, row.tie, row.wrong_pose, row.near_copy, row.thumbnail];
     let marks = marks.iter().rev().fold(0, |bits, &mark| 2 * bits + u8::from(mark == Some(true)));
-    let Row { query, status, viewpoint, rank, error, warning, .. } = row;
-    let measures = [row.score, row.uncertainty, row.fidelity, row.overlap, row.sharpness, row.color_shift];
+    let Row { query, viewpoint, rank, error, warning, .. } = row;
+    let measures = [row.merit(), row.score, row.uncertainty, row.fidelity, row.overlap, row.sharpness, row.color_shift];
     let measures: Vec<_> = measures.into_iter().chain([row.pose_error, row.psnr, row.ssim]).collect();
-    let region = |&ScoredBox { x, y, width, height, score, .. }| json!([x, y, width, height, rounded(score, 2)]);
+    let region = |own: &ScoredBox| json!([own.x, own.y, own.width, own.height, rounded(own.merit(), 2)]);
     let (regions, message) = (Vec::from_iter(row.regions.iter().map(region)), error.as_ref().or(warning.as_ref()));
-    json!([query, reference, *status as u8, measures, viewpoint, rank, marks, message, regions, pictures])
+    let defect = defect_number(row, allow_copies);
+    json!([query, reference, truth, defect, measures, viewpoint, rank, marks, message, regions, pictures])
 }
 
 fn layers_of(row: &Row, run: &Finished) -> Layers {
@@ -69,30 +116,34 @@ fn layers_of(row: &Row, run: &Finished) -> Layers {
 }
 
 pub fn write(file: &Path, run: &Finished, listener: &mut Listener) -> Result<(), Halt> {
-    let (mut requests, mut references, mut reference_places) = (vec![], vec![], HashMap::new());
-    let mut request = |photo, layers, count: usize| {
-        requests.push(PictureRequest { photo, layers, weight: if count < LARGE_PICTURES { LARGE_WEIGHT } else { 1 } });
-        requests.len() - 1
-    };
+    let allow_copies = run.products.allow_copies;
+    let (mut requests, mut references, mut truths) = (vec![], Photos::default(), Photos::default());
     let (mut rows, mut scored) = (vec![], 0);
-    for row in worst_first(run.rows) {
-        let reference = row.reference.as_deref().map(|name| {
-            *reference_places.entry(name).or_insert_with(|| {
-                references.push(json!([name, request(path_of(name), None, references.len())]));
-                references.len() - 1
-            })
-        });
-        let pictures = (row.status != RowStatus::Error).then(|| {
+    for row in worst_first(run.rows, allow_copies) {
+        let mut places = Places {
+            reference: row.reference.as_deref().map(|path| references.place_of(path, &mut requests)),
+            truth: row.truth.as_deref().map(|path| truths.place_of(path, &mut requests)),
+            pictures: None,
+        };
+        if row.status != RowStatus::Error {
+            places.pictures = Some(requests.len());
+            let (photo, layers) = (run.image_of(row), Some(layers_of(row, run)));
+            requests.push(PictureRequest { photo, layers, weight: weight(scored) });
             scored += 1;
-            request(run.image_of(row), Some(layers_of(row, run)), scored)
-        });
-        rows.push(packed(row, reference, pictures));
+        }
+        rows.push(packed(row, places, allow_copies));
     }
-    let qualities = (0..=255).map(|level| level as f32 / 255.0);
-    let palette: Vec<_> = qualities.map(|quality| (heat_color(quality), heat_opacity(quality))).collect();
-    let mut data = json!({ "version": run.record.priqa, "settings": run.record.settings, "palette": palette });
-    (data["rows"], data["references"], data["methods"]) =
-        (rows.into(), references.into(), json!(listener.summary.methods));
+    let merits = (0..=255).map(|level| level as f32 / 255.0);
+    let palette: Vec<_> = merits.map(|merit| (heat_color(merit), heat_opacity(merit))).collect();
+    let mut data = json!({
+        "version": run.record.priqa,
+        "settings": run.record.settings,
+        "palette": palette,
+        "methods": listener.summary.methods,
+        "verdict": listener.summary.verdict(),
+    });
+    // `json!` would copy these.
+    (data["rows"], data["references"], data["truths"]) = (rows.into(), references.packed.into(), truths.packed.into());
     let data = embeddable(&data);
     let budget = PAGE_BYTES.saturating_sub(data.len());
     let pictures = embeddable(&pictures::make(&requests, budget, run.threads, listener)?);

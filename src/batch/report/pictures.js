@@ -1,27 +1,22 @@
 
 // Draws a photo with one layer over it.
 function unpack(place) {
-  const [photo, size, [quality, fidelity, mask], kept] = packedPictures[place] ?? [null, null, []];
-  return { photo, size, quality, fidelity, mask, kept };
+  const [photo, size, [merit, quality, fidelity, mask], kept] = packedPictures[place] ?? [null, null, []];
+  return { photo, size, merit, quality, fidelity, mask, kept };
 }
 
 const bytesOf = (text) => Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
-const heat = (level) => data.palette[Math.round(level)].flat();
+const heat = (level) => data.palette[level].flat();
 
-function combined({ quality, fidelity }) {
-  const [first, second] = [bytesOf(quality), bytesOf(fidelity || quality)];
-  return first.map((level, at) => Math.round(Math.sqrt(level * (second[at] ?? level))));
-}
-
-// `needs` is the field of a row's pictures that a layer is drawn from.
+// Each is drawn from the field of the same name in a row's pictures.
 const LAYERS = {
-  image: { title: "Image", needs: "photo" },
-  heat: { title: "Heat map", needs: "quality", grey: true, levels: combined, colour: heat },
-  quality: { title: "Quality map", needs: "quality", grey: true, levels: (own) => bytesOf(own.quality), colour: heat },
-  fidelity: { title: "Fidelity map", needs: "fidelity", grey: true, levels: (own) => bytesOf(own.fidelity), colour: heat },
-  mask: { title: "Loss mask", needs: "mask", levels: (own) => bytesOf(own.mask), colour: (level) => [70, 0, 90, 0.8 * (255 - level)] },
+  photo: { title: "Image" },
+  merit: { title: "Heat map", grey: true, colour: heat },
+  quality: { title: "Quality map", grey: true, colour: heat },
+  fidelity: { title: "Fidelity map", grey: true, colour: heat },
+  mask: { title: "Loss mask", colour: (level) => [70, 0, 90, 0.8 * (255 - level)] },
 };
-const hasLayer = (place, name) => Boolean(unpack(place)[LAYERS[name].needs]);
+const hasLayer = (place, name) => Boolean(unpack(place)[name]);
 
 function layerTitle(place, name) {
   const { kept } = unpack(place);
@@ -35,22 +30,26 @@ function paint(canvas, levels, colour) {
   return canvas;
 }
 
-function outline([x, y, width, height, score], [columns, lines]) {
-  const box = element("span", { className: "region", title: `Region ${x},${y},${width},${height}: score ${score}` });
+function outline([x, y, width, height, merit], [columns, lines]) {
+  const title = `Region ${x},${y},${width},${height}: merit ${decimals(merit, 2)}`;
+  const box = element("span", { className: "region", title }, element("b", {}, decimals(merit, 2)));
+  // A label that is larger than its box grows towards the middle of the picture.
+  box.classList.toggle("right", 2 * x > columns);
+  box.classList.toggle("low", 2 * y > lines);
   const [left, top, across, down] = [x / columns, y / lines, width / columns, height / lines].map((share) => `${100 * share}%`);
   Object.assign(box.style, { left, top, width: across, height: down });
   return box;
 }
 
-function picture(place, name = "image", regions = []) {
+function picture(place, name = "photo", regions = []) {
   const [own, layer] = [unpack(place), LAYERS[name]];
-  if (!own.photo || !own[layer.needs]) return element("small", {}, "no picture");
+  if (!own.photo || !own[name]) return element("small", {}, "no picture");
   const src = "data:image/jpeg;base64," + btoa(atob(jpegHeaders[own.photo[0]]) + atob(own.photo[1]));
   const image = element("img", { src, alt: layer.title, draggable: false });
   const made = element("div", { className: layer.grey ? "picture grey" : "picture" }, image);
   made.style.setProperty("--shape", own.size[0] / own.size[1]);
-  if (layer.levels) {
-    const levels = layer.levels(own);
+  if (layer.colour) {
+    const levels = bytesOf(own[name]);
     const side = Math.sqrt(levels.length);
     made.append(paint(element("canvas", { width: side, height: side }), levels, layer.colour));
   }

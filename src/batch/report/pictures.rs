@@ -15,6 +15,7 @@ use crate::batch::row::rounded;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::Image;
 use crate::io::loss_mask::read_loss_mask;
+use crate::stages::merit::merit;
 
 const PHOTO_SIDES: [u32; 16] = [1440, 1024, 720, 512, 384, 288, 216, 160, 120, 88, 64, 48, 40, 32, 24, 16];
 const MAX_MAP_SIDE: u32 = 128;
@@ -22,7 +23,7 @@ const QUALITY: u8 = 70;
 /// What a request costs beside the bytes of its pictures.
 const ENTRY_BYTES: usize = 40;
 /// Each layer gets one part in this many of a request's bytes, and the photo the rest.
-const PARTS: usize = 7;
+const PARTS: usize = 9;
 
 /// The files that are drawn over a query.
 pub struct Layers {
@@ -50,8 +51,8 @@ struct Jpeg {
 struct Pictures {
     photo: Option<Jpeg>,
     size: [usize; 2],
-    /// The quality, the fidelity and the mask.
-    layers: [Vec<u8>; 3],
+    /// The merit, the quality, the fidelity and the mask.
+    layers: [Vec<u8>; 4],
     /// The share of pixels that the mask keeps.
     kept: Option<f64>,
     faults: Vec<Error>,
@@ -82,6 +83,16 @@ fn small_square(image: &GrayImage, bytes: usize) -> Vec<u8> {
     if side > 0 { imageops::thumbnail(image, side, side).into_raw() } else { vec![] }
 }
 
+/// Each pixel's merit, at the size of the quality map.
+fn merit_map(quality: &GrayImage, fidelity: &GrayImage) -> GrayImage {
+    let mut merits = imageops::thumbnail(fidelity, quality.width(), quality.height());
+    let share = |level: u8| f32::from(level) / 255.0;
+    for (level, &quality) in merits.iter_mut().zip(quality.iter()) {
+        *level = (255.0 * merit(share(quality), Some(share(*level)))).round() as u8;
+    }
+    merits
+}
+
 impl Pictures {
     fn new(request: &PictureRequest, bytes: usize) -> Pictures {
         let mut made = Pictures::default();
@@ -95,7 +106,12 @@ impl Pictures {
             made.kept = mask.as_ref().map(|mask| {
                 rounded(mask.iter().map(|&value| f64::from(value)).sum::<f64>() / (255 * mask.len()) as f64, 3)
             });
-            made.layers = [quality, fidelity, mask]
+            let (merits, quality) = match (quality, &fidelity) {
+                (Some(quality), Some(fidelity)) => (Some(merit_map(&quality, fidelity)), Some(quality)),
+                // The quality is then the merit, and the page needs it once.
+                (quality, _) => (quality, None),
+            };
+            made.layers = [merits, quality, fidelity, mask]
                 .map(|layer| layer.map_or(vec![], |layer| small_square(&layer, bytes / PARTS)));
         }
         let photo = photo(&image, bytes - made.layers.iter().map(Vec::len).sum::<usize>());

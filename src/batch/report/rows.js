@@ -15,8 +15,9 @@ const percent = (share) => `${Math.round(100 * share)}%`;
 
 // Each has a key, a title, its digits and its meaning, in the order in which rows hold them.
 const MEASURES = [
+  ["merit", "Merit", 3, "The lower of the score and the fidelity. It decides ranks, gates and exports; pixel by pixel, it gives the heat map and the masks."],
   ["score", "Score", 3, "How close the content is to the photo that would have been taken from this pose, from 0 to 1. Real photos get about 0.94."],
-  ["uncertainty", "Uncertainty", 2, "The true score lies within this distance of the score four times in five."],
+  ["uncertainty", "Uncertainty", 2, "The ± after a score. The true score lies within this distance of it four times in five."],
   ["fidelity", "Fidelity", 3, "An estimate of SSIM against that photo. It sees blur, haze and floaters, which the score hardly does."],
   ["overlap", "Overlap", 2, "The share of the image that was found in a reference. The rest is judged mostly by its looks."],
   ["sharpness", "Sharpness", 2, "Fine detail over the reference's: 1 if equal, less with blur, more with noise."],
@@ -26,36 +27,61 @@ const MEASURES = [
   ["ssim", "SSIM", 3, "Measured against the true photo."],
 ].map(([key, title, digits, meaning]) => ({ key, title, digits, meaning }));
 
-// The first four are the bits of a row's marks.
+// Why a row cannot be judged, and what to do, in the order in which rows number them.
+const DEFECTS = {
+  error: "It could not be scored. Repair or remove the file that the row names.",
+  "no overlap": "Too little of it was found in any reference: it is a ruined render, another scene, or a part of the scene that no reference shows. " +
+    "If it looks sound, add a photo from near its pose to the references; if not, render it again or drop it.",
+  "wrong pose": "It is not the view of its camera. Check that its name leads to the right camera, or render it again from that pose.",
+  "near copy": "It is nearly a copy of a reference, and no camera explains that. If that is meant, give --cameras or --allow-copies.",
+  thumbnail: "It is far too small to judge. Give it at about the size of the references.",
+};
+// The bits of a row's marks, from the lowest.
+const MARKS = ["best", "tie", "wrong pose", "near copy", "thumbnail"];
 const BADGES = {
-  best: "The winner among the candidates of its viewpoint, by score times fidelity, less for a pose error.",
+  best: "The winner among the candidates of its viewpoint: the highest merit, less for a pose error.",
   tie: "It cannot be told from the winner of its viewpoint, or is the winner of such a tie.",
-  "wrong pose": "It is not the view of its camera. It never wins and is not exported.",
-  "near copy": "It is nearly a copy of a reference, and no camera explains that. It never wins and is not exported.",
-  "no overlap": "The status no_overlap: it does not show the scene of its references, so its numbers and maps mean little.",
-  error: "It could not be scored.",
-  warning: "Its score may be wrong. The row says why.",
+  warning: "Its numbers may be wrong. The row says why.",
+  ...DEFECTS,
 };
 
-const rows = data.rows.map(([query, place, status, values, viewpoint, rank, marks, message, regions, pictures], order) => {
-  const [reference, referencePictures] = data.references[place] ?? [];
-  const badges = Object.keys(BADGES).filter((_, bit) => marks & (1 << bit));
-  badges.push(...[[], ["no overlap"], ["error"]][status]);
-  if (message && !badges.includes("error") && !badges.includes("wrong pose")) badges.push("warning");
-  const row = { query, reference, viewpoint, rank, badges, message, regions, pictures, referencePictures, order };
-  if (message?.startsWith(`${query}: `)) row.message = message.slice(query.length + 2);
-  row.status = ["ok", "no_overlap", "error"][status];
+const photosOf = (packed) => packed.map(([path, pictures]) => ({ path, pictures }));
+const [references, truths] = [photosOf(data.references), photosOf(data.truths)];
+
+const rows = data.rows.map(([query, reference, truth, defectNumber, values, viewpoint, rank, marks, said, regions, pictures], order) => {
+  const defect = Object.keys(DEFECTS)[defectNumber];
+  const marked = MARKS.filter((_, bit) => marks & (1 << bit));
+  const badges = [...new Set([defect, ...marked, said && !defect ? "warning" : null])].filter(Boolean);
+  const message = said?.startsWith(`${query}: `) ? said.slice(query.length + 2) : said;
+  const row = { query, reference: references[reference], truth: truths[truth], defect, viewpoint, rank, badges, message, regions, pictures, order };
   MEASURES.forEach(({ key }, at) => (row[key] = values[at]));
   return row;
 });
 const measures = MEASURES.filter(({ key }) => rows.some((row) => row[key] != null));
 
-// Each viewpoint's rows, the winner first.
+// Each viewpoint's rows by rank, and then those that have none.
 const candidates = new Map();
-for (const row of rows.filter((row) => row.viewpoint != null && row.rank != null).sort((a, b) => a.rank - b.rank)) {
+for (const row of rows.filter((row) => row.viewpoint != null).sort((a, b) => (a.rank ?? rows.length) - (b.rank ?? rows.length))) {
   if (!candidates.has(row.viewpoint)) candidates.set(row.viewpoint, []);
   candidates.get(row.viewpoint).push(row);
 }
+const lacksWinner = (viewpoint) => candidates.has(viewpoint) && !candidates.get(viewpoint)[0].badges.includes("best");
+
+// The kinds of row that can be counted and filtered for.
+const KINDS = {
+  judged: (row) => !row.defect,
+  "not judged": (row) => Boolean(row.defect),
+  ...Object.fromEntries(Object.keys(BADGES).map((name) => [name, (row) => row.badges.includes(name)])),
+  "no winner": (row) => lacksWinner(row.viewpoint),
+};
 
 const badge = (text) => element("span", { className: "badge " + text.replace(" ", "-"), title: BADGES[text] }, text);
 const scoreText = (row) => decimals(row.score) + (row.uncertainty == null ? "" : ` ±${decimals(row.uncertainty, 2)}`);
+const measureText = (row, { key, digits }) => (key === "score" ? scoreText(row) : decimals(row[key], digits));
+const shownMeasures = measures.filter(({ key }) => key !== "uncertainty");
+
+// The measures that a row or a method has, each of which stays on one line.
+function figuresOf(item, among = shownMeasures) {
+  const figure = (measure) => element("span", {}, element("i", {}, measure.title), " ", measureText(item, measure), " ");
+  return element("div", { className: "figures" }, ...among.filter(({ key }) => item[key] != null).map(figure));
+}
