@@ -1,21 +1,24 @@
 //! Makes sure, before a merge, that the rows are of the files as they are now. A file that is not there passes, since
 //! ranking needs none.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
 
 use super::events::{Halt, Listener, Phase};
 use super::identity::{self, version1};
-use super::input::folders;
+use super::input::own_masks::drop_masks;
+use super::input::{folders, listing};
+use super::job::{Job, Merge};
 use super::pool;
 use super::row::{InputFile, Row, RowStatus};
-use super::settings::normalised;
+use super::settings::{Settings, normalised};
 use super::spelling::path_of;
 use super::store::outputs::maps_digest;
 use super::store::results::Record;
+use super::store::{inheritance, survey};
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::seen::Seen;
-use crate::io::Cameras;
+use crate::io::{Cameras, Image};
 
 /// `records` has each shard's, in order, and `rows` all of their rows.
 pub fn check(records: &[&Record], rows: &[Row], threads: usize, listener: &mut Listener) -> Result<(), Halt> {
@@ -36,6 +39,66 @@ pub fn check(records: &[&Record], rows: &[Row], threads: usize, listener: &mut L
 
     let unlisted = Vec::from_iter(rows.iter().filter(|row| row.files.is_empty() && row.status != RowStatus::Error));
     check_version1(records[0], &unlisted, threads, listener)
+}
+
+/// The most added images that a message names.
+const NAMED: usize = 10;
+
+/// The queries that the job would list now, and that have no row.
+fn added_queries(record: &Record, rows: &[Row], own: &[PathBuf]) -> Vec<PathBuf> {
+    let (listed, text) = (&record.listed, |file: &str| normalised(&path_of(file)));
+    let queries = listed.queries.iter().map(|folder| path_of(folder)).filter(|folder| folder.is_dir()).collect();
+    let pairs = listed.pairs.as_deref().map(path_of).filter(|file| file.is_file());
+    let settings = Settings { leave_one_out: record.settings.get("leave_one_out").is_some(), ..Settings::default() };
+    let job = Job { queries, pairs, settings, ..Job::default() };
+    let mut scored = HashSet::new();
+    for row in rows {
+        let reference = row.reference.as_deref().filter(|_| listed.pairs.is_some()).map(text);
+        // A video that cannot be read now is listed under its own name.
+        let video = row.frame.and_then(|_| path_of(&row.query).parent().map(normalised));
+        scored.extend(video.into_iter().chain([text(&row.query)]).map(|query| (query, reference.clone())));
+    }
+    let tasks = listing::list(&job, own).map(|(tasks, _)| tasks).unwrap_or_default().into_iter();
+    let added = tasks.filter(|task| {
+        let key = (normalised(&task.query), task.reference.as_deref().map(normalised));
+        let source = job.queries.get(task.source);
+        task.fault.is_none() && !scored.contains(&key) && !source.is_some_and(|source| is_exported(&task.query, source))
+    });
+    added.map(|task| task.query).collect()
+}
+
+/// The same for the photos in the folders of references. One that cannot be read would be left out again.
+fn added_references(record: &Record, own: &[PathBuf]) -> Vec<PathBuf> {
+    let known = HashSet::<String>::from_iter(record.references.iter().map(|file| normalised(&path_of(file))));
+    let mut added = vec![];
+    for folder in record.listed.references.iter().map(|folder| path_of(folder)) {
+        let mut files = folders::some_images(&folder, own).unwrap_or_default().files;
+        drop_masks(&mut files);
+        files.retain(|file| !known.contains(&normalised(file)) && !is_exported(file, &folder));
+        added.extend(files.into_iter().filter(|file| Image::open(file).is_ok()));
+    }
+    added
+}
+
+/// Whether `file` is in an export below the `searched` folder.
+fn is_exported(file: &Path, searched: &Path) -> bool {
+    file.ancestors().skip(1).take_while(|&folder| folder != searched).any(inheritance::is_export)
+}
+
+/// Fails if the job's folders or its pairs file have images now that the shards did not see.
+pub fn check_added(record: &Record, rows: &[Row], merge: &Merge) -> Result<()> {
+    let own = survey::own_folders(&merge.folders, merge.products.export.as_deref());
+    let added = [added_queries(record, rows, &own), added_references(record, &own)].concat();
+    let [first, others @ ..] = &added[..] else { return Ok(()) };
+    let mut cause = String::from("it was added after the shards had run");
+    if !others.is_empty() {
+        let names = Vec::from_iter(others.iter().take(NAMED).map(|file| file.display().to_string()));
+        cause += &format!(", as were {}", names.join(", "));
+    }
+    if others.len() > NAMED {
+        cause += &format!(" and {} more", others.len() - NAMED);
+    }
+    Err(Error::at(ErrorKind::Input, first, cause).advise("score again with `resume`, and then merge"))
 }
 
 /// Fails if a row's maps are not those that it was written with. `folders` has each shard's.

@@ -1,48 +1,94 @@
 //! Makes the products of a run or a merge: the report and the data set.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::events::{Halt, Listener};
+use super::export::destination::{Destination, PossibleView};
 use super::export::{self, Images};
 use super::finished::Finished;
 use super::job::Products;
 use super::preset::MaskPreset;
 use super::report;
 use super::store::disk::{self, Lock};
+use super::store::ledger::{Contents, Ledger};
+use super::store::{inheritance, page};
 use crate::error::{Error, ErrorKind, OrKind, Result};
-use crate::files::{self, temporary};
+use crate::files;
 
-/// Makes sure, before any long work, that the report and the data set can be written.
-/// Returns the lock on the data set's folder.
-pub fn reserve(products: &Products, output_folders: &[PathBuf]) -> Result<Option<Lock>> {
-    let lock = products.export.as_ref().map(|folder| {
-        disk::create_folder(folder)?;
-        let real = folder.canonicalize().or_kind_at(ErrorKind::Output, folder)?;
-        if output_folders.iter().any(|output| output.canonicalize().is_ok_and(|output| output == real)) {
-            return Err(Error::at(ErrorKind::Usage, folder, "it is the output folder").advise("export to another"));
-        }
-        disk::claim(folder)?;
-        Lock::exclusive(folder, "").inspect(|_| temporary::sweep(folder, |_| true))
-    });
-    let lock = lock.transpose()?;
-    if let Some(file) = &products.report {
-        if file.is_dir() {
-            return Err(Error::at(ErrorKind::Usage, file, "it is a folder").advise("`report` takes a file"));
-        }
-        disk::create_folder(files::folder_of(file))?;
-    }
-    Ok(lock)
+/// What is known of the data sets before the rows are.
+pub struct Outlook<'a> {
+    pub preset: Option<MaskPreset>,
+    pub has_cameras: bool,
+    /// The ledger of the folder that holds the results of the whole job, if one does.
+    pub output: Option<&'a Ledger>,
+    /// Whether masks that have been touched up in the export may stay.
+    pub resumes: bool,
 }
 
-/// `output` is the folder that holds the results of the whole job, if one does.
-pub fn write(run: &Finished, output: Option<&Path>, listener: &mut Listener) -> Result<(), Halt> {
-    let products = run.products;
-    if let Some(file) = &products.report {
-        report::write(file, run, listener)?;
-        listener.note(format_args!("the report is {}", file.display()))?;
+/// The places that a job's products go to.
+pub struct Places<'a> {
+    products: &'a Products,
+    outlook: Outlook<'a>,
+    export: Option<Ledger>,
+    _export_lock: Option<Lock>,
+}
+
+impl<'a> Places<'a> {
+    /// Writes nothing.
+    pub fn open(products: &'a Products, outlook: Outlook<'a>) -> Result<Places<'a>> {
+        let export = products.export.as_ref().map(|folder| Ledger::open(folder, Contents::Export)).transpose()?;
+        Ok(Places { products, outlook, export, _export_lock: None })
     }
-    if let (Some(folder), Some(MaskPreset::Nerfstudio), Some(_)) = (output, run.record.settings.masks(), run.cameras) {
-        export::write(folder, run, Images::InPlace, listener)?;
+
+    fn in_place(&self) -> Option<Destination<'_>> {
+        let preset =
+            self.outlook.preset.filter(|&preset| preset == MaskPreset::Nerfstudio && self.outlook.has_cameras)?;
+        Some(Destination { ledger: self.outlook.output?, preset, keeps_edited_masks: true })
     }
-    products.export.iter().try_for_each(|folder| export::write(folder, run, Images::Copied, listener))
+
+    fn copied(&self) -> Option<Destination<'_>> {
+        let (ledger, preset) = self.export.as_ref().zip(self.outlook.preset)?;
+        Some(Destination { ledger, preset, keeps_edited_masks: self.outlook.resumes })
+    }
+
+    /// Fails if something is in the way of a product, and writes nothing.
+    pub fn check(&self, photos: &[PathBuf], candidates: impl Iterator<Item = PossibleView>) -> Result<()> {
+        let photos = || photos.iter().map(|file| PossibleView::of_photo(file));
+        self.products.report.iter().try_for_each(|file| page::check(file))?;
+        self.in_place().iter().try_for_each(|destination| destination.check_in_place(photos()))?;
+        match self.copied() {
+            Some(destination) => destination.check_copied(photos().chain(candidates), self.outlook.has_cameras),
+            None => Ok(()),
+        }
+    }
+
+    /// Makes sure, before any long work, that the products can be written, and locks the export's folder.
+    pub fn reserve(&mut self, output_folders: &[PathBuf]) -> Result<()> {
+        if let Some(ledger) = &self.export {
+            let folder = ledger.folder();
+            disk::create_folder(folder)?;
+            let real = folder.canonicalize().or_kind_at(ErrorKind::Output, folder)?;
+            if output_folders.iter().any(|output| output.canonicalize().is_ok_and(|output| output == real)) {
+                return Err(Error::at(ErrorKind::Usage, folder, "it is the output folder").advise("export to another"));
+            }
+            self._export_lock = Some(Lock::exclusive(folder, "")?);
+            ledger.reload()?;
+            disk::sweep_all(folder, ["images", "masks"].map(|name| folder.join(name)).into_iter());
+        }
+        self.products.report.iter().try_for_each(|file| disk::create_folder(files::folder_of(file)))
+    }
+
+    pub fn write(&self, run: &Finished, listener: &mut Listener) -> Result<(), Halt> {
+        if let Some(file) = &self.products.report {
+            page::write(file, listener, |staged, listener| report::write(staged, run, listener))?;
+            listener.note(format_args!("the report is {}", file.display()))?;
+        }
+        let mut points = None;
+        if let Some(destination) = self.in_place() {
+            export::write(destination, run, Images::InPlace, &mut points, listener)?;
+        }
+        let Some(destination) = self.copied() else { return Ok(()) };
+        let ending = export::write(destination, run, Images::Copied, &mut points, listener);
+        inheritance::close(destination.ledger, ending, listener)
+    }
 }

@@ -1,9 +1,12 @@
 //! Joins the results of shards.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::currency;
 use super::events::{Event, Halt, Listener};
+use super::export::destination::PossibleView;
+use super::finish::{Outlook, Places};
 use super::finished::Finished;
 use super::input::own_masks::OwnMasks;
 use super::job::Merge;
@@ -14,10 +17,12 @@ use super::settings::require;
 use super::shard::Shard;
 use super::spelling::path_of;
 use super::store::disk::{self, Lock};
+use super::store::inheritance;
+use super::store::ledger::{Contents, Ledger, Owner};
 use super::store::results::{self, Record, StoredRows};
 use super::summary::counted;
-use super::{currency, finish};
 use crate::error::{Error, ErrorKind, Result, fail};
+use crate::files::temporary;
 use crate::io::Cameras;
 
 /// A run without shards is the only shard of its job.
@@ -28,6 +33,10 @@ const RESUME_FIRST: &str = "score again with `resume`, and then merge";
 
 /// Fails unless `record` is of the same job as `first`.
 fn check_same_job(first: &Record, record: &Record) -> Result<()> {
+    if first.priqa != record.priqa {
+        let cause = format!("this shard was scored by priqa {}, and the first by {}", record.priqa, first.priqa);
+        return Err(Error::new(ErrorKind::Input, cause).advise("resume them all with one version"));
+    }
     if let Some(difference) = first.difference(record) {
         let error = Error::new(ErrorKind::Input, "this shard was scored with other options than the first");
         return Err(error.advise(difference));
@@ -137,6 +146,7 @@ pub fn run(merge: &Merge, threads: usize, listener: &mut Listener) -> Result<(),
     let records = Vec::from_iter(shards.values().map(|(_, record)| record));
     let (record, mut rows) = (records[0], read_all(records[0], &shards)?);
     currency::check(&records, &rows, threads, listener)?;
+    currency::check_added(record, &rows, merge)?;
     let of_shards = Vec::from_iter(shards.values().map(|&(folder, _)| folder.clone()));
     currency::check_maps(&rows, &of_shards, threads, listener)?;
     rows.iter_mut().for_each(|row| row.maps = None);
@@ -153,21 +163,57 @@ pub fn run(merge: &Merge, threads: usize, listener: &mut Listener) -> Result<(),
     let cameras = merge.cameras.clone().or(recorded("cameras")).map(Cameras::open).transpose()?;
     let cameras = cameras.map(|cameras| cameras.with_model_of(inputs.iter()));
     require(cameras.is_some() || !products.undistort, "`undistort` needs `cameras`")?;
-    let own_masks = OwnMasks::new(recorded("ignore").as_deref(), recorded("valid").as_deref(), cameras.as_ref())?;
+    let mut own_masks = OwnMasks::new(recorded("ignore").as_deref(), recorded("valid").as_deref(), cameras.as_ref())?;
     own_masks.warnings.iter().cloned().try_for_each(|warning| listener.warn(warning))?;
+
+    if let Some(masks) = &mut own_masks.of_scene {
+        masks.users.leave_out_those_of(output, [].into_iter());
+    }
 
     inputs.extend(cameras.iter().flat_map(Cameras::files).cloned());
     let written: Vec<_> = products.paths().chain(&transforms).cloned().collect();
     disk::protect(inputs.into_iter(), &written)?;
-    let _export_lock = finish::reserve(products, folders)?;
-
     rank_with(&mut rows, products.allow_copies);
-    listener.summary.shards = shards.len();
-    rows.iter().try_for_each(|row| listener.emit(Event::Row(row)))?;
-    results::write_rows(&results::rows_file(output, None), &rows)?;
-    listener.scored()?;
 
+    let (ledger, results_file) = (Ledger::open(output, Contents::Results)?, results::rows_file(output, None));
+    // The rows of a run without shards are the merge's input, and stay if they are not known to be priqa's.
+    let writes_rows = record.shard.is_some() || ledger.owner(&results_file) == Some(Owner::Priqa);
+    if writes_rows || transforms.is_some() {
+        inheritance::runs(output).iter().for_each(|run| ledger.inherit(inheritance::files_of_run(output, run)));
+    }
+    if writes_rows {
+        ledger.check(&results_file)?;
+    }
+    let outlook = Outlook { preset, has_cameras: cameras.is_some(), output: Some(&ledger), resumes: false };
+    let mut places = Places::open(products, outlook)?;
+    check_places(&places, record, &rows)?;
+    places.reserve(folders)?;
+    sweep(output);
+
+    listener.summary.shards = shards.len();
     let (cameras, own_masks) = (cameras.as_ref(), &own_masks);
     let finished = Finished { rows: &rows, record, folders: &of_shards, cameras, own_masks, products, threads };
-    finish::write(&finished, Some(output), listener)
+    let mut deliver = || {
+        rows.iter().try_for_each(|row| listener.emit(Event::Row(row)))?;
+        if writes_rows {
+            ledger.write(&results_file, |staged| results::write_rows(staged, &rows))?;
+        }
+        listener.scored()?;
+        places.write(&finished, listener)
+    };
+    let ending = deliver();
+    inheritance::close(&ledger, ending, listener)
+}
+
+fn check_places(places: &Places, record: &Record, rows: &[Row]) -> Result<()> {
+    let photos = BTreeSet::from_iter(record.references.iter().chain(rows.iter().flat_map(|row| &row.reference)));
+    let winners = rows.iter().filter(|row| row.best != Some(false));
+    let winners = winners.map(|row| PossibleView { file: path_of(&row.query), name: row.output.clone().into() });
+    places.check(&Vec::from_iter(photos.into_iter().map(|file| path_of(file))), winners)
+}
+
+/// Removes what a killed merge left, and nothing of a shard's.
+fn sweep(output: &Path) {
+    disk::sweep_own([results::rows_file(output, None), Contents::Results.ledger_file(output, "")].into_iter());
+    temporary::sweep(output, temporary::is_of_folder);
 }

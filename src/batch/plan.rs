@@ -8,7 +8,7 @@ use super::input::files::InputFiles;
 use super::input::viewpoints::{self, view_of};
 use super::input::{folders, listing};
 use super::job::{Grouping, Job};
-use super::store::{disk, downscaled, masks, outputs};
+use super::store::{disk, outputs, survey};
 use super::task::Task;
 use super::{comparison, identity};
 use crate::error::{Error, ErrorKind, OrKind, Result};
@@ -37,7 +37,7 @@ impl Plan {
     pub fn new(mut job: Job) -> Result<Plan> {
         job.settings = job.settings.with_defaults(job.products.export.is_some());
         job.check()?;
-        let own = own_folders(&job);
+        let own = survey::own_folders(job.output_dir.as_slice(), job.products.export.as_deref());
         let (mut tasks, skipped) = listing::list(&job, &own)?;
         let mut inputs = InputFiles::new(&job.settings, &own, &tasks)?;
         // A capture that is scored against itself has been searched twice.
@@ -46,9 +46,17 @@ impl Plan {
         }
         viewpoints::assign(&mut tasks, &job, inputs.cameras.as_ref());
 
+        if let (Some(masks), Some(folder)) = (&mut inputs.own_masks.of_scene, &job.output_dir) {
+            masks.users.leave_out_those_of(folder, tasks.iter().flat_map(|task| &task.mask));
+        }
         let others = job.pairs.iter().chain(&job.protected).cloned();
-        disk::protect(inputs.all_files(&tasks).chain(others), &written_paths(&job))?;
-        job.output_dir.iter().try_for_each(|folder| masks::protect_others(folder, &tasks))?;
+        // The masks of a scene may lie among priqa's, and the ledger protects them one by one.
+        let is_scene_mask =
+            |file: &PathBuf| inputs.own_masks.of_scene.as_ref().is_some_and(|masks| masks.users.contains(file));
+        disk::protect(
+            inputs.all_files(&tasks).filter(|file| !is_scene_mask(file)).chain(others),
+            &written_paths(&job),
+        )?;
         if let (Some(cameras), Some(_)) = (&inputs.cameras, &job.products.export) {
             require_a_camera(cameras, &tasks)?;
         }
@@ -89,16 +97,6 @@ fn unopened(tasks: &[Task], missing_masks: &[PathBuf]) -> HashMap<PathBuf, Error
 
 fn in_output_dir(job: &Job, names: &[&str]) -> Vec<PathBuf> {
     job.output_dir.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))).collect()
-}
-
-/// The canonical paths of the folders that hold this job's earlier output, which a search for images must skip.
-fn own_folders(job: &Job) -> Vec<PathBuf> {
-    let always = in_output_dir(job, &outputs::OWN_FOLDERS)
-        .into_iter()
-        .chain(job.output_dir.iter().flat_map(|folder| downscaled::mask_folders(folder)));
-    let if_claimed = in_output_dir(job, &["images"]).into_iter().chain(job.products.export.clone());
-    let folders = always.chain(if_claimed.filter(|folder| disk::is_claimed(folder)));
-    folders.filter_map(|folder| folder.canonicalize().ok()).collect()
 }
 
 /// The files and folders in which the run could replace a file.

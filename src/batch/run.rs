@@ -1,22 +1,29 @@
 //! Executes a plan: prepares the references, scores the queries, and makes the products.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::events::{Event, Halt, Listener, Phase};
+use super::export::destination::PossibleView;
+use super::finish::{Outlook, Places};
 use super::finished::Finished;
 use super::job::{Grouping, Job};
 use super::plan::Plan;
 use super::scoring::references::ReferenceCache;
-use super::scoring::tasks::score_all;
+use super::scoring::tasks::{check_edited, score_all};
 use super::scoring::worker::{Context, Worker};
-use super::settings::StoredSettings;
+use super::settings::{StoredSettings, normalised};
 use super::spelling::spelled;
-use super::store::journal::Journal;
+use super::store::disk::{self, Lock};
+use super::store::earlier::Earlier;
+use super::store::journal::{Journal, Locks};
+use super::store::ledger::Contents;
 use super::store::outputs::{self, Outputs};
-use super::store::results::{self, Record};
-use super::store::{disk, downscaled};
+use super::store::results::{self, Listed, Record};
+use super::store::{downscaled, inheritance, survey};
 use super::summary::counted;
-use super::{comparison, finish, pool};
+use super::task::Task;
+use super::{comparison, pool};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::seen::Seen;
@@ -24,16 +31,19 @@ use crate::files::seen::Seen;
 pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener) -> Result<(), Halt> {
     let Plan { job, inputs, .. } = plan;
     inputs.warnings.iter().cloned().try_for_each(|warning| listener.warn(warning))?;
-    let _export_lock = finish::reserve(&job.products, job.output_dir.as_slice())?;
-    let outputs = Outputs::create(job)?;
+    let outputs = Outputs::open(job)?;
+    let stored = outputs.as_ref().filter(|_| job.output_dir.is_some());
+    let (mut places, edited) = look_ahead(plan, stored)?;
+    outputs.iter().try_for_each(|outputs| disk::create_folder(&outputs.folder))?;
+    places.reserve(job.output_dir.as_slice())?;
 
     // The scorers of an engine with several threads take turns, so more than one would only wait.
     let workers = if engine.threads() > 1 { 1 } else { threads.min(plan.tasks.len()).max(1) };
     let mut workers = Vec::from_iter((0..workers).map(|_| Worker::new(engine)));
     let references = prepare_references(plan, &mut workers, listener)?;
     let record = record_of(plan, engine, &references);
-    let open = |folder: &PathBuf| Journal::open(folder, &record, job.resume, &plan.unopened, listener);
-    let (journal, _locks) = job.output_dir.as_ref().map(open).transpose()?.unzip();
+    let _locks = stored.map(|stored| Locks::take(&stored.folder, &record, job.resume)).transpose()?;
+    let journal = stored.map(|stored| open_journal(plan, stored, &record, &edited, listener)).transpose()?;
 
     let context = Context {
         settings: &job.settings,
@@ -43,11 +53,75 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
         outputs: outputs.as_ref(),
         journal: journal.as_ref(),
     };
-    let (rows, kept) = score_all(plan, &mut workers, &context, listener)?;
-    journal.into_iter().try_for_each(Journal::complete)?;
-    outputs.iter().for_each(|outputs| sweep(plan, outputs));
+    let scored = score_all(plan, &mut workers, &context, listener);
+    let ending = scored.and_then(|(rows, kept)| {
+        journal.into_iter().try_for_each(Journal::complete)?;
+        outputs.iter().for_each(|outputs| sweep(plan, outputs));
+        let folders = Vec::from_iter(outputs.iter().map(|outputs| outputs.folder.clone()));
+        let finished = Finished {
+            rows: &rows,
+            record: &record,
+            folders: &folders,
+            cameras: inputs.cameras.as_ref(),
+            own_masks: &inputs.own_masks,
+            products: &job.products,
+            threads,
+        };
+        conclude(plan, &finished, kept, &places, listener)
+    });
+    match stored {
+        Some(stored) => inheritance::close(&stored.ledger, ending, listener),
+        None => ending,
+    }
+}
+
+/// Fails if something is in the way of any file of the run, and writes nothing. Also returns the tasks that
+/// [`survey::check`] leaves open.
+fn look_ahead<'a>(plan: &'a Plan, stored: Option<&'a Outputs>) -> Result<(Places<'a>, Vec<&'a Task>)> {
+    let Plan { job, inputs, tasks, .. } = plan;
+    let mut edited = vec![];
+    if let Some(stored) = stored {
+        // The rows that another run is appending can pass for a user's.
+        let unless_in_use = |refusal| Lock::check_free(&stored.folder, &results::tag(job.shard)).and(Err(refusal));
+        edited = survey::check(stored, job, tasks).or_else(unless_in_use)?;
+    }
+    let outlook = Outlook {
+        preset: job.settings.masks,
+        has_cameras: inputs.cameras.is_some(),
+        output: stored.filter(|_| job.shard.is_none()).map(|stored| &*stored.ledger),
+        resumes: job.resume,
+    };
+    let places = Places::open(&job.products, outlook)?;
+    let photos = BTreeSet::from_iter(inputs.references.iter().chain(tasks.iter().flat_map(|task| &task.reference)));
+    let candidates =
+        tasks.iter().map(|task| PossibleView { file: task.query.clone(), name: spelled(&task.output).into() });
+    places.check(&Vec::from_iter(photos.into_iter().cloned()), candidates)?;
+    Ok((places, edited))
+}
+
+/// The caller holds the folder's locks.
+fn open_journal(
+    plan: &Plan,
+    outputs: &Outputs,
+    record: &Record,
+    edited: &[&Task],
+    listener: &mut Listener,
+) -> Result<Journal, Halt> {
+    let Outputs { folder, ledger, .. } = outputs;
+    ledger.reload()?;
+    let earlier = Earlier::read(folder, record, plan.job.resume, &plan.unopened, listener)?;
+    check_edited(edited, &earlier, &plan.inputs, &record.shared(), outputs)?;
+    if earlier.loses_rows_to(&plan.tasks) {
+        ledger.check(&results::previous_file(folder, record.shard))?;
+    }
+    Journal::open(ledger.clone(), record, plan.job.resume, earlier, listener)
+}
+
+/// `kept` counts the errors for which a finished row stands in.
+fn conclude(plan: &Plan, run: &Finished, kept: usize, places: &Places, listener: &mut Listener) -> Result<(), Halt> {
+    let (job, rows) = (&plan.job, run.rows);
     if job.viewpoints == Grouping::Methods {
-        let (methods, warning) = comparison::compare(job, &plan.tasks, &rows)?;
+        let (methods, warning) = comparison::compare(job, &plan.tasks, rows)?;
         listener.summary.methods = methods;
         warning.into_iter().try_for_each(|warning| listener.warn(warning))?;
     }
@@ -62,18 +136,7 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
         return listener.emit(Event::LeftOut(&error));
     }
 
-    let folders: Vec<_> = outputs.iter().map(|outputs| outputs.folder.clone()).collect();
-    let (cameras, own_masks) = (inputs.cameras.as_ref(), &inputs.own_masks);
-    let finished = Finished {
-        rows: &rows,
-        record: &record,
-        folders: &folders,
-        cameras,
-        own_masks,
-        products: &job.products,
-        threads,
-    };
-    finish::write(&finished, job.output_dir.as_deref().filter(|_| job.shard.is_none()), listener)
+    places.write(run, listener)
 }
 
 fn record_of(plan: &Plan, engine: &Engine, references: &ReferenceCache) -> Record {
@@ -101,15 +164,23 @@ fn record_of(plan: &Plan, engine: &Engine, references: &ReferenceCache) -> Recor
         files: Some(references.with_cameras(plan.inputs.cameras.as_ref())),
         viewpoints: Some(plan.viewpoints.clone()),
         backbone: engine.backbone_checksum().map(|checksum| format!("{checksum:08x}")),
+        listed: listed(&plan.job),
     }
+}
+
+fn listed(job: &Job) -> Listed {
+    let folders = |paths: &[PathBuf]| paths.iter().filter(|path| path.is_dir()).map(|path| normalised(path)).collect();
+    // A pipe cannot be read again.
+    let pairs = job.pairs.as_deref().filter(|file| file.is_file()).map(normalised);
+    Listed { queries: folders(&job.queries), references: folders(&job.settings.references), pairs }
 }
 
 /// Removes the temporary files of killed runs. A shard removes only its own.
 fn sweep(Plan { job, tasks, .. }: &Plan, outputs: &Outputs) {
     let folder = &outputs.folder;
     if job.shard.is_some() {
-        let own =
-            [results::rows_file, results::record_file, results::previous_file].map(|file| file(folder, job.shard));
+        let ledger = Contents::Results.ledger_file(folder, &results::tag(job.shard));
+        let own = results::own_files(folder, job.shard).into_iter().chain([ledger]);
         disk::sweep_own(tasks.iter().flat_map(|task| outputs.files(task, true)).chain(own));
     } else {
         let subfolders = outputs::subfolders(&job.settings).into_iter().map(|name| folder.join(name));

@@ -1,6 +1,7 @@
 //! What all reading and writing of files shares.
 
 mod read;
+pub mod replace;
 pub mod seen;
 pub mod temporary;
 mod write;

@@ -54,7 +54,8 @@ pub struct Seen {
     needs_rehashing: bool,
 }
 
-fn digest(path: &Path, max_bytes: u64) -> io::Result<String> {
+/// The XXH128 of a file.
+pub fn content_digest(path: &Path, max_bytes: u64) -> io::Result<u128> {
     let ((file, len), mut hasher) = (open(path)?, XxHash3_128::new());
     check_len(len, max_bytes)?;
     let mut reader = BufReader::with_capacity(1 << 16, file);
@@ -62,7 +63,11 @@ fn digest(path: &Path, max_bytes: u64) -> io::Result<String> {
         hasher.write(reader.buffer());
         reader.consume(reader.buffer().len());
     }
-    Ok(format!("{:032x}", hasher.finish_128()))
+    Ok(hasher.finish_128())
+}
+
+fn digest(path: &Path, max_bytes: u64) -> io::Result<String> {
+    content_digest(path, max_bytes).map(|digest| format!("{digest:032x}"))
 }
 
 impl Seen {

@@ -1,6 +1,6 @@
 //! Files and folders that go when they are dropped, or when a signal ends the process.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,8 @@ use tempfile::Builder;
 const PREFIX: &str = ".priqa-";
 const SUFFIX: &str = ".partial";
 
-static LIVE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+/// Each temporary, and for a file the one that it is to become.
+static LIVE: Mutex<BTreeMap<PathBuf, Option<PathBuf>>> = Mutex::new(BTreeMap::new());
 /// Shared by whatever creates or moves a temporary, and taken for good by [`remove_all`].
 static GATE: RwLock<()> = RwLock::new(());
 
@@ -35,12 +36,17 @@ fn remove(path: &Path) {
 #[cfg(feature = "cli")]
 pub fn remove_all() {
     std::mem::forget(GATE.write());
-    LIVE.lock().unwrap_or_else(PoisonError::into_inner).iter().for_each(|path| remove(path));
+    LIVE.lock().unwrap_or_else(PoisonError::into_inner).keys().for_each(|path| remove(path));
 }
 
 /// How the temporaries for `target` begin. A checksum stands for its name, which may be as long as a name can be.
 pub fn prefix_for(target: &Path) -> String {
     format!("{PREFIX}{:08x}-", crc32fast::hash(target.file_name().unwrap_or_default().as_encoded_bytes()))
+}
+
+/// Whether `prefix` is that of temporary folders.
+pub fn is_of_folder(prefix: &str) -> bool {
+    prefix == PREFIX
 }
 
 /// Removes what killed processes left in `folder`, if `is_own` takes its [prefix](prefix_for).
@@ -54,9 +60,40 @@ pub fn sweep(folder: &Path, is_own: impl Fn(&str) -> bool) {
     }
 }
 
+/// The file that `path` is to become, if it is a temporary one.
+pub fn target_of(path: &Path) -> Option<PathBuf> {
+    LIVE.lock().unwrap_or_else(PoisonError::into_inner).get(path)?.clone()
+}
+
+fn rename_within_drive(from: &Path, to: &Path, replaces: bool) -> io::Result<()> {
+    if replaces {
+        return fs::rename(from, to);
+    }
+    // Unlike a rename, a link fails if its name is taken. Not every file system has links.
+    match fs::hard_link(from, to) {
+        Ok(()) => fs::remove_file(from),
+        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Err(cause),
+        Err(_) => fs::rename(from, to),
+    }
+}
+
+/// Moves a file, and makes its new folder if need be. Unless it `replaces` a file, `to` must be free.
+pub fn rename(from: &Path, to: &Path, replaces: bool) -> io::Result<()> {
+    fs::create_dir_all(folder_of(to))?;
+    match rename_within_drive(from, to, replaces) {
+        // A subfolder may be a link to another drive.
+        Err(cause) if cause.kind() == io::ErrorKind::CrossesDevices => {
+            let copy = Builder::new().prefix(&prefix_for(to)).suffix(SUFFIX).tempfile_in(folder_of(to))?;
+            fs::copy(from, &copy)?;
+            rename_within_drive(copy.path(), to, replaces).and_then(|()| fs::remove_file(from))
+        }
+        moved => moved,
+    }
+}
+
 impl Temporary {
-    fn listed(path: PathBuf) -> Temporary {
-        LIVE.lock().unwrap_or_else(PoisonError::into_inner).insert(path.clone());
+    fn listed(path: PathBuf, target: Option<&Path>) -> Temporary {
+        LIVE.lock().unwrap_or_else(PoisonError::into_inner).insert(path.clone(), target.map(Into::into));
         Temporary(path)
     }
 
@@ -69,7 +106,7 @@ impl Temporary {
             fs::create_dir_all(folder)?;
             // It gets an ordinary file's permissions.
             let (file, path) = builder.make_in(folder, |path| File::create_new(path))?.into_parts();
-            Ok((Temporary::listed(path.to_path_buf()), file))
+            Ok((Temporary::listed(path.to_path_buf(), Some(target)), file))
         })
     }
 
@@ -78,7 +115,7 @@ impl Temporary {
         let mut builder = Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        undisturbed(|| Ok(Temporary::listed(builder.prefix(PREFIX).suffix(SUFFIX).tempdir_in(parent)?.keep())))
+        undisturbed(|| Ok(Temporary::listed(builder.prefix(PREFIX).suffix(SUFFIX).tempdir_in(parent)?.keep(), None)))
     }
 
     pub fn path(&self) -> &Path {

@@ -1,9 +1,10 @@
 //! Writes files whole or not at all.
 
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use super::temporary::Temporary;
+use super::temporary::{self, Temporary};
 use crate::error::{Error, ErrorKind, Result};
 
 pub fn unwritable(path: &Path, cause: io::Error) -> Error {
@@ -23,12 +24,18 @@ pub fn unwritable(path: &Path, cause: io::Error) -> Error {
 /// Writes a file through `write`, creating its folder. `path` changes only once all of it is written.
 pub fn write_whole(path: impl AsRef<Path>, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let path = path.as_ref();
-    let attempt = || {
-        let (temporary, file) = Temporary::file_for(path)?;
+    let fill = |file: File| -> io::Result<()> {
         let mut writer = BufWriter::new(file);
         write(&mut writer)?;
-        drop(writer.into_inner()?);
-        temporary.move_to(path)
+        writer.into_inner()?;
+        Ok(())
     };
-    attempt().map_err(|cause| unwritable(path, cause))
+    // A temporary file needs no other, and its errors are those of the file that it is to become.
+    if let Some(target) = temporary::target_of(path) {
+        let file = temporary::undisturbed(|| File::options().write(true).truncate(true).open(path));
+        return file.and_then(fill).map_err(|cause| unwritable(&target, cause));
+    }
+    let written =
+        Temporary::file_for(path).and_then(|(temporary, file)| fill(file).and_then(|()| temporary.move_to(path)));
+    written.map_err(|cause| unwritable(path, cause))
 }

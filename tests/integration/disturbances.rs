@@ -73,11 +73,13 @@ fn what_a_run_could_do_without_is_missed_once_rows_depend_on_it() {
     std::os::unix::fs::symlink("../drive", sandbox.path("photos/more")).unwrap();
     sandbox.copy(CLEAN, "masks/0.png");
     let frame = r#"{"file_path": "q/0.png", "mask_path": "masks/0.png", "transform_matrix": [[1,0,0,0], [0,1,0,0], [0,0,1,0]]}"#;
-    sandbox.write("t.json", format!(r#"{{"fl_x": 300, "frames": [{frame}]}}"#));
-    let resume = || sandbox.run_line("score q -r photos --cameras t.json --fast -o out --resume");
+    sandbox.copy(CLEAN, "own/r.png");
+    let of_photo = frame.replace("q/0.png", "photos/r.png").replace("masks/0.png", "own/r.png");
+    sandbox.write("t.json", format!(r#"{{"fl_x": 300, "frames": [{frame}, {of_photo}]}}"#));
+    let resume = || sandbox.run_line("score q/0.png -r photos --cameras t.json --fast -o out --resume");
     resume().expect(0, &[]);
     let before = sandbox.contents("out");
-    for (away, file) in [("drive", "photos/more/s.png"), ("masks", "masks/0.png")] {
+    for (away, file) in [("drive", "photos/more/s.png"), ("masks", "masks/0.png"), ("own", "own/r.png")] {
         rename(&sandbox, away, "away");
         resume().expect(3, &[file, "finished rows"]);
         assert_eq!(sandbox.contents("out"), before);
@@ -99,10 +101,12 @@ fn a_photo_keeps_its_exported_mask_while_its_own_is_away() {
         (0..2).for_each(|_| _ = run().expect(0, &["own.png", "missing"]));
         sandbox.copy(CLEAN, "own.png");
         run().expect(0, &[]);
-        let before = sandbox.contents("set");
+        // The rows and their maps are made again, without the mask.
+        let kept = if products.starts_with("-o") { "set/masks" } else { "set" };
+        let before = sandbox.contents(kept);
         rename(&sandbox, "own.png", "away");
         run().expect(3, &["own.png it would lose its mask"]);
-        assert_eq!(sandbox.contents("set"), before, "{products}");
+        assert_eq!(sandbox.contents(kept), before, "{products}");
     }
 }
 
@@ -179,8 +183,8 @@ fn rows_of_the_first_release_are_checked_by_their_own_digest() {
     let sandbox = crate::version1::sandbox();
     sandbox.copy(QUERY, "views/a/2.png");
     sandbox.run_line("merge out --export set").expect(3, &["views/a/2.png", "changed"]);
-    let job = "score views -r photo.png --model whole.priqa --masks plain --roi 2,2,20,10 -o out --resume";
-    sandbox.run_line(job).expect(0, &["1 of them finished earlier"]);
+    let job = "score views -r photo.png --model whole.priqa --masks nerfstudio --roi 2,2,20,10 -o out --resume";
+    sandbox.run_line(job).expect(0, &["previous.jsonl"]);
     sandbox.run_line("merge out --export set").expect(0, &[]);
 }
 

@@ -147,6 +147,9 @@ fn points_are_carried_or_made_and_none_stay_from_before() {
 
     sandbox.write("set/sparse/0/points3D.ply", PLY);
     write_cameras(&sandbox, json!({}), json!({}));
+    export(&sandbox, "").expect(2, &["set/sparse/0/points3D.ply", "out of date"]);
+    assert_eq!(point_count(&sandbox), 5);
+    fs::remove_file(sandbox.path("set/sparse/0/points3D.ply")).unwrap();
     export(&sandbox, "").expect(0, &["were triangulated"]);
     assert!(point_count(&sandbox) >= 1000);
     assert_eq!(files_in(&sandbox, "set/sparse/0"), ["cameras.bin", "images.bin", "points3D.bin"]);
@@ -224,7 +227,7 @@ fn downscaled_folders_get_their_masks() {
 
     let sandbox = scene(json!({}));
     export(&sandbox, "").expect(0, &[]);
-    sandbox.save("set/images_2/gone.png", &noise(185, 125));
+    fs::create_dir(sandbox.path("set/images_2")).unwrap();
     export(&sandbox, "").expect(0, &[]);
     for folder in ["set/images_2", "set/masks_2"] {
         assert_eq!(files_in(&sandbox, folder), ["left.png", "photo.png"]);

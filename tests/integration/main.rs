@@ -21,6 +21,7 @@ mod learning;
 mod library;
 mod model;
 mod operators;
+mod ownership;
 mod pins;
 mod poses;
 mod preprocess;

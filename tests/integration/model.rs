@@ -59,3 +59,13 @@ fn unusable_models_say_what_to_do() {
     sandbox.write(BLOB, weights);
     score(&sandbox, &["--offline"]).expect(3, &["SHA-256", "priqa model fetch"]);
 }
+
+#[test]
+fn packing_replaces_only_a_packed_model() {
+    let sandbox = Sandbox::new();
+    sandbox.copy(QUERY, "photo.png");
+    sandbox.run_line("model pack -o photo.png").expect(2, &["photo.png", "not a packed model"]);
+    assert!(std::fs::read(sandbox.path("photo.png")).unwrap() == std::fs::read(QUERY).unwrap());
+    sandbox.copy(format!("{}/model.priqa", crate::version1::STORED), "old.priqa");
+    assert!(sandbox.run_line("model pack -o old.priqa").expect(0, &[]).stdout.contains("packed, version 2"));
+}

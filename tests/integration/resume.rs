@@ -71,7 +71,9 @@ fn other_options_and_other_runs_are_refused() {
     sandbox.copy(QUERY, "in/a.png");
     sandbox.run(&job(&["-o", "out"])).expect(0, &[]);
     let before = sandbox.contents("out");
-    sandbox.run(&job(&["-o", "out", "--resume", "--keep", "30"])).expect(3, &["--keep was 50 there, and is 30 here"]);
+    sandbox
+        .run(&job(&["-o", "out", "--resume", "--keep", "30"]))
+        .expect(3, &["--keep was not set there, and is 30 here"]);
     sandbox.run(&job(&["-o", "out", "--shard", "0/2"])).expect(3, &["--shard was not set"]);
     let spelled_otherwise = REFERENCE.replace("/examples/", "/./examples//");
     let same =
@@ -122,4 +124,36 @@ fn a_merge_takes_edited_results_or_names_the_line() {
     assert!(!sandbox.path("set").exists());
     sandbox.write("out/results.jsonl", format!("\n{}", rows.replace("\"ok\"", "\"OK\"")));
     sandbox.run(&["merge", "out"]).expect(3, &["results.jsonl: line 2", "`OK`"]);
+}
+
+#[test]
+fn a_merge_names_what_was_added_after_the_shards_ran() {
+    for (source, added) in
+        [("in -r photos", "in/new/b.png"), ("in -r photos", "photos/s.png"), ("--pairs p.csv", "b.png")]
+    {
+        let (sandbox, pairs) = (Sandbox::new(), "query,reference\nin/a.png,photos/r.png\n");
+        sandbox.copy(QUERY, "in/a.png");
+        sandbox.copy(REFERENCE, "photos/r.png");
+        sandbox.write("p.csv", pairs);
+        let command = |index| format!("score {source} --fast -o in/out --resume --shard {index}/2");
+        let shards = || (0..2).for_each(|index| _ = sandbox.run_line(&command(index)).expect(0, &[]));
+        shards();
+        sandbox.run_line("merge in/out").expect(0, &[]);
+        sandbox.copy(CLEAN, added);
+        sandbox.write("p.csv", format!("{pairs}{added},photos/r.png\n"));
+        assert_eq!(sandbox.run_line("merge in/out").expect(3, &[added, "was added"]).stdout, "");
+        shards();
+        sandbox.run_line("merge in/out").expect(0, &[]);
+    }
+}
+
+#[test]
+fn the_rows_of_another_version_are_set_aside_whatever_their_settings() {
+    let sandbox = candidates();
+    let rows = sandbox.run(&job(&["-o", "out", "--fast", "--keep", "30"])).expect(0, &[]).stdout;
+    let record = fs::read_to_string(sandbox.path("out/priqa-run.json")).unwrap();
+    sandbox.write("out/priqa-run.json", record.replace(env!("CARGO_PKG_VERSION"), "9.0.0"));
+    let resumed = sandbox.run(&job(&["-o", "out", "--fast", "--resume"])).expect(0, &["priqa 9.0.0", "previous.jsonl"]);
+    assert!(!resumed.stderr.contains("finished earlier"), "{resumed:?}");
+    assert_eq!(fs::read_to_string(sandbox.path("out/previous.jsonl")).unwrap(), rows);
 }

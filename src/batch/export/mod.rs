@@ -1,7 +1,9 @@
 //! Writes a data set of the real views and each viewpoint's best candidate.
 
+mod caches;
 mod cloud;
 mod colmap;
+pub mod destination;
 mod earlier;
 mod pictures;
 mod trainers;
@@ -12,6 +14,7 @@ mod views;
 
 use std::path::{Path, PathBuf};
 
+use self::destination::Destination;
 use self::pictures::Picture;
 use self::views::{ChosenView, Entry};
 use super::events::{Event, Halt, Listener, Phase};
@@ -27,6 +30,8 @@ use crate::error::{Error, ErrorKind, OrKind, Result};
 use crate::files::temporary::Temporary;
 use crate::files::unwritable;
 use crate::io::Cameras;
+use crate::io::paths::bare;
+use crate::io::points::Point;
 
 /// Where the data set's images are.
 #[derive(Clone, Copy, PartialEq)]
@@ -64,8 +69,10 @@ fn copy_views(
     })
 }
 
+/// The real views' masks are written below `staged`, for `folder`.
 fn name_views_in_place(
     folder: &Path,
+    staged: &Path,
     sources: &[ChosenView],
     run: &Finished,
     listener: &mut Listener,
@@ -95,7 +102,7 @@ fn name_views_in_place(
             match paths.clone().and_then(|paths| Ok((paths, picture?))) {
                 Ok(([image, mask], picture)) => {
                     earlier::protect_mask(&folder.join(&mask), false, source, run.own_masks)?;
-                    picture.write_in_place(folder, image, mask).map(Ok)
+                    picture.write_in_place(staged, image, mask).map(Ok)
                 }
                 Err(fault) => Ok(Err(fault)),
             }
@@ -121,20 +128,24 @@ fn write_cameras(
     entries: &[Entry],
     (run, cameras): (&Finished, &Cameras),
     (preset, images): (MaskPreset, Images),
+    points: &mut Option<Vec<Point>>,
     listener: &mut Listener,
 ) -> Result<(), Halt> {
     let views = Vec::from_iter(entries.iter().filter_map(|entry| Some((entry, entry.camera?))));
-    let points = cloud::points(folder, cameras, &views, run.threads, listener)?;
+    let points = match points {
+        Some(points) => points,
+        None => points.insert(cloud::points(folder, cameras, &views, run.threads, listener)?),
+    };
     // Other trainers would read a transforms.json, and take the masks of 3DGS for empty space.
     if preset != MaskPreset::Graphdeco {
         if let Some(shortfall) = transforms::shortfall(&views) {
             let warning = Error::new(ErrorKind::Input, format_args!("transforms.json cannot hold {shortfall}"));
             listener.warn(warning.advise("export with `undistort`, or train from the COLMAP model"))?;
         }
-        transforms::write(folder, &views, &points)?;
+        transforms::write(folder, &views, points)?;
     }
     if images == Images::Copied {
-        colmap::write(&folder.join("sparse/0"), &views, &points)?;
+        colmap::write(&folder.join("sparse/0"), &views, points)?;
     }
     Ok(())
 }
@@ -173,18 +184,39 @@ fn failed_views(
     rows.chain(unread.map(|(source, _)| (source.file.clone(), source.name.clone()))).chain(references).collect()
 }
 
-/// A view that cannot be read, or has no camera, is reported and left out. A copied data set is made apart, and
-/// replaces an earlier one only once it is whole.
-pub fn write(folder: &Path, run: &Finished, images: Images, listener: &mut Listener) -> Result<(), Halt> {
-    let settings = &run.record.settings;
-    let preset = settings.masks().ok_or_else(|| Error::new(ErrorKind::Input, "there are no masks to export"))?;
+/// Adds the downscaled copies that the earlier data set had, and that no trainer has made.
+fn add_downscaled(
+    destination: &Destination,
+    staged: &Path,
+    entries: &[Entry],
+    threads: usize,
+    listener: &mut Listener,
+) -> Result<(), Halt> {
+    let folder = destination.ledger.folder();
+    let cached = caches::check(destination, &destination.changes(staged, true)?)?;
+    let (factors, is_cached) =
+        (downscaled::folders(folder, "images"), |name: &Path| cached.contains(&bare(&folder.join(name))));
+    let shrink = |_: &mut (), entry: &Entry| earlier::write_downscaled(staged, &factors, entry, is_cached);
+    pool::map(&mut vec![(); threads], entries, Phase::Export, listener, shrink).map(drop)
+}
+
+/// A view that cannot be read, or has no camera, is reported and left out. The data set is made apart, and replaces an
+/// earlier one only once it is whole. `points` are made if there are none yet, and serve the run's next data set.
+pub fn write(
+    destination: Destination,
+    run: &Finished,
+    images: Images,
+    points: &mut Option<Vec<Point>>,
+    listener: &mut Listener,
+) -> Result<(), Halt> {
+    let Destination { ledger, preset, .. } = destination;
+    let (folder, settings) = (ledger.folder(), &run.record.settings);
     let ((sources, mut faults), mut entries) = (views::choose(run), vec![]);
-    let apart = (images == Images::Copied).then(|| Temporary::folder_in(folder)).transpose();
-    let apart = apart.map_err(|cause| unwritable(folder, cause))?;
-    let place = apart.as_ref().map_or(folder, Temporary::path);
+    let apart = Temporary::folder_in(folder).map_err(|cause| unwritable(folder, cause))?;
+    let place = apart.path();
     let results = match images {
         Images::Copied => copy_views(place, &sources, run, preset, listener)?,
-        Images::InPlace => name_views_in_place(folder, &sources, run, listener)?,
+        Images::InPlace => name_views_in_place(folder, place, &sources, run, listener)?,
     };
     if images == Images::Copied {
         protect_copied_masks(folder, run, &sources, &results)?;
@@ -195,7 +227,7 @@ pub fn write(folder: &Path, run: &Finished, images: Images, listener: &mut Liste
         .into_iter()
         .try_for_each(|fault| listener.emit(Event::LeftOut(&fault.context("left out of the data set"))))?;
     if images == Images::Copied {
-        earlier::protect(folder, &entries, &failed)?;
+        earlier::protect(ledger, &entries, &failed)?;
     }
     if entries.is_empty() {
         return Err(Error::at(ErrorKind::Input, folder, "there is no view to write").into());
@@ -211,16 +243,18 @@ pub fn write(folder: &Path, run: &Finished, images: Images, listener: &mut Liste
     }
 
     if let Some(cameras) = run.cameras {
-        write_cameras(place, &entries, (run, cameras), (preset, images), listener)?;
+        write_cameras(place, &entries, (run, cameras), (preset, images), points, listener)?;
     } else {
         let warning = Error::new(ErrorKind::Input, "the data set has no cameras, which a trainer needs");
         listener.warn(warning.advise("give them with `cameras`"))?;
     }
-    if let Some(apart) = &apart {
-        let factors = downscaled::folders(folder, "images");
-        let shrink = |_: &mut (), entry: &Entry| earlier::write_downscaled(apart.path(), &factors, entry);
-        pool::map(&mut vec![(); run.threads], &entries, Phase::Export, listener, shrink)?;
-        earlier::replace(folder, apart.path())?;
+    if images == Images::Copied {
+        add_downscaled(&destination, place, &entries, run.threads, listener)?;
+    }
+    destination.apply(&destination.changes(place, images == Images::Copied)?)?;
+    // The copied data set is the one to train on.
+    if images == Images::InPlace && run.products.export.is_some() {
+        return Ok(());
     }
     trainers::warnings(preset, settings.is_soft(), &entries)
         .into_iter()

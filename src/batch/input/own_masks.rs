@@ -7,7 +7,8 @@ use image::GrayImage;
 use image::imageops::{self, FilterType};
 
 use super::companions::Companions;
-use crate::batch::store::results::Record;
+use crate::batch::names::{BESIDE_SUFFIX, suffixed};
+use crate::batch::store::scene_masks::UsersMasks;
 use crate::batch::task::Task;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::seen::Seen;
@@ -21,7 +22,7 @@ pub struct OwnMasks {
     ignore: Option<Companions>,
     valid: Option<Companions>,
     /// The folder `masks` of a COLMAP scene, which need not have one for each image.
-    of_scene: Option<Companions>,
+    pub of_scene: Option<SceneMasks>,
     /// The folder of the cameras' file.
     folder: PathBuf,
     /// The mask of `ignore` if it is one file, read once.
@@ -55,15 +56,34 @@ fn is_missing(mask: &Path) -> bool {
         .is_err_and(|cause| matches!(cause.kind(), NotFound | NotADirectory | InvalidFilename | InvalidInput))
 }
 
-/// The folder of masks beside a COLMAP model, unless a run has written its own there.
-fn scene_masks(cameras: &Cameras) -> Option<Companions> {
+/// The user's masks in the folder `masks` of a COLMAP scene.
+pub struct SceneMasks {
+    all: Companions,
+    pub users: UsersMasks,
+}
+
+impl SceneMasks {
+    fn of_image(&self, name: &Path) -> Option<&Path> {
+        // One of priqa's may have the name that is looked for first.
+        let others = || [suffixed(name, ".png"), name.with_extension("png"), suffixed(&bare(name), BESIDE_SUFFIX)];
+        let first = self.all.of_image(name).filter(|file| self.users.contains(file));
+        first.or_else(|| others().iter().find_map(|name| self.users.named(name)))
+    }
+}
+
+fn scene_masks(cameras: &Cameras) -> Result<Option<SceneMasks>> {
     let is_sparse = |folder: &&Path| folder.file_name().is_some_and(|name| name == "sparse");
-    let file = std::path::absolute(&cameras.files()[0]).ok()?;
-    let beside = file.ancestors().take(3).find(is_sparse)?.parent()?;
+    let file = std::path::absolute(&cameras.files()[0]).unwrap_or_default();
+    let Some(beside) = file.ancestors().take(3).find(is_sparse).and_then(Path::parent) else { return Ok(None) };
     // nerfstudio keeps the model in `colmap`.
-    let mut scenes = beside.ancestors().take(if beside.ends_with("colmap") { 2 } else { 1 });
-    let scene = scenes.find(|scene| scene.join("masks").is_dir() && !Record::has_written_masks(scene))?;
-    Companions::new(&scene.join("masks")).ok()
+    for scene in beside.ancestors().take(if beside.ends_with("colmap") { 2 } else { 1 }) {
+        if let Ok(all) = Companions::new(&scene.join("masks"))
+            && let Some(users) = UsersMasks::find(scene)?
+        {
+            return Ok(Some(SceneMasks { all, users }));
+        }
+    }
+    Ok(None)
 }
 
 /// The masks that instant-ngp and 3DGRUT would find beside `image`.
@@ -84,7 +104,9 @@ impl OwnMasks {
         let mut masks = OwnMasks {
             ignore: ignore.map(Companions::new).transpose()?,
             valid: valid.map(Companions::new).transpose()?,
-            of_scene: cameras.filter(|_| valid.is_none() && !ignore.is_some_and(Path::is_dir)).and_then(scene_masks),
+            of_scene: cameras
+                .filter(|_| valid.is_none() && !ignore.is_some_and(Path::is_dir))
+                .map_or(Ok(None), scene_masks)?,
             folder: cameras.map(|cameras| cameras.files()[0].with_file_name("")).unwrap_or_default(),
             shared: None,
             missing: vec![],

@@ -1,20 +1,45 @@
 //! Scores the tasks of a plan side by side, or takes their rows from the run that is resumed.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
 
 use super::sources::Sources;
 use super::worker::{Context, Worker};
 use crate::batch::events::{Event, Halt, Listener, Phase, Progress};
-use crate::batch::identity::version1;
+use crate::batch::identity;
+use crate::batch::input::files::InputFiles;
 use crate::batch::input::frames::FrameReader;
 use crate::batch::job::Grouping;
 use crate::batch::plan::Plan;
 use crate::batch::pool::{self, Update};
 use crate::batch::ranking::Ranker;
 use crate::batch::row::{Row, RowStatus};
-use crate::batch::store::outputs;
+use crate::batch::store::earlier::Earlier;
+use crate::batch::store::outputs::{self, Outputs};
 use crate::batch::task::Task;
+use crate::error::Result;
+
+/// Whether `row` is what the task's `sources` would give, and has its files.
+fn is_current(row: &Row, task: &Task, sources: &Sources, shared: &identity::Shared, outputs: Option<&Outputs>) -> bool {
+    row.inputs == sources.identity(task, shared).0 && outputs.is_none_or(|outputs| outputs.has_all(task, row))
+}
+
+/// Fails if one of the tasks whose files have been `edited` must be scored again.
+pub fn check_edited(
+    edited: &[&Task],
+    earlier: &Earlier,
+    inputs: &InputFiles,
+    shared: &identity::Shared,
+    outputs: &Outputs,
+) -> Result<()> {
+    for task in edited {
+        let stays = |row| is_current(row, task, &Sources::of(task, inputs), shared, Some(outputs));
+        if !earlier.row_of(task).is_some_and(stays) {
+            outputs.check(task)?;
+        }
+    }
+    Ok(())
+}
 
 /// Emits the row of each task. Returns the rows too, if anything is to be made from them, and the number of
 /// errors for which the journal keeps a finished row.
@@ -31,22 +56,18 @@ pub fn score_all(
         worker.scorer.on_progress(move |share| partial.store(share.to_bits(), Ordering::Relaxed));
     }
     let (&Context { inputs, shared, outputs, journal, .. }, reused) = (context, AtomicUsize::new(0));
-    let version1 = LazyLock::new(|| version1::Shared::new(inputs.shared()));
     let score = |worker: &mut Worker, (task, frame): (&Task, _)| {
         let sources = Sources::of(task, inputs);
-        let is_current = |row: &Row| {
-            let now = if row.files.is_empty() {
-                version1.inputs(sources.files.paths())
-            } else {
-                sources.identity(task, shared).0
-            };
-            row.inputs == now && outputs.is_none_or(|outputs| outputs.has_all(task, row))
-        };
+        let is_current = |row: &Row| is_current(row, task, &sources, shared, outputs);
         if let Some(row) = journal.and_then(|journal| journal.reuse(task, is_current)) {
             reused.fetch_add(1, Ordering::Relaxed);
             return Ok((row, None));
         }
         let mut row = worker.score(task, frame, sources, context);
+        if let (Some(outputs), RowStatus::Error) = (outputs, row.status) {
+            // A file that has come in the way since the start ends the run.
+            outputs.check(task)?;
+        }
         let shared_folder = outputs.filter(|_| job.shard.is_some() && row.status != RowStatus::Error);
         row.maps = shared_folder.and_then(|outputs| outputs::maps_digest(&outputs.folder, &row));
         let stand_in = journal.map(|journal| journal.append(&row)).transpose()?.flatten();

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 
 use walkdir::WalkDir;
 
+use super::ledger::Ledger;
 use crate::error::{Error, ErrorKind, OrKind, Result};
 use crate::files::{self, temporary, unwritable, write_whole};
+use crate::io::paths::is_image_extension;
 
-/// An empty file that marks a folder as written by priqa.
-const CLAIM: &str = ".priqa";
 /// How long to wait for a lock. A killed process holds its locks until it has fully exited.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -22,19 +22,14 @@ pub fn create_folder(folder: &Path) -> Result<()> {
     probe.map(drop).map_err(|cause| unwritable(folder, cause))
 }
 
-/// Whether a run has claimed `folder`.
-pub fn is_claimed(folder: &Path) -> bool {
-    folder.join(CLAIM).exists()
-}
-
-/// Takes a new or empty folder for files that could otherwise replace a user's own images.
-pub fn claim(folder: &Path) -> Result<()> {
-    fs::create_dir_all(folder).map_err(|cause| unwritable(folder, cause))?;
-    if fs::read_dir(folder).or_kind_at(ErrorKind::Output, folder)?.next().is_some() && !is_claimed(folder) {
-        let error = Error::at(ErrorKind::Usage, folder, "it holds files that priqa did not write");
-        return Err(error.advise("choose a new folder"));
+/// Fails if `images` in the ledger's folder holds only someone else's: priqa's would mix with another data set.
+pub fn check_images_folder(ledger: &Ledger) -> Result<()> {
+    if ledger.lists_any_in("images") {
+        return Ok(());
     }
-    fs::write(folder.join(CLAIM), "").map_err(|cause| unwritable(folder, cause))
+    let found = WalkDir::new(ledger.folder().join("images")).sort_by_file_name().into_iter().flatten();
+    let mut images = found.filter(|entry| entry.path().extension().is_some_and(is_image_extension));
+    images.next().map_or(Ok(()), |first| ledger.check(first.path()))
 }
 
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
@@ -68,8 +63,12 @@ pub struct Lock {
 }
 
 impl Lock {
+    fn file(folder: &Path, name: &str) -> PathBuf {
+        folder.join(format!(".priqa{name}.lock"))
+    }
+
     fn take(folder: &Path, name: &str, try_lock: fn(&File) -> Result<(), TryLockError>) -> Result<Lock> {
-        let (path, start) = (folder.join(format!(".priqa{name}.lock")), Instant::now());
+        let (path, start) = (Lock::file(folder, name), Instant::now());
         let file = File::options().read(true).append(true).create(true).open(&path);
         let file = file.map_err(|cause| unwritable(&path, cause))?;
         // Any other error means a file system without locks.
@@ -86,6 +85,14 @@ impl Lock {
     /// Takes the lock called `name` in `folder`; with an empty name, that of the whole folder.
     pub fn exclusive(folder: &Path, name: &str) -> Result<Lock> {
         Lock::take(folder, name, File::try_lock)
+    }
+
+    /// Fails if another process holds the lock called `name`. It writes nothing.
+    pub fn check_free(folder: &Path, name: &str) -> Result<()> {
+        if Lock::file(folder, name).exists() {
+            Lock::exclusive(folder, name)?;
+        }
+        Ok(())
     }
 
     /// Takes the folder's lock together with other shards.

@@ -45,10 +45,13 @@ pub fn shrunk(mask: &GrayImage, width: u32, height: u32) -> GrayImage {
     imageops::resize(mask, width, height, if is_binary { FilterType::Nearest } else { FilterType::Triangle })
 }
 
-/// Writes the masks of `copies`, given the `upright` one of their original.
+/// Writes to `file` the mask of a downscaled `copy`, given the `upright` one of its original.
+pub fn write_mask(file: &Path, copy: &Path, upright: &GrayImage) -> Result<()> {
+    let copy = Image::open(copy)?;
+    write_picture(file, &copy.stored_like(shrunk(upright, copy.width() as u32, copy.height() as u32).into()))
+}
+
+/// [`write_mask`] for each of `copies`.
 pub fn write_masks(copies: &[(PathBuf, PathBuf)], upright: &GrayImage) -> Result<()> {
-    copies.iter().try_for_each(|(copy, file)| {
-        let copy = Image::open(copy)?;
-        write_picture(file, &copy.stored_like(shrunk(upright, copy.width() as u32, copy.height() as u32).into()))
-    })
+    copies.iter().try_for_each(|(copy, file)| write_mask(file, copy, upright))
 }

@@ -1,31 +1,40 @@
 //! The finished rows that a run finds in its output folder.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use super::ledger::Ledger;
 use super::results::{self, Record, StoredRows};
 use crate::batch::events::{Halt, Listener};
 use crate::batch::row::{Row, RowStatus};
-use crate::batch::spelling::path_of;
+use crate::batch::spelling::{path_of, spelled};
+use crate::batch::task::Task;
 use crate::error::{Error, ErrorKind, Result};
-use crate::files::{self, unwritable, write_whole};
+use crate::files::{self, write_whole};
 
 /// Adds to the rows that are set aside at `previous`.
-pub fn set_aside(previous: &Path, more: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    write_whole(previous, |out| {
-        let mut known = if previous.exists() { files::read(previous, u64::MAX)? } else { vec![] };
-        known.extend(known.last().filter(|&&end| end != b'\n').map(|_| b'\n'));
-        out.write_all(&known).and_then(|()| more(out))
+pub fn set_aside(ledger: &Ledger, previous: &Path, more: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    ledger.write(previous, |staged| {
+        write_whole(staged, |out| {
+            let mut known = if previous.exists() { files::read(previous, u64::MAX)? } else { vec![] };
+            known.extend(known.last().filter(|&&end| end != b'\n').map(|_| b'\n'));
+            out.write_all(&known).and_then(|()| more(out))
+        })
     })
 }
 
 /// Fails if `folder` holds results that this run may neither join nor replace.
 pub fn check_others(folder: &Path, record: &Record, resume: bool) -> Result<()> {
     let replaced = (!resume && record.shard.is_none()).then(|| results::record_file(folder, None));
+    let count = |record: &Record| record.shard.map(|shard| shard.count);
     for file in Record::files(folder)?.into_iter().filter(|file| Some(file) != replaced.as_ref()) {
-        if let Some(difference) = record.difference(&Record::read(&file)?) {
+        let there = Record::read(&file)?;
+        // Another release's rows are scored again, by this run or by its fellow shards.
+        if !there.is_of_this_release() && count(&there) == count(record) {
+            continue;
+        }
+        if let Some(difference) = record.difference(&there) {
             let error = Error::at(ErrorKind::Input, folder, "its results were made with other options");
             return Err(error.advise(difference).advise("use the same, or another folder"));
         }
@@ -56,10 +65,13 @@ pub struct Earlier {
     pub withdrawn: HashSet<String>,
     /// The length of the file's whole lines.
     pub whole_bytes: u64,
+    /// What the file holds, if all of that is to be set aside.
+    pub unrelated: Option<String>,
 }
 
 impl Earlier {
-    /// Without `resume`, the rows of another job are set aside. Those of the same job stay until they are replaced.
+    /// Writes nothing. The rows of another release are [unrelated](Self::unrelated), and without `resume` those of
+    /// another job. Those of the same job stay until they are replaced.
     pub fn read(
         folder: &Path,
         record: &Record,
@@ -76,7 +88,9 @@ impl Earlier {
         found.iter().try_for_each(|found| check_sources(&found.rows, unopened, resume))?;
         let references = before.iter().flat_map(|before| &before.references).map(|file| path_of(file));
         let is_left_out = |file: &PathBuf| listener.left_out.iter().any(|out| file.starts_with(out));
-        if let Some(file) = references.filter(|_| resume).find(is_left_out) {
+        let shared = before.iter().flat_map(|before| before.files.iter().flatten()).map(|file| path_of(&file.path));
+        let missing_masks = shared.filter(|file| unopened.contains_key(file));
+        if let Some(file) = references.filter(is_left_out).chain(missing_masks).next().filter(|_| resume) {
             let error = Error::at(ErrorKind::Input, &file, "the finished rows were scored against it");
             return Err(error.advise("bring it back, or run without `resume`").into());
         }
@@ -85,13 +99,12 @@ impl Earlier {
                 && before.names == record.names
                 && before.references == record.references
         };
+        let unrelated = |rows: String| Ok(Earlier { unrelated: Some(rows), ..Earlier::default() });
+        if let Some(before) = before.as_ref().ok().filter(|before| !before.is_of_this_release()) {
+            return unrelated(format!("the rows of priqa {}, which scores differently", before.priqa));
+        }
         if !resume && (found.is_err() || !before.as_ref().is_ok_and(is_same)) {
-            let aside = results::previous_file(folder, record.shard);
-            set_aside(&aside, |out| io::copy(&mut files::open(&path)?.0, out).map(drop))?;
-            fs::remove_file(&path).map_err(|cause| unwritable(&path, cause))?;
-            let cause = format!("it held the rows of another job; they are now in {}", aside.display());
-            listener.warn(Error::at(ErrorKind::Output, &path, cause))?;
-            return Ok(Earlier::default());
+            return unrelated("the rows of another job".into());
         }
 
         let StoredRows { rows, damaged, whole_bytes, .. } = found?;
@@ -116,5 +129,22 @@ impl Earlier {
             }
         }
         Ok(earlier)
+    }
+
+    /// The finished row that the files called `output` belong to.
+    pub fn standing(&self, output: &str) -> Option<&Row> {
+        self.rows.get(output).filter(|_| !self.withdrawn.contains(output))
+    }
+
+    /// The task's finished row, if it has the task's mask and viewpoint.
+    pub fn row_of(&self, task: &Task) -> Option<&Row> {
+        let fits = |row: &&Row| row.mask == task.mask.as_ref().map(spelled) && row.viewpoint == task.viewpoint;
+        self.standing(&spelled(&task.output)).filter(fits)
+    }
+
+    /// Whether a run of `tasks` is sure to set rows aside.
+    pub fn loses_rows_to(&self, tasks: &[Task]) -> bool {
+        let outputs = HashSet::<String>::from_iter(tasks.iter().map(|task| spelled(&task.output)));
+        self.unrelated.is_some() || self.rows.keys().any(|output| !outputs.contains(output))
     }
 }

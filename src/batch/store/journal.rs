@@ -1,23 +1,25 @@
 //! Holds the output folder for one run, and appends each row as soon as its files are written. Of several rows with one
 //! output name, the last counts.
 
-use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::disk::Lock;
 use super::earlier::{self, Earlier};
+use super::ledger::Ledger;
 use super::results::{self, Record};
 use crate::batch::events::{Halt, Listener};
 use crate::batch::identity;
 use crate::batch::row::{InputFile, Row, RowStatus};
 use crate::batch::spelling::spelled;
 use crate::batch::task::Task;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::files::temporary::Temporary;
-use crate::files::unwritable;
+use crate::files::{self, replace, unwritable, write_whole};
+
+const THEN_RESUME: &str = "then go on with `resume`";
 
 /// The locks that a run has on its folder.
 pub struct Locks {
@@ -25,14 +27,37 @@ pub struct Locks {
     _shard: Option<Lock>,
 }
 
+impl Locks {
+    /// Fails if the folder is in use, or holds results that the run of `record` may neither join nor replace.
+    pub fn take(folder: &Path, record: &Record, resumes: bool) -> Result<Locks> {
+        // Checked before the locks too, so that a refused shard leaves no file.
+        earlier::check_others(folder, record, resumes)?;
+        let locks = match record.shard {
+            Some(_) => Locks {
+                _folder: Lock::shared(folder)?,
+                _shard: Some(Lock::exclusive(folder, &results::tag(record.shard))?),
+            },
+            None => Locks { _folder: Lock::exclusive(folder, "")?, _shard: None },
+        };
+        earlier::check_others(folder, record, resumes).map(|()| locks)
+    }
+}
+
+/// The file that rows are appended to.
+struct Log {
+    file: File,
+    len: u64,
+}
+
 pub struct Journal {
+    ledger: Arc<Ledger>,
     path: PathBuf,
     previous: PathBuf,
     resumes: bool,
     shared: identity::Shared,
     /// The rows in the order in which they finish. After a failed write it holds the error, so that nothing follows
     /// a line that was cut short.
-    log: Mutex<Result<File>>,
+    log: Mutex<Result<Log>>,
     /// The final rows, in order, ranked and each once, which replace the log at the end.
     finals: (Temporary, Mutex<BufWriter<File>>),
     /// The finished rows of earlier runs that this one has neither reused nor replaced.
@@ -44,61 +69,56 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 fn cannot_write(path: &Path, cause: io::Error) -> Error {
-    unwritable(path, cause).advise("then go on with `resume`")
+    unwritable(path, cause).advise(THEN_RESUME)
 }
 
 impl Journal {
-    /// `unopened` are the sources of queries that cannot be read.
+    /// The caller holds the folder's [`Locks`].
     pub fn open(
-        folder: &Path,
+        ledger: Arc<Ledger>,
         record: &Record,
         resumes: bool,
-        unopened: &HashMap<PathBuf, Error>,
+        earlier: Earlier,
         listener: &mut Listener,
-    ) -> Result<(Journal, Locks), Halt> {
-        // Checked before the locks too, so that a refused shard leaves no file.
-        earlier::check_others(folder, record, resumes)?;
-        let locks = match record.shard {
-            Some(_) => Locks {
-                _folder: Lock::shared(folder)?,
-                _shard: Some(Lock::exclusive(folder, &results::tag(record.shard))?),
-            },
-            None => Locks { _folder: Lock::exclusive(folder, "")?, _shard: None },
-        };
-        earlier::check_others(folder, record, resumes)?;
-        let earlier = Earlier::read(folder, record, resumes, unopened, listener)?;
-        record.write(folder)?;
+    ) -> Result<Journal, Halt> {
+        let [_, path, previous] = results::own_files(ledger.folder(), record.shard);
+        if let Some(rows) = &earlier.unrelated {
+            earlier::set_aside(&ledger, &previous, |out| io::copy(&mut files::open(&path)?.0, out).map(drop))?;
+            let cause = format!("it held {rows}; they are now in {}", previous.display());
+            listener.warn(Error::at(ErrorKind::Output, &path, cause))?;
+        }
+        // A copy is appended to, since the file may be a hard link into a backup. It comes before the record, which
+        // must never stand beside unrelated rows.
+        ledger.write(&path, |staged| {
+            write_whole(staged, |out| match earlier.whole_bytes {
+                0 => Ok(()),
+                len => io::copy(&mut files::open(&path)?.0.take(len), out).map(drop),
+            })
+        })?;
+        record.write(&ledger)?;
 
-        let path = results::rows_file(folder, record.shard);
-        let open = || {
-            // Windows does not shorten a file that is open for appending.
-            File::options().write(true).create(true).truncate(false).open(&path)?.set_len(earlier.whole_bytes)?;
-            Ok((File::options().append(true).open(&path)?, Temporary::file_for(&path)?))
-        };
-        let (log, (temporary, finals)) = open().map_err(|cause| cannot_write(&path, cause))?;
-        let journal = Journal {
-            previous: results::previous_file(folder, record.shard),
+        let open = || Ok((File::options().append(true).open(&path)?, Temporary::file_for(&path)?));
+        let (file, (temporary, finals)) = open().map_err(|cause| cannot_write(&path, cause))?;
+        Ok(Journal {
+            ledger,
+            previous,
             resumes,
             shared: record.shared(),
-            log: Mutex::new(Ok(log)),
+            log: Mutex::new(Ok(Log { file, len: earlier.whole_bytes })),
             finals: (temporary, Mutex::new(BufWriter::new(finals))),
             earlier: Mutex::new(earlier),
             path,
-        };
-        Ok((journal, locks))
+        })
     }
 
-    /// The finished row that the files called `output` belong to.
     fn standing(&self, output: &str) -> Option<Row> {
-        let earlier = locked(&self.earlier);
-        earlier.rows.get(output).filter(|_| !earlier.withdrawn.contains(output)).cloned()
+        locked(&self.earlier).standing(output).cloned()
     }
 
     /// The task's row from the run that is resumed, if `is_current` takes it.
     pub fn reuse(&self, task: &Task, is_current: impl FnOnce(&Row) -> bool) -> Option<Row> {
-        let row = self.standing(&spelled(&task.output)).filter(|_| self.resumes)?;
-        let fits = row.mask == task.mask.as_ref().map(spelled) && row.viewpoint == task.viewpoint && is_current(&row);
-        fits.then(|| {
+        let row = locked(&self.earlier).row_of(task).filter(|_| self.resumes)?.clone();
+        is_current(&row).then(|| {
             locked(&self.earlier).rows.remove(&row.output);
             Row { query: spelled(&task.query), index: task.index, ..row }
         })
@@ -116,10 +136,6 @@ impl Journal {
 
     /// Whether `before` would be current if the files that the `failed` row lacks were there.
     fn may_be_current(&self, before: &Row, failed: &Row) -> bool {
-        // The first release's rows do not tell what each file held.
-        if before.files.is_empty() {
-            return failed.files.iter().any(|file| file.digest.is_none());
-        }
         let has_changed = |now: &InputFile| {
             now.digest.is_some() && before.files.iter().any(|then| then.path == now.path && then.digest != now.digest)
         };
@@ -146,9 +162,15 @@ impl Journal {
     }
 
     fn write(&self, row: &Row) -> Result<()> {
-        let mut log = locked(&self.log);
-        let written = log.as_mut().map_err(|error| error.clone())?.write_all(row.json_line().as_bytes());
-        written.map_err(|cause| cannot_write(&self.path, cause)).inspect_err(|error| *log = Err(error.clone()))
+        let (mut state, line) = (locked(&self.log), row.json_line());
+        let log = state.as_mut().map_err(|error| error.clone())?;
+        if log.file.metadata().is_ok_and(|now| now.len() != log.len) {
+            return Err(replace::edited(&self.path));
+        }
+        self.ledger.record_row(&self.path, &line).map_err(|error| error.advise(THEN_RESUME))?;
+        log.len += line.len() as u64;
+        let written = log.file.write_all(line.as_bytes());
+        written.map_err(|cause| cannot_write(&self.path, cause)).inspect_err(|error| *state = Err(error.clone()))
     }
 
     pub fn append_final(&self, row: &Row) -> Result<()> {
@@ -163,10 +185,10 @@ impl Journal {
         if !dropped.is_empty() {
             let lines =
                 |out: &mut dyn Write| dropped.iter().try_for_each(|row| out.write_all(row.json_line().as_bytes()));
-            earlier::set_aside(&self.previous, lines)?;
+            earlier::set_aside(&self.ledger, &self.previous, lines)?;
         }
         drop(self.log);
-        let replace = || locked(&finals).flush().and_then(|()| temporary.move_to(&self.path));
-        replace().map_err(|cause| cannot_write(&self.path, cause))
+        locked(&finals).flush().map_err(|cause| cannot_write(&self.path, cause))?;
+        self.ledger.install(&[(temporary.path().into(), self.path)], &[])
     }
 }

@@ -2,36 +2,34 @@
 
 use std::path::{Path, PathBuf};
 
-use super::results::Record;
+use super::ledger::Ledger;
 use super::{disk, downscaled};
-use crate::batch::names::BESIDE_SUFFIX;
+use crate::batch::names::{BESIDE_SUFFIX, suffixed};
 use crate::batch::preset::MaskPreset;
 use crate::batch::settings::Settings;
 use crate::batch::spelling::{path_of, spelled};
 use crate::batch::task::Task;
 use crate::engine::assessment::Assessment;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::io::loss_mask::read_loss_mask;
 use crate::io::{Image, LossMask};
 
-/// Fails if a task's mask would replace one that no run has written.
-pub fn protect_others(folder: &Path, tasks: &[Task]) -> Result<()> {
-    let mut masks = tasks.iter().filter_map(|task| task.mask.as_ref().filter(|mask| mask.starts_with("masks")));
-    match masks.find(|mask| folder.join(mask).exists()) {
-        Some(mask) if !Record::has_written_masks(folder) => {
-            let error = Error::at(ErrorKind::Usage, &folder.join(mask), "it is a mask that priqa did not write");
-            Err(error.advise("choose another `output_dir`, and give your own masks as `valid`"))
-        }
-        _ => Ok(()),
-    }
+/// Where 3DGRUT wants a copy of the `image`, if `mask` is named as its masks are.
+pub fn image_beside(mask: &Path, image: &Path) -> Option<PathBuf> {
+    let stem = path_of(spelled(mask).strip_suffix(BESIDE_SUFFIX)?);
+    Some(stem.with_added_extension(image.extension().unwrap_or("png".as_ref())))
 }
 
-/// Where 3DGRUT wants a copy of the image, beside its `mask`.
 fn copy_beside(mask: &Path, settings: &Settings, task: &Task) -> Option<PathBuf> {
-    (settings.masks == Some(MaskPreset::Grut)).then(|| {
-        let stem = path_of(spelled(mask).strip_suffix(BESIDE_SUFFIX).expect("the preset named it"));
-        stem.with_added_extension(task.query.extension().unwrap_or("png".as_ref()))
-    })
+    image_beside(mask, &task.query).filter(|_| settings.masks == Some(MaskPreset::Grut))
+}
+
+/// Where an export has the mask of `image`, for each way in which presets name it.
+pub fn of_any_preset(image: &Path) -> [PathBuf; 3] {
+    let beside = suffixed(&image.with_extension(""), BESIDE_SUFFIX);
+    let [plain, colmap] =
+        [image.with_extension("png"), suffixed(image, ".png")].map(|name| Path::new("masks").join(name));
+    [plain, colmap, Path::new("images").join(beside)]
 }
 
 /// The task's mask if it has one, the copy of its image if the preset wants one, and the masks of its downscaled copies.
@@ -43,7 +41,7 @@ pub fn files(folder: &Path, settings: &Settings, task: &Task) -> Vec<PathBuf> {
 
 /// Writes the task's [`files`]. `source` is the file that holds `image`.
 pub fn write(
-    folder: &Path,
+    ledger: &Ledger,
     settings: &Settings,
     task: &Task,
     source: &Path,
@@ -59,11 +57,18 @@ pub fn write(
         (None, None) if settings.soft => LossMask::above(image, assessment, 0.0),
         (None, None) => LossMask::good(image, assessment),
     };
-    let (mask, file) = (if settings.soft { mask.softened(assessment) } else { mask }, folder.join(name));
-    if settings.masks.is_some_and(MaskPreset::is_alpha) { mask.write_as_alpha(&file) } else { mask.write(&file) }?;
-    copy_beside(&file, settings, task).iter().try_for_each(|copy| disk::copy(source, copy))?;
-    match &downscaled::copies(&task.query, folder, name)[..] {
-        [] => Ok(()),
-        copies => downscaled::write_masks(copies, &read_loss_mask(&file, false, image)?),
+    let mask = if settings.soft { mask.softened(assessment) } else { mask };
+    let (file, is_alpha) = (ledger.folder().join(name), settings.masks.is_some_and(MaskPreset::is_alpha));
+    ledger.write(&file, |staged| if is_alpha { mask.write_as_alpha(staged) } else { mask.write(staged) })?;
+    if let Some(copy) = copy_beside(&file, settings, task) {
+        ledger.write(&copy, |staged| disk::copy(source, staged))?;
     }
+    let copies = downscaled::copies(&task.query, ledger.folder(), name);
+    if copies.is_empty() {
+        return Ok(());
+    }
+    let upright = read_loss_mask(&file, false, image)?;
+    copies
+        .iter()
+        .try_for_each(|(copy, mask)| ledger.write(mask, |staged| downscaled::write_mask(staged, copy, &upright)))
 }

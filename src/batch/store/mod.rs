@@ -2,8 +2,13 @@
 
 pub mod disk;
 pub mod downscaled;
-mod earlier;
+pub mod earlier;
+pub mod inheritance;
 pub mod journal;
+pub mod ledger;
 pub mod masks;
 pub mod outputs;
+pub mod page;
 pub mod results;
+pub mod scene_masks;
+pub mod survey;

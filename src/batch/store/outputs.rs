@@ -1,8 +1,10 @@
 //! The files of one query in the output folder.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::{disk, masks};
+use super::ledger::{Contents, Ledger};
+use super::{masks, results};
 use crate::batch::identity;
 use crate::batch::job::Job;
 use crate::batch::names::suffixed;
@@ -31,6 +33,7 @@ const SMALL_SIDE: usize = 128;
 
 pub struct Outputs {
     pub folder: PathBuf,
+    pub ledger: Arc<Ledger>,
     settings: Settings,
     /// Without an output folder, one that holds only what the report and the export need.
     temporary: Option<Temporary>,
@@ -57,8 +60,8 @@ pub fn subfolders(settings: &Settings) -> Vec<&'static str> {
 }
 
 impl Outputs {
-    /// `None` for a run that writes no files.
-    pub fn create(job: &Job) -> Result<Option<Outputs>> {
+    /// `None` for a run that writes no files. It leaves the output folder as it is.
+    pub fn open(job: &Job) -> Result<Option<Outputs>> {
         let (folder, temporary) = match &job.output_dir {
             Some(folder) => (folder.clone(), None),
             None if job.products.paths().next().is_none() => return Ok(None),
@@ -69,11 +72,13 @@ impl Outputs {
                 (temporary.path().into(), Some(temporary))
             }
         };
-        disk::create_folder(&folder)?;
-        if subfolders(&job.settings).contains(&"images") {
-            disk::claim(&folder.join("images"))?;
-        }
-        Ok(Some(Outputs { folder, settings: job.settings.clone(), temporary }))
+        let ledger = Ledger::of_shard(&folder, Contents::Results, &results::tag(job.shard))?.into();
+        Ok(Some(Outputs { folder, ledger, settings: job.settings.clone(), temporary }))
+    }
+
+    /// Fails if something is in the way of the task's files. A run without fidelity removes that map, so it counts too.
+    pub fn check(&self, task: &Task) -> Result<()> {
+        self.files(task, true).try_for_each(|file| self.ledger.check(&file))
     }
 
     pub fn files(&self, task: &Task, with_fidelity: bool) -> impl Iterator<Item = PathBuf> {
@@ -93,10 +98,10 @@ impl Outputs {
 
     pub fn write(&self, task: &Task, image: &Image, assessment: &Assessment) -> Result<()> {
         let frame = task.frame.as_ref().map(|_| map_file(&self.folder, FRAME, &task.output, ".png"));
-        frame.iter().try_for_each(|file| write_frame_png(file, image.frame()))?;
+        frame.iter().try_for_each(|file| self.ledger.write(file, |staged| write_frame_png(staged, image.frame())))?;
         self.write_maps(task, image, assessment)?;
         // The masks come last, so that they are a row's own as long as its maps are.
-        masks::write(&self.folder, &self.settings, task, frame.as_ref().unwrap_or(&task.query), image, assessment)
+        masks::write(&self.ledger, &self.settings, task, frame.as_ref().unwrap_or(&task.query), image, assessment)
     }
 
     fn write_maps(&self, task: &Task, image: &Image, assessment: &Assessment) -> Result<()> {
@@ -108,15 +113,16 @@ impl Outputs {
         }
         let query = image.frame();
         for (kind, map) in reported.chain([(PARTIAL_MAP, assessment.partial()), (PARTIAL_MASK, assessment.mask())]) {
-            write_map_png(path(kind, ".png"), map, query.width(), query.height())?;
+            self.ledger
+                .write(&path(kind, ".png"), |staged| write_map_png(staged, map, query.width(), query.height()))?;
             if self.settings.npy {
-                write_map_npy(path(kind, ".npy"), map)?;
+                self.ledger.write(&path(kind, ".npy"), |staged| write_map_npy(staged, map))?;
             }
         }
-        write_heatmap(path(HEAT, ".png"), assessment, query)?;
+        self.ledger.write(&path(HEAT, ".png"), |staged| write_heatmap(staged, assessment, query))?;
         if fidelity.is_none() {
             // That of an earlier run must not pass for this row's.
-            [".png", ".npy"].into_iter().for_each(|extension| drop(std::fs::remove_file(path(FIDELITY, extension))));
+            self.ledger.install(&[], &[".png", ".npy"].map(|extension| path(FIDELITY, extension)))?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::disk;
+use super::ledger::Ledger;
 use crate::batch::identity;
 use crate::batch::row::{InputFile, Row, RowStatus};
 use crate::batch::settings::StoredSettings;
@@ -39,6 +39,17 @@ pub struct Record {
     pub viewpoints: Option<String>,
     /// A checksum of the backbone's weights.
     pub backbone: Option<String>,
+    /// Where more images may turn up. Release 0.1 did not write it.
+    #[serde(default)]
+    pub listed: Listed,
+}
+
+/// The folders that a job searched, and the pairs file that it read.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Listed {
+    pub queries: Vec<String>,
+    pub references: Vec<String>,
+    pub pairs: Option<String>,
 }
 
 /// The part of a file's name that identifies its shard.
@@ -55,16 +66,21 @@ pub fn previous_file(folder: &Path, shard: Option<Shard>) -> PathBuf {
     folder.join(format!("previous{}.jsonl", tag(shard)))
 }
 
-fn files_named(folder: &Path, start: &str, end: &str) -> io::Result<Vec<PathBuf>> {
-    let is_wanted = |name: &str| name.starts_with(start) && name.ends_with(end);
-    let entries = fs::read_dir(folder)?.flatten().filter(|entry| entry.file_name().to_str().is_some_and(is_wanted));
-    let mut files: Vec<_> = entries.map(|entry| entry.path()).collect();
-    files.sort();
-    Ok(files)
-}
-
 pub fn record_file(folder: &Path, shard: Option<Shard>) -> PathBuf {
     folder.join(format!("priqa-run{}.json", tag(shard)))
+}
+
+/// The record, the rows, and the rows that were set aside.
+pub fn own_files(folder: &Path, shard: Option<Shard>) -> [PathBuf; 3] {
+    [record_file, rows_file, previous_file].map(|file| file(folder, shard))
+}
+
+/// Whether [`record_file`] gives such a name. A user's `priqa-run.backup.json` is none.
+fn is_record_name(name: &str) -> bool {
+    let Some(tag) = name.strip_prefix("priqa-run").and_then(|rest| rest.strip_suffix(".json")) else { return false };
+    let numbers = tag.strip_prefix('.').and_then(|tag| tag.split_once("-of-"));
+    tag.is_empty()
+        || numbers.is_some_and(|(index, count)| [index, count].iter().all(|text| text.parse::<usize>().is_ok()))
 }
 
 fn without_bom(bytes: &[u8]) -> &[u8] {
@@ -92,19 +108,25 @@ impl Record {
 
     /// The files that hold the records of all runs in `folder`.
     pub fn files(folder: &Path) -> Result<Vec<PathBuf>> {
-        files_named(folder, "priqa-run.", ".json").or_kind_at(ErrorKind::Input, folder)
+        let entries = fs::read_dir(folder).or_kind_at(ErrorKind::Input, folder)?.flatten();
+        let records = entries.filter(|entry| entry.file_name().to_str().is_some_and(is_record_name));
+        let mut files = Vec::from_iter(records.map(|entry| entry.path()));
+        files.sort();
+        Ok(files)
     }
 
-    /// Whether a run may have written loss masks to `folder`. One that was replaced may have, too.
-    pub fn has_written_masks(folder: &Path) -> bool {
-        let any = |start, end, has_masks: fn(&PathBuf) -> bool| {
-            files_named(&folder.join("."), start, end).is_ok_and(|files| files.iter().any(has_masks))
-        };
-        disk::is_claimed(folder)
-            || any("priqa-run.", ".json", |file| Record::read(file).map_or(true, |run| run.settings.masks().is_some()))
-            || any("previous.", ".jsonl", |file| {
-                StoredRows::read(file).map_or(true, |found| found.rows.iter().any(|row| row.mask.is_some()))
-            })
+    pub fn is_of_this_release(&self) -> bool {
+        self.priqa == env!("CARGO_PKG_VERSION")
+    }
+
+    /// Fails if `file` is a record in a format that only a later release reads.
+    pub fn refuse_newer(file: &Path) -> Result<()> {
+        let bytes = files::read(file, MAX_RECORD_BYTES).unwrap_or_default();
+        let value: serde_json::Value = serde_json::from_slice(without_bom(&bytes)).unwrap_or_default();
+        if value["priqa"].is_string() && value["version"].as_u64() > Some(VERSION.into()) {
+            Record::read(file)?;
+        }
+        Ok(())
     }
 
     /// The first setting in which the results `there` differ from these, as advice for an error.
@@ -118,10 +140,12 @@ impl Record {
         record.map_err(|error| error.context("cannot read this record of a run").in_file(file))
     }
 
-    pub fn write(&self, folder: &Path) -> Result<()> {
-        write_whole(record_file(folder, self.shard), |writer| {
-            serde_json::to_writer_pretty(&mut *writer, self)?;
-            writeln!(writer)
+    pub fn write(&self, ledger: &Ledger) -> Result<()> {
+        ledger.write(&record_file(ledger.folder(), self.shard), |staged| {
+            write_whole(staged, |writer| {
+                serde_json::to_writer_pretty(&mut *writer, self)?;
+                writeln!(writer)
+            })
         })
     }
 

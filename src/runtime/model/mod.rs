@@ -102,10 +102,14 @@ impl Model {
     }
 
     /// Writes everything that an engine needs into one versioned, checksummed file. A model that is
-    /// packed already cannot change its precision.
+    /// packed already cannot change its precision. It replaces no file but a packed model.
     pub fn pack(&self, path: impl AsRef<Path>, precision: Precision) -> Result<()> {
+        let path = path.as_ref();
+        packed::check_replaceable(path)?;
         let weights = self.backbone_weights(precision)?;
-        files::write_whole(path, |writer| packed::write(&weights, self.version(), writer))
+        let write =
+            |staged: &Path| files::write_whole(staged, |writer| packed::write(&weights, self.version(), writer));
+        files::replace::write_checked(path, || packed::check_replaceable(path), write)
     }
 
     /// A name that changes whenever the completion network or the refinement network does.

@@ -8,13 +8,27 @@
 //! | 4 | CRC-32 of everything before it, little-endian |
 
 use std::io::{self, Read, Write};
+use std::path::Path;
 
 use crate::error::{ErrorKind, OrKind, Result, fail};
+use crate::files::{self, replace};
 use crate::runtime::network::weights::{Inspect, Weights};
 
 pub const MAGIC: [u8; 8] = *b"PRIQAMDL";
 const NEWEST_VERSION: u32 = 2;
 const FRAME_LEN: u64 = 16;
+
+/// Whether there is a packed model at `path`. Anything else there is an error.
+pub fn check_replaceable(path: &Path) -> Result<bool> {
+    if !replace::is_taken(path)? {
+        return Ok(false);
+    }
+    let mut start = [0; MAGIC.len()];
+    match files::open(path).and_then(|(mut file, _)| file.read_exact(&mut start)) {
+        Ok(()) if start == MAGIC => Ok(true),
+        _ => Err(replace::in_the_way(path, "it is not a packed model")),
+    }
+}
 
 pub fn write(weights: &Weights, version: u32, writer: &mut dyn Write) -> io::Result<()> {
     let mut bytes = [&MAGIC[..], &version.to_le_bytes()].concat();
