@@ -8,8 +8,11 @@ use crate::stages::flow::picture::WORKING_SIDE;
 
 /// Candidates whose merits differ by less than this are in the right order little more often than by chance.
 const TIE: f64 = 0.02;
-/// A merit is divided by `max(drift, 1)^POSE_WEIGHT`, since a drift within the tolerance still blurs a trained scene.
-const POSE_WEIGHT: f64 = 0.1;
+/// The pose check must allow for inexact cameras, but the rival that fits them best shows how exact they are. A drift
+/// of over this many times its own, and of over this many pixels, costs `(drift / that bound)^POSE_WEIGHT` of the merit.
+const DRIFT_FACTOR: f64 = 2.0;
+const LEAST_DRIFT: f64 = 0.5;
+const POSE_WEIGHT: f64 = 0.2;
 /// Shrinking hides faults, so a candidate that was judged below this share of a rival's size ranks behind it.
 const SMALLER: f64 = 0.75;
 
@@ -23,7 +26,7 @@ fn judged_side(row: &Row) -> Option<f64> {
 
 /// The pose error, in pixels at the size at which the row was judged.
 fn drift(row: &Row) -> Option<f64> {
-    Some(row.pose_error? * judged_side(row).zip(longer_side(row)).map_or(1.0, |(judged, own)| judged / own.max(1.0)))
+    Some(row.epipolar_error.or(row.pose_error)? * judged_side(row).zip(longer_side(row)).map_or(1.0, |(judged, own)| judged / own.max(1.0)))
 }
 
 /// Sets `rank`, `best` and `tie` in the rows that have a `viewpoint`, as a run does. The order of the rows stays.
@@ -80,11 +83,13 @@ impl Ranker {
         let contenders = places.iter().map(|&place| &self.held[place]).filter(|row| can_win(row));
         // A pose that could not be checked must not beat those that could.
         let worst_drift = contenders.clone().filter_map(drift).fold(0.0, f64::max);
+        let least_drift = contenders.clone().filter_map(drift).fold(worst_drift, f64::min);
+        let harmless_drift = (DRIFT_FACTOR * least_drift).max(LEAST_DRIFT);
         let largest = contenders.filter_map(judged_side).fold(0.0, f64::max);
         let standing = |&place: &usize| {
             let row = &self.held[place];
             let is_full_size = judged_side(row).is_none_or(|side| side >= SMALLER * largest);
-            let pose = drift(row).unwrap_or(worst_drift).max(1.0).powf(-POSE_WEIGHT);
+            let pose = (drift(row).unwrap_or(worst_drift) / harmless_drift).max(1.0).powf(-POSE_WEIGHT);
             let class = (can_win(row), row.status == RowStatus::Ok, is_full_size);
             ((class, row.merit().map(|merit| merit * pose)), place)
         };
@@ -150,7 +155,7 @@ mod tests {
             pose_error,
             ..Row::default()
         };
-        let mut rows = [(0.92, Some(4.0)), (0.91, None), (0.9, Some(0.8)), (0.89, Some(0.2))].map(row);
+        let mut rows = [(0.92, Some(4.0)), (0.91, None), (0.9, Some(0.4)), (0.89, Some(0.2))].map(row);
         rank(&mut rows);
         assert_eq!(rows.map(|row| row.rank), [3, 4, 1, 2].map(Some));
     }

@@ -92,6 +92,8 @@ pub struct Row {
     pub ssim: Option<f64>,
     /// See [`Assessment::pose_error`](crate::Assessment::pose_error).
     pub pose_error: Option<f64>,
+    /// The least such error against one reference alone, which no other's bad pose can raise. Rivals are compared by it.
+    pub epipolar_error: Option<f64>,
     /// Whether the query is not the view of its camera. Such a candidate never wins.
     pub wrong_pose: Option<bool>,
     /// Whether the query is nearly a copy of a reference, without a camera that explains it. Such a candidate wins only

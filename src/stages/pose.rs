@@ -21,6 +21,9 @@ const AMPLE_SHARE: f32 = 0.04;
 const RELATIVE_SHARE: f32 = 0.25;
 /// With one reference, nothing tells how exact the cameras are, and this much is allowed.
 const LONE_TOLERANCE: f32 = 0.012;
+/// A pair is the one sound pair if every other misses by this many times as much, and by more than the least tolerance.
+const OUTLYING: f32 = 8.0;
+const LEAST_TOLERANCE: f32 = 0.0025;
 /// The flow is no more exact than this many of the query's pixels.
 const LEAST_PIXELS: f32 = 1.5;
 /// A single match is misplaced at this many times the tolerance of the median.
@@ -37,7 +40,7 @@ const PENALTY: f32 = 0.6;
 /// The error that the query may have where references have `theirs` among themselves. Theirs shows only across their
 /// epipolar lines, so a small one may be luck and counts more.
 fn tolerance(theirs: f32) -> f32 {
-    (8.0 * theirs).min(0.01 + 3.0 * theirs).max(0.0025)
+    (8.0 * theirs).min(0.01 + 3.0 * theirs).max(LEAST_TOLERANCE)
 }
 
 /// A reference's camera, and the flow to it.
@@ -55,7 +58,7 @@ pub struct PoseVerdict {
     pub wrong: bool,
     /// Whether two references fixed the depth, so that no direction of drift stays hidden.
     pub triangulated: bool,
-    /// The error against the first reference alone, which no other's bad pose can raise.
+    /// The least error against one reference alone, which no other's bad pose can raise.
     pub lone_error: Option<f32>,
 }
 
@@ -136,6 +139,15 @@ impl Rays {
     }
 }
 
+/// The one pair that is left if a badly posed reference spoils all the others.
+fn only_sound_pair(pairs: &[Testimony]) -> Option<usize> {
+    let best = (0..pairs.len()).min_by(|&a, &b| pairs[a].theirs.total_cmp(&pairs[b].theirs))?;
+    let bound = (OUTLYING * pairs[best].theirs).max(LEAST_TOLERANCE);
+    let most_matches = pairs.iter().map(|pair| pair.matches).max()?;
+    let is_ample = pairs[best].matches as f32 >= RELATIVE_SHARE * most_matches as f32;
+    (is_ample && pairs.len() > 2 && pairs.iter().filter(|pair| pair.theirs <= bound).count() == 1).then_some(best)
+}
+
 impl PoseCheck {
     /// `None` where too little of the query is matched to tell. `longer_side` is the query's, in pixels.
     pub fn new(
@@ -147,17 +159,26 @@ impl PoseCheck {
     ) -> Option<PoseCheck> {
         let nodes = witnesses.first()?.flow.field.lattice();
         let rays = Rays::new(cpu, camera, witnesses, nodes, ignore);
-        let (pairs, singles) = (rays.credible_pairs(), rays.credible_singles());
+        let (mut pairs, singles) = (rays.credible_pairs(), rays.credible_singles());
+        let sound_pair = only_sound_pair(&pairs);
+        if let Some(sound) = sound_pair {
+            pairs = vec![pairs.swap_remove(sound)];
+        }
         let matches: usize = pairs.iter().map(|pair| pair.matches).sum();
         let theirs: f32 = pairs.iter().map(|pair| pair.theirs * pair.matches as f32 / matches as f32).sum();
-        let (heard, allowed) = if pairs.is_empty() { (&singles, LONE_TOLERANCE) } else { (&pairs, tolerance(theirs)) };
+        let heard = if pairs.is_empty() { &singles } else { &pairs };
+        // One pair may agree by luck, and then says no more of the cameras' exactness than one reference does.
+        let allowed = if pairs.is_empty() || sound_pair.is_some() { LONE_TOLERANCE } else { tolerance(theirs) };
         let allowed = allowed.max(LEAST_PIXELS / longer_side as f32);
 
         // A wrong pose of the query disagrees with every reference, and a wrong pose of a reference only with some.
         let is_mirrored = |testimony: &Testimony| testimony.references.iter().all(|&at| witnesses[at].mirrored);
         let agrees = |testimony: &Testimony| testimony.error <= allowed && !is_mirrored(testimony);
-        let (error, wrong) =
-            (heard.iter().map(|testimony| testimony.error).reduce(f32::min)?, !heard.iter().any(agrees));
+        let least_error = |heard: &[Testimony]| heard.iter().map(|testimony| testimony.error).reduce(f32::min);
+        let (error, lone_error) = (least_error(heard)?, least_error(&singles));
+        // A badly posed reference widens the tolerance, but a right view still fits the other.
+        let lone_tolerance = LONE_TOLERANCE.max(1.5 * theirs).max(LEAST_PIXELS / longer_side as f32);
+        let wrong = !heard.iter().any(agrees) || lone_error.is_some_and(|lone| lone > lone_tolerance);
 
         let is_misplaced = |node: usize| {
             let verdict = |testimonies: &[Testimony]| {
@@ -169,8 +190,7 @@ impl PoseCheck {
             verdict(&pairs).or_else(|| verdict(&singles))
         };
         let known = Vec::from_iter((0..nodes.count()).map(|node| if wrong { Some(true) } else { is_misplaced(node) }));
-        let lone_error =
-            singles.iter().find(|single| single.references == [0]).map(|single| single.error * longer_side as f32);
+        let lone_error = lone_error.map(|error| error * longer_side as f32);
         let verdict =
             PoseVerdict { error: error * longer_side as f32, wrong, triangulated: !pairs.is_empty(), lone_error };
         Some(PoseCheck { verdict, misplaced: spread(cpu, nodes, &known) })

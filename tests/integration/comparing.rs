@@ -37,6 +37,40 @@ fn a_blurred_method_is_worse_and_another_encoding_is_not() {
 }
 
 #[test]
+fn the_best_method_is_named_and_what_cannot_be_judged_loses() {
+    let sandbox = Sandbox::new();
+    sandbox.copy(REFERENCE, "photo.png");
+    for step in 0..5 {
+        let save = |method: &str, image: RgbImage| sandbox.save(&format!("{method}/{step}.png"), &image);
+        save("elsewhere", another_scene(280, 220));
+        save("copy", rgb(REFERENCE));
+        save("half", imageops::resize(&imageops::blur(&view(step), 1.0), 140, 110, FilterType::Lanczos3));
+        save("soft", imageops::blur(&view(step), 0.7));
+    }
+    let lines = run(&sandbox, "compare elsewhere copy half soft -r photo.png --format jsonl").expect(0, &[]).rows();
+    assert_eq!([column(&lines, "rank"), column(&lines, "unjudged")], [json!([3, 4, 2, 1]), json!([5, 5, 0, 0])]);
+    assert!(lines[1]["lead"].is_null() && lines[1]["lead_interval"].is_null());
+    let [merit, next, lead] = [&lines[3]["merit"], &lines[2]["merit"], &lines[3]["lead"]].map(|value| value.as_f64().unwrap());
+    assert!((merit - next - lead).abs() < 1e-5 && lines[3]["lead_interval"][0].as_f64() > Some(0.0), "{lines:?}");
+
+    let text = run(&sandbox, "compare half soft -r photo.png --fail-if-worse").expect(0, &[]).stdout;
+    assert!(text.contains("soft is best, and its lead over half is real"), "{text}");
+    run(&sandbox, "compare soft half -r photo.png --fail-if-worse").expect(1, &["half is clearly worse than soft"]);
+    assert!(run(&sandbox, "compare soft soft -r photo.png --fail-if-worse").expect(0, &[]).stdout.contains("not clear"));
+    assert!(run(&sandbox, "compare elsewhere copy -r photo.png").stdout.contains("No method is best"));
+}
+
+#[test]
+fn renders_of_a_photos_own_view_are_compared_as_any_others() {
+    let sandbox = Sandbox::new();
+    sandbox.copy(REFERENCE, "photo.png");
+    sandbox.save("soft/0.png", &imageops::blur(&rgb(REFERENCE), 0.7));
+    sandbox.save("blurred/0.png", &imageops::blur(&rgb(REFERENCE), 5.0));
+    let lines = run(&sandbox, "compare blurred soft -r photo.png --format jsonl").expect(0, &[]).rows();
+    assert_eq!([column(&lines, "rank"), column(&lines, "unjudged")], [json!([2, 1]), json!([0, 0])]);
+}
+
+#[test]
 fn methods_need_views_in_common_and_each_view_once() {
     let sandbox = Sandbox::new();
     ["a/1.png", "b/2.png", "c/1.png", "c/1.jpg"].into_iter().for_each(|name| sandbox.copy(CLEAN, name));
@@ -44,7 +78,7 @@ fn methods_need_views_in_common_and_each_view_once() {
     run(&sandbox, "compare a c -r a").expect(3, &["1.jpg", "1.png", "the same view"]);
     run(&sandbox, "compare a -r a").expect(2, &[]);
     let same = run(&sandbox, "compare a a -r b --truth a --format csv").expect(0, &[]).stdout;
-    assert!(same.lines().nth(2).unwrap().ends_with(r#",0.0,"[-1.0,1.0]",0,100.0,1.0"#), "{same}");
+    assert!(same.lines().nth(2).unwrap().contains(r#",0.0,"[-1.0,1.0]",0,100.0,1.0,"#), "{same}");
 }
 
 #[test]
@@ -59,7 +93,7 @@ fn psnr_and_ssim_are_those_of_scikit_image() {
     );
     sandbox.save("views/a/square.png", &noise(50, 50));
     sandbox.save("views/b/lost.png", &noise(50, 50));
-    let command = "score views -r truth --truth truth --fast --format jsonl";
+    let command = "score views -r truth --truth truth --viewpoints folders --fast --format jsonl";
     let rows = run(&sandbox, command).expect(3, &["a.png: it is 370x250", "lost.png: there is no"]).rows();
     let measures = |at: usize| ["psnr", "ssim"].map(|field| rows[at][field].as_f64().unwrap());
     // From scikit-image 0.26.

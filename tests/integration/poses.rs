@@ -2,7 +2,7 @@
 
 use image::RgbImage;
 use image::imageops::{self, FilterType};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::*;
 
@@ -31,10 +31,6 @@ fn scene(errors: [[f64; 2]; 5]) -> Sandbox {
 fn score(sandbox: &Sandbox, options: &str) -> Run {
     let job = format!("score views -r photos --cameras transforms.json --format jsonl {options}");
     sandbox.run(&job.split_whitespace().collect::<Vec<_>>()).expect(0, &[])
-}
-
-fn column(rows: &[Value], field: &str) -> Value {
-    rows.iter().map(|row| row[field].clone()).collect()
 }
 
 #[test]
@@ -93,12 +89,91 @@ fn a_view_from_beside_a_reference_is_no_near_copy() {
 }
 
 #[test]
-fn an_image_without_a_camera_is_scored_without_a_verdict() {
+fn a_query_without_a_camera_is_refused_and_a_photo_without_one_is_named() {
     let sandbox = scene([[0.0; 2]; 5]);
+    let job = "score views -r photos --cameras transforms.json --format jsonl";
     sandbox.save("views/unknown.png", &view(CORNERS[3]));
-    sandbox.save("photos/unknown_too.png", &view([200, 100]));
-    let row = &score(&sandbox, "").rows()[0];
-    assert!(row["status"] == "ok" && row["wrong_pose"].is_null(), "{row}");
+    assert_eq!(sandbox.run_line(job).expect(3, &["unknown.png: it has no camera"]).stdout, "");
+    sandbox.save("views/3.png", &view(CORNERS[3]));
+    sandbox.save("photos/extra.png", &view([200, 100]));
+    let rows = sandbox.run_line(job).expect(3, &["unknown.png: it has no camera", "extra.png: it has no camera"]).rows();
+    assert_eq!([column(&rows, "status"), column(&rows, "wrong_pose")], [json!(["ok", "error"]), json!([false, null])]);
+    sandbox.run_line("score views/3.png -r photos/extra.png --cameras transforms.json").expect(3, &["no reference has one"]);
+    sandbox.run_line("score views/3.png -r photos/0.png --cameras transforms.json --fast").expect(0, &["no pose is checked"]);
+}
+
+#[test]
+fn no_image_takes_the_camera_of_its_namesake() {
+    let sandbox = scene([[0.0; 2]; 5]);
+    let rename = |pairs: &[(&str, &str)]| {
+        let text = std::fs::read_to_string(sandbox.path("transforms.json")).unwrap();
+        pairs.iter().fold(text, |text, (from, to)| text.replace(&format!("\"{from}.png"), &format!("\"{to}.png")))
+    };
+    sandbox.write("train.json", rename(&[("0", "train/r_0")]));
+    sandbox.write("both.json", rename(&[("0", "train/r_0"), ("3", "test/r_0")]));
+    sandbox.save("train/r_0.png", &view(CORNERS[0]));
+    for query in ["test/r_0.png", "out/test/ours_7000/renders/r_0.png", "test_renders/r_0.png"] {
+        sandbox.save(query, &view(CORNERS[3]));
+        let run = |cameras| sandbox.run_line(&format!("score {query} -r train --format jsonl --cameras {cameras}"));
+        run("train.json").expect(3, &[query, "it is a test image"]);
+        assert_eq!(run("both.json").expect(0, &[]).rows()[0]["wrong_pose"], false);
+    }
+    sandbox.save("renders/r_0.png", &view(CORNERS[3]));
+    sandbox.run_line("score renders -r train --cameras both.json").expect(3, &["both", "could be its camera"]);
+
+    sandbox.save("right/0.png", &view([200, 100]));
+    sandbox.save("3.png", &view(CORNERS[3]));
+    let run = sandbox.run_line("score 3.png -r photos -r right --cameras transforms.json --export set");
+    run.expect(3, &["may be that of right/0.png", "2 real and 1 generated"]);
+}
+
+#[test]
+fn a_centre_crop_gets_a_cropped_camera() {
+    let sandbox = scene([[0.0; 2]; 5]);
+    sandbox.save("views/3.png", &imageops::crop_imm(&view(CORNERS[3]), 60, 0, 360, 360).to_image());
+    sandbox.save("views/4.png", &imageops::crop_imm(&view([100, 90]), 8, 0, 464, 360).to_image());
+    let rows = score(&sandbox, "--export set").rows();
+    assert_eq!([column(&rows, "cropped")[0].clone(), column(&rows, "wrong_pose")], [json!(true), json!([false, true])]);
+    let cameras = priqa::io::Cameras::open(sandbox.path("set/sparse/0")).unwrap();
+    assert_eq!(cameras.find("3.png").unwrap().camera(360, 360).unwrap().intrinsics(), [500.0, 500.0, 180.0, 180.0]);
+
+    sandbox.save("views/3.png", &imageops::crop_imm(&view(CORNERS[3]), 0, 0, 360, 360).to_image());
+    sandbox.run_line("score views/3.png -r photos --cameras transforms.json").expect(3, &["centre crop", "cx 180.00"]);
+}
+
+#[test]
+fn a_badly_posed_reference_lets_no_copy_win() {
+    // The query's camera stands 6 pixels from the first photo's, and the second photo's is 9 pixels off.
+    let sandbox = scene([[0.0; 2], [0.0, 9.0], [0.0; 2], [0.0; 2], [2.0, 0.0]]);
+    std::fs::remove_file(sandbox.path("photos/2.png")).unwrap();
+    sandbox.save("views/4/copy.png", &view(CORNERS[0]));
+    sandbox.save("views/4/true.png", &imageops::blur(&view([26, 20]), 0.6));
+    let rows = score(&sandbox, "--export set").rows();
+    assert_eq!([column(&rows, "near_copy"), column(&rows, "best")], [json!([true, false]), json!([false, true])]);
+    assert_eq!(rows[0]["wrong_pose"], false, "the pose check alone must not catch it");
+    sandbox.run_line("score views -r photos --cameras transforms.json --fail-below 0.5").expect(1, &["1 did not pass"]);
+}
+
+#[test]
+fn a_wrong_pose_fails_the_gate_and_a_capture_exports_without_it() {
+    let sandbox = scene([[0.0; 2], [0.0; 2], [0.0; 2], [25.0, 30.0], [0.0; 2]]);
+    (3..5).for_each(|at| sandbox.save(&format!("photos/{at}.png"), &view(CORNERS[at])));
+    let job = "score photos -r photos --leave-one-out --cameras transforms.json --export set --fail-below 0.1 --format jsonl";
+    let rows = sandbox.run_line(job).expect(1, &["1 did not pass", "4 real and 0 generated"]).rows();
+    assert_eq!(column(&rows, "wrong_pose"), json!([false, false, false, true, false]));
+    assert!(!sandbox.path("set/images/3.png").exists());
+}
+
+#[test]
+fn a_method_that_ignores_its_cameras_loses() {
+    let sandbox = scene([[0.0; 2]; 5]);
+    for at in [3, 4] {
+        sandbox.save(&format!("honest/{at}.png"), &imageops::blur(&view(CORNERS[at]), 1.0));
+        sandbox.save(&format!("beside/{at}.png"), &view(CORNERS[at].map(|along| along + 30)));
+    }
+    let run = sandbox.run_line("compare honest beside -r photos --cameras transforms.json --fail-if-worse --format jsonl");
+    let lines = run.expect(1, &["honest is best"]).rows();
+    assert_eq!([column(&lines, "rank"), column(&lines, "unjudged")], [json!([1, 2]), json!([0, 2])]);
 }
 
 #[test]

@@ -120,6 +120,20 @@ pub fn read_npy(path: impl AsRef<Path>) -> (String, Vec<f32>) {
     (shape.into(), values.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect())
 }
 
+/// One field of each row.
+pub fn column(rows: &[Value], field: &str) -> Value {
+    rows.iter().map(|row| row[field].clone()).collect()
+}
+
+pub fn rgb(file: impl AsRef<Path>) -> image::RgbImage {
+    image::open(file).unwrap().into_rgb8()
+}
+
+/// Seeded blotches, which share nothing with the examples.
+pub fn another_scene(width: u32, height: u32) -> image::RgbImage {
+    image::imageops::resize(&noise(24, 16), width, height, image::imageops::FilterType::Nearest)
+}
+
 /// Seeded random pixels.
 pub fn noise(width: u32, height: u32) -> image::RgbImage {
     let mut rng = fastrand::Rng::with_seed(7);

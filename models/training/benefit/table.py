@@ -24,7 +24,7 @@ from .scenes import GENERATED, REAL, SCENES, TEST, prepare
 
 PRIQA, DATA, CACHE = (Path(argument).absolute() for argument in sys.argv[1:])
 NONE, RANDOM, TRUE = "No candidates", "One at random", "The true photos"
-EXPORTS = ["--keep 100", "--keep 50", "--keep 75", "--keep-above 0.8", "--soft"]
+EXPORTS = ["--masks plain", "--keep 100", "--keep 75", "--keep-above 0.8", "--soft"]
 # Each draw has another start, and for RANDOM other candidates.
 DRAWS = 2
 STEPS, PIXELS_PER_SPLAT = 280, 4

@@ -101,7 +101,10 @@ fn by_pixels(tasks: &mut [Task], folders: &[Option<String>]) {
 
 /// A smaller image hides its faults, so rivals are judged at one size.
 fn note_rival_sides(tasks: &mut [Task]) {
-    let longer_side = |task: &Task| Image::longer_side_of(&task.query);
+    let longer_side = |task: &Task| match &task.frame {
+        Some(frame) => frame.size.into_iter().max(),
+        None => Image::longer_side_of(&task.query),
+    };
     for (_, members) in groups(tasks.iter().map(|task| task.viewpoint.clone())) {
         let sides = Vec::from_iter(members.iter().filter_map(|&at| longer_side(&tasks[at])));
         let range = sides.iter().min().zip(sides.iter().max()).map(|(&least, &most)| [least, most]);

@@ -42,14 +42,13 @@ pub struct Suspect<'a> {
 }
 
 impl Suspect<'_> {
-    /// `place` is the photo's position among the references.
-    pub fn is_copy_of(&self, photo: &Photo, place: usize) -> bool {
-        self.sketch.is_near_copy_of(&photo.sketch) && !self.is_explained_by_cameras(photo, place)
+    pub fn is_copy_of(&self, photo: &Photo) -> bool {
+        self.sketch.is_near_copy_of(&photo.sketch) && !self.is_explained_by_cameras(photo)
     }
 
     /// Passing the pose check is not enough, since a badly posed reference widens its tolerance. The cameras must
     /// account for most of the way that the content has moved, or for its standing still.
-    fn is_explained_by_cameras(&self, photo: &Photo, place: usize) -> bool {
+    fn is_explained_by_cameras(&self, photo: &Photo) -> bool {
         let Some((own, theirs)) = self.camera.zip(photo.camera()) else { return false };
         let are_within = |[degrees, share]: [f64; 2]| {
             own.turn_to(&theirs).to_degrees() <= degrees && own.distance_to(&theirs) <= share * self.spread
@@ -62,9 +61,8 @@ impl Suspect<'_> {
         let Some(pose) = self.assessment.pose else { return has_moved_plausibly };
         let (width, height) = self.assessment.size();
         let is_small = |pixels: f32| pixels <= 0.5 * shift.max(STILL) * width.max(height) as f32;
-        let lone_error = pose.lone_error.filter(|_| place == self.assessment.reference());
         !pose.wrong
-            && ((pose.triangulated && is_small(pose.error)) || (has_moved_plausibly && lone_error.is_none_or(is_small)))
+            && ((pose.triangulated && is_small(pose.error)) || (has_moved_plausibly && pose.lone_error.is_none_or(is_small)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Makes the row of a query.
 
+pub mod context;
 mod defects;
 pub mod photo;
 mod reading;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::photo::{Backdrop, Checksum, Photo};
 use super::references::Photos;
 use super::sources::Sources;
-use super::worker::Context;
+use super::context::Context;
 use crate::batch::input::depth::QueryDepth;
 use crate::batch::input::viewpoints::view_of;
 use crate::batch::settings::Background;

@@ -2,18 +2,15 @@
 
 use std::sync::Arc;
 
+pub use super::context::Context;
 use super::defects::{self, Suspect};
 use super::photo::{Backdrop, Photo};
 use super::reading::QueryInput;
-use super::references::ReferenceCache;
 use super::sources::Sources;
-use crate::batch::identity;
 use crate::batch::input::files::InputFiles;
 use crate::batch::row::{Row, RowStatus, ScoredBox, rounded};
-use crate::batch::settings::{Background, Settings};
+use crate::batch::settings::Background;
 use crate::batch::spelling::spelled;
-use crate::batch::store::journal::Journal;
-use crate::batch::store::outputs::Outputs;
 use crate::batch::task::Task;
 use crate::engine::Engine;
 use crate::engine::assessment::{Assessment, Status};
@@ -27,16 +24,6 @@ use crate::stages::likeness::Sketch;
 
 /// How often a task starts again because one of its files has changed meanwhile.
 const RETRIES: usize = 2;
-
-/// What all workers of a run share.
-pub struct Context<'a> {
-    pub settings: &'a Settings,
-    pub inputs: &'a InputFiles,
-    pub references: &'a ReferenceCache,
-    pub shared: &'a identity::Shared,
-    pub outputs: Option<&'a Outputs>,
-    pub journal: Option<&'a Journal>,
-}
 
 /// What one thread needs to score.
 pub struct Worker {
@@ -162,7 +149,7 @@ impl Worker {
         let thumbnail = thumbnail.unwrap_or_else(|| self.scorer.thumbnail(input.image.frame()));
         let suspect = Suspect { sketch: Sketch::new(thumbnail.frame(), None), camera, assessment, spread };
         // A photo that is judged against the rest of its capture copies nothing, however near the next one is.
-        let is_copy = input.own_places.is_empty() && (0..photos.len()).any(|at| suspect.is_copy_of(&photos[at], at));
+        let is_copy = input.own_places.is_empty() && photos.iter().any(|photo| suspect.is_copy_of(photo));
 
         let reference = &photos[assessment.reference()];
         let is_thumbnail = defects::is_thumbnail(input, reference);
@@ -222,6 +209,7 @@ fn measures(assessment: &Assessment) -> Row {
         color_shift: Some(rounded(assessment.color_shift(), 2)),
         regions: assessment.regions().iter().map(ScoredBox::from).collect(),
         pose_error: assessment.pose_error().map(|error| rounded(error, 2)),
+        epipolar_error: assessment.pose.and_then(|pose| pose.lone_error).map(|error| rounded(error, 2)),
         wrong_pose: assessment.wrong_pose(),
         ..Row::default()
     }

@@ -99,7 +99,9 @@ impl<'a> QueryMaps<'a> {
             let is_doubtful = |own: &Region| own.score > DOUBTFUL_SCORE && own.fidelity > Some(DOUBTFUL_FIDELITY);
             boxes.retain(|&edges| !is_doubtful(&self.scored(&[edges])[0]));
             let largest = self.quality.size.iter().product::<usize>() / PARTS;
-            for spot in spots::faults(&self.quality, fidelity).into_iter().take(MOST_SPOTS) {
+            let merits = Maps { quality: self.quality.map, fidelity: Some(fidelity.map) }.merit();
+            let merits = QueryMap { map: &merits, kept: fidelity.kept.clone(), size: fidelity.size };
+            for spot in spots::faults(&self.quality, &merits).into_iter().take(MOST_SPOTS) {
                 add_spot(&mut boxes, spot, largest);
             }
             while boxes.len() > MOST_REGIONS && join_nearest(&mut boxes, largest) {}

@@ -9,9 +9,7 @@ use super::query_map::QueryMap;
 
 /// Spots are sought on a grid with this many cells a side.
 const SIDE: usize = 128;
-/// A cell's loss is `1 - fidelity`, plus this much of how far its quality lies under the median.
-const QUALITY_SHARE: f32 = 0.7;
-/// A cell is faulty if its loss is over `FACTOR * the ninth decile of the losses + MARGIN`.
+/// A cell is faulty if its loss, `1 - merit`, is over `FACTOR * the ninth decile of the losses + MARGIN`.
 const FACTOR: f32 = 1.5;
 const MARGIN: f32 = 0.05;
 /// A fault over a tenth of the query lifts that decile, so a loss over `WIDE_FACTOR * the median + WIDE_MARGIN` is faulty too.
@@ -35,24 +33,23 @@ fn quantile(values: &[f32], left_out: &[bool], share: f32) -> Option<f32> {
 }
 
 /// The spots, the heaviest first.
-pub fn faults(quality: &QueryMap, fidelity: &QueryMap) -> Vec<Edges> {
-    let mut taken = fidelity.left_out(SIDE);
-    let [qualities, fidelities] = [quality, fidelity].map(|own| own.map.resized(SIDE, SIDE));
+pub fn faults(quality: &QueryMap, merit: &QueryMap) -> Vec<Edges> {
+    let mut taken = merit.left_out(SIDE);
+    let [qualities, merits] = [quality, merit].map(|own| own.map.resized(SIDE, SIDE));
     let Some(median) = quantile(qualities.values(), &taken, 0.5) else { return vec![] };
-    let cells = qualities.values().iter().zip(fidelities.values());
-    let losses = cells.map(|(quality, fidelity)| 1.0 - fidelity + QUALITY_SHARE * (median - quality).max(0.0));
+    let losses = merits.values().iter().map(|merit| 1.0 - merit);
     let losses = Raster::new(Lattice::new(SIDE, SIDE), losses).smoothed(Cpu { level: Level::chosen(), threads: 1 });
     let losses = losses.values();
     let [decile, middle] = [0.9, 0.5].map(|share| quantile(losses, &taken, share).unwrap_or(1.0));
     let bound = (FACTOR * decile + MARGIN).min(WIDE_FACTOR * middle + WIDE_MARGIN);
-    let smallness = FULL_PIXELS / (fidelity.size[0] as f32 * fidelity.size[1] as f32);
-    let least_mass = LEAST_MASS * ((1.0 - median) / NEAR_LOSS).clamp(1.0, MOST_DOUBT) * smallness.max(1.0);
+    let smallness = FULL_PIXELS / (merit.size[0] as f32 * merit.size[1] as f32);
+    let least_mass = std::env::var("V").map_or(LEAST_MASS, |v| v.parse().unwrap()) * ((1.0 - median) / NEAR_LOSS).clamp(1.0, MOST_DOUBT) * smallness.max(1.0);
 
     let is_faulty = |cell: usize| losses[cell] > bound;
     let spot = |seed: usize| {
         let cells = fill(seed, SIDE, &mut taken, is_faulty);
         let mass: f32 = cells.iter().map(|&cell| (losses[cell] - bound).powi(3)).sum();
-        (mass >= least_mass).then(|| (mass, fidelity.pixels_of(bounds(&cells, SIDE), SIDE)))
+        (mass >= least_mass).then(|| (mass, merit.pixels_of(bounds(&cells, SIDE), SIDE)))
     };
     let mut spots: Vec<_> = (0..SIDE * SIDE).filter(|&cell| is_faulty(cell)).filter_map(spot).collect();
     spots.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -33,7 +33,7 @@ _BOXES = pa.list_(pa.struct(_EDGES | dict.fromkeys(("score", "fidelity"), pa.flo
 _SCHEMA = pa.schema(
     dict.fromkeys(("query", "reference", "status", "model", "precision", "error", "warning", "viewpoint"), pa.string())
     | dict.fromkeys(("score", "fidelity", "overlap", "sharpness", "color_shift"), pa.float64())
-    | dict.fromkeys(("uncertainty", "pose_error", "psnr", "ssim"), pa.float64())
+    | dict.fromkeys(("uncertainty", "pose_error", "epipolar_error", "psnr", "ssim"), pa.float64())
     | {"regions": _BOXES, "rois": _BOXES, "near_copy": pa.bool_(), "wrong_pose": pa.bool_()}
     | {"thumbnail": pa.bool_(), "cropped": pa.bool_(), "size": pa.list_(pa.int64()), "judged_side": pa.int64()}
 )
