@@ -85,4 +85,6 @@ pub use self::runner::Runner;
 pub use self::scoring::row_scorer::RowScorer;
 pub use self::settings::{Background, Settings};
 pub use self::shard::Shard;
+#[doc(hidden)]
+pub use self::store::tensors::TensorFolder;
 pub use self::summary::Summary;

@@ -11,6 +11,7 @@ pub(crate) mod npy;
 pub(crate) mod paths;
 pub(crate) mod png_file;
 pub(crate) mod points;
+mod saved_frame;
 mod tensors;
 mod video;
 
@@ -21,6 +22,8 @@ pub use self::image::Image;
 pub use self::loss_mask::LossMask;
 pub(crate) use self::maps::heat_opacity;
 pub use self::maps::{heat_color, heatmap, write_heatmap, write_map_npy, write_map_png};
+#[doc(hidden)]
+pub use self::saved_frame::{check_saved_frame, save_frame};
 pub use self::tensors::{read_tensor, write_tensor};
 pub use self::video::{VideoReader, write_frame_png};
 pub use crate::files::write_whole;

@@ -42,8 +42,10 @@ fn version_1_results_are_resumed_and_merged() {
     let merged = sandbox.run_line("merge out --format jsonl --report report.html --export set").expect(0, &[]);
     assert!(!merged.stderr.contains("lacks") && sandbox.path("set/masks/a_1.png").is_file(), "{merged:?}");
     let sandbox = version1::sandbox();
-    let resumed = sandbox.run_line(&format!("{JOB} -o out --resume")).expect(0, &["2 of them finished earlier"]);
-    for rows in [merged.rows(), resumed.rows()] {
+    sandbox.run_line(&format!("{JOB} -o out --resume")).expect(0, &["previous.jsonl"]);
+    let set_aside = fs::read_to_string(sandbox.path("out/previous.jsonl")).unwrap();
+    let set_aside = Vec::<Value>::from_iter(set_aside.lines().map(|line| serde_json::from_str(line).unwrap()));
+    for rows in [merged.rows(), set_aside] {
         assert_eq!(rows.len(), 2);
         for (row, expected) in rows.iter().zip(stored_rows()) {
             expected.as_object().unwrap().iter().for_each(|(name, value)| assert_eq!(row.get(name), Some(value)));

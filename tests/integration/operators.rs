@@ -171,6 +171,12 @@ fn run_writes_each_output_inside_its_folder() {
     assert!(stdout.starts_with("sum: float32 [1, 2] in out/sum.npy\n") && stdout.contains("whole graph"), "{stdout}");
     assert_eq!(read_tensor(sandbox.path("out/sum.npy")).unwrap().values::<f32>().unwrap(), [3.0, 7.0]);
     assert_eq!(read_tensor(sandbox.path("out/.._a_less.npy")).unwrap().values::<bool>().unwrap(), [true, false]);
+
+    sandbox.run(&arguments).expect(0, &[]);
+    sandbox.write("out/sum.npy", "mine");
+    let before = sandbox.contents("out");
+    sandbox.run(&arguments).expect(2, &["out/sum.npy", "in the way"]);
+    assert_eq!(sandbox.contents("out"), before);
 }
 
 #[test]

@@ -158,7 +158,9 @@ fn a_whole_run_keeps_its_rows_and_files() {
     let run = sandbox.run(&job.split_whitespace().collect::<Vec<_>>()).expect(0, &[]);
     assert_eq!(run.stdout, fs::read_to_string(sandbox.path("run/out/results.jsonl")).unwrap());
     let files = walkdir::WalkDir::new(sandbox.path("run")).into_iter().map(Result::unwrap);
-    let entries = files.filter(|entry| entry.file_type().is_file()).map(|entry| {
+    // A ledger's digests cover the sandbox's path and priqa's version.
+    let is_ledger = |entry: &walkdir::DirEntry| entry.file_name().to_string_lossy().starts_with(".priqa-");
+    let entries = files.filter(|entry| entry.file_type().is_file() && !is_ledger(entry)).map(|entry| {
         let name = entry.path().strip_prefix(sandbox.path("run")).unwrap().to_str().unwrap().replace('\\', "/");
         (name, content(entry.path(), &sandbox.path("")))
     });

@@ -156,6 +156,12 @@ fn a_frame_is_saved_as_the_reference_without_a_model() {
     save("1").expect(0, &["370x250"]);
     let saved: GrayImage = image::open(sandbox.path("saved.png")).unwrap().into_luma8();
     assert!(saved == imageops::grayscale(&scene()));
+
+    save("0").expect(0, &[]);
+    saved.save(sandbox.path("saved.png")).unwrap();
+    let before = sandbox.contents("");
+    save("0").expect(2, &["saved.png", "did not write"]);
+    assert_eq!(sandbox.contents(""), before);
 }
 
 #[test]

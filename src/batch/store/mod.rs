@@ -12,3 +12,4 @@ pub mod page;
 pub mod results;
 pub mod scene_masks;
 pub mod survey;
+pub mod tensors;

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::Args;
 use priqa::Profile;
-use priqa::io::{read_tensor, write_tensor};
+use priqa::batch::TensorFolder;
+use priqa::io::read_tensor;
 use priqa::onnx::Graph;
 
 use super::console;
@@ -77,15 +78,18 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let tensors = arguments.input.iter().map(|(_, file)| read_tensor(file)).collect::<priqa::Result<Vec<_>>>()?;
     let inputs: Vec<_> = arguments.input.iter().map(|(name, _)| name.as_str()).zip(&tensors).collect();
 
-    let mut lines = vec![];
-    for ((name, tensor), file) in graph.run(&inputs)?.into_iter().zip(files) {
-        if let Some(path) = arguments.output_dir.as_ref().map(|folder| folder.join(file)) {
-            write_tensor(&path, &tensor)?;
-            lines.push(console::printable(format_args!("{name}: {tensor} in {}", path.display())));
+    let open = |path| TensorFolder::open(path, &files).map(|folder| (path, folder));
+    let destination = arguments.output_dir.as_deref().map(open).transpose()?;
+
+    let outputs = graph.run(&inputs)?;
+    if let Some((path, folder)) = destination {
+        folder.write(files.iter().zip(outputs.iter().map(|(_, tensor)| tensor)))?;
+        // Only now, so that a closed pipe costs no output its file.
+        for ((name, tensor), file) in outputs.iter().zip(&files) {
+            let line = format!("{name}: {tensor} in {}", path.join(file).display());
+            writeln!(io::stdout(), "{}", console::printable(line))?;
         }
     }
-    // Only now, so that a closed pipe costs no output its file.
-    lines.iter().try_for_each(|line| writeln!(io::stdout(), "{line}"))?;
     if arguments.profile {
         print_profile(&(0..arguments.runs).map(|_| graph.profile(&inputs)).collect::<priqa::Result<Vec<_>>>()?)?;
     }

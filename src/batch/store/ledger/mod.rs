@@ -30,6 +30,8 @@ pub enum Contents {
     Results,
     /// A data set.
     Export,
+    /// A graph's outputs.
+    Tensors,
 }
 
 impl Contents {
@@ -37,6 +39,7 @@ impl Contents {
         match self {
             Contents::Results => ".priqa-files.",
             Contents::Export => ".priqa-export.",
+            Contents::Tensors => ".priqa-tensors.",
         }
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use priqa::io::{Image, write_frame_png};
+use priqa::io::{Image, check_saved_frame, save_frame};
 use priqa::watch::{Hooks, LEAST_STALL, LEAST_START, Line};
 use priqa::{Frame, IgnoreMask, Monitor, Query, References, Scorer};
 
@@ -107,6 +107,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
 }
 
 fn save_reference(source: &Source, after: Duration, path: &Path) -> Result<()> {
+    check_saved_frame(path)?;
     let mut bytes = vec![];
     let read = || {
         let mut video = source.open()?;
@@ -117,7 +118,7 @@ fn save_reference(source: &Source, after: Duration, path: &Path) -> Result<()> {
     };
     let layout = console::patiently(&format!("a frame from {}", source.name()), read).with_context(|| source.name())?;
     let frame = Frame::with_layout(&bytes, layout)?;
-    write_frame_png(path, frame)?;
+    save_frame(path, frame)?;
     console::note(format_args!("saved a frame of {}x{} as {}", frame.width(), frame.height(), path.display()));
     Ok(())
 }
