@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::error::Error;
 use crate::files::seen::Seen;
-use crate::io::ffmpeg::FrameFormat;
+use crate::io::ffmpeg::Survey;
 
 #[derive(Clone)]
 pub struct VideoFrame {
@@ -15,8 +15,7 @@ pub struct VideoFrame {
     pub number: usize,
     /// Its width and height, as it is scored.
     pub size: [usize; 2],
-    /// Those of all the video's frames.
-    pub formats: Arc<[FrameFormat]>,
+    pub survey: Arc<Survey>,
 }
 
 #[derive(Clone, Default)]

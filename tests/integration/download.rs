@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::{Arc, LazyLock, Mutex};
+use std::time::Instant;
 
 use crate::support::*;
 
@@ -154,8 +155,37 @@ fn secrets_reach_the_endpoint_and_nothing_else() {
     for endpoint in [format!("http://me:s3cret%21@{}", server.address), "me:s3cret@mirror".into()] {
         assert!(!Run::of(server.fetch(&sandbox).env("HF_ENDPOINT", endpoint)).expect(3, &[]).stderr.contains("s3cret"));
     }
-    assert!(server.requests()[3].contains(&"Basic bWU6czNjcmV0IQ==".to_lowercase()));
-    assert!(storage.requests().len() == 3 && !storage.requests().concat().contains("authorization"));
+    assert!(server.requests()[5].contains(&"Basic bWU6czNjcmV0IQ==".to_lowercase()));
+    assert!(storage.requests().len() == 5 && !storage.requests().concat().contains("authorization"));
+}
+
+#[test]
+fn a_refused_token_is_left_out() {
+    let has_token =
+        |server: &Server| Vec::from_iter(server.requests().iter().map(|sent| sent.contains("authorization")));
+    for refusal in ["401 Expired", "403 Forbidden", "404 Not Found"] {
+        let (sandbox, server) = (Sandbox::new(), Server::new(&[says(refusal), Reply::Cut(9), Reply::Whole]));
+        Run::of(server.fetch(&sandbox).env("HF_TOKEN", "expired")).expect(0, &[]);
+        assert_is_cached(&sandbox);
+        assert_eq!(has_token(&server), [true, false, false], "{refusal}");
+    }
+    let (sandbox, server) = (Sandbox::new(), Server::new(&[Reply::Whole]));
+    sandbox.write("home/.cache/huggingface/token", "two\nlines");
+    Run::of(&mut server.fetch(&sandbox)).expect(0, &[]);
+    assert_eq!(has_token(&server), [false]);
+
+    // A limit on the token's requests is no reason to ask without it.
+    let busy = Server::new(&[says("429 Busy\r\nRateLimit: \"resolvers\";r=0;t=8999")]);
+    Run::of(busy.fetch(&Sandbox::new()).env("HF_TOKEN", "sound")).expect(3, &["in 9000 s"]);
+    assert_eq!(has_token(&busy), [true]);
+}
+
+#[test]
+fn the_wait_in_a_ratelimit_header_is_kept() {
+    let busy = says("429 Busy\r\nRetry-After: 0\r\nRateLimit: \"api\";r=7;t=9000, \"resolvers\"; r=0; t=3");
+    let (sandbox, server, start) = (Sandbox::new(), Server::new(&[busy, says("410 Gone")]), Instant::now());
+    Run::of(&mut server.fetch(&sandbox)).expect(3, &["429", "410"]);
+    assert!(start.elapsed().as_secs() >= 4 && server.requests().len() == 2, "{:?}", start.elapsed());
 }
 
 #[test]

@@ -165,6 +165,27 @@ fn a_frame_is_saved_as_the_reference_without_a_model() {
 }
 
 #[test]
+fn y4m_in_hd_is_bt709_unless_told_otherwise_and_raw_frames_are_not() {
+    // These samples are red by BT.709.
+    let (sandbox, by_709, by_601) = (Sandbox::new(), [255, 1, 0], [234, 0, 2]);
+    for (width, height, is_raw, options, expected) in [
+        (1280, 720, false, "", by_709),
+        (1280, 720, false, " --matrix bt601", by_601),
+        (720, 576, false, "", by_601),
+        (720, 576, false, " --matrix bt709", by_709),
+        (1280, 720, true, " --pixel-format i420 --frame-size 1280x720", by_601),
+    ] {
+        let header = if is_raw { String::new() } else { format!("YUV4MPEG2 W{width} H{height} C420\nFRAME\n") };
+        let planes = [(63, 1), (102, 4), (240, 4)].map(|(sample, share)| vec![sample; width * height / share]);
+        sandbox.write("clip", [header.into_bytes(), planes.concat()].concat());
+        sandbox.run_line(&format!("stream clip --save-reference saved.png{options}")).expect(0, &[]);
+        let seen = image::open(sandbox.path("saved.png")).unwrap().into_rgb8()[(0, 0)].0;
+        assert!(seen.iter().zip(expected).all(|(a, b)| a.abs_diff(b) <= 1), "{width}{options}: {seen:?}");
+        std::fs::remove_file(sandbox.path("saved.png")).unwrap();
+    }
+}
+
+#[test]
 fn wrong_input_and_wrong_usage_are_told_apart() {
     let sandbox = Sandbox::new();
     sandbox.run(&["stream", "--save-reference", "clip.y4m"]).expect(2, &["must end in .png"]);

@@ -7,7 +7,7 @@ use crate::batch::task::{Task, VideoFrame};
 use crate::error::Result;
 use crate::files::seen::Seen;
 use crate::io::Image;
-use crate::io::ffmpeg::{self, Decoder};
+use crate::io::ffmpeg::{self, Decoder, Survey};
 
 /// A task for each frame if the query is a video, and otherwise the task itself. If the video cannot be read to its end,
 /// one more task holds the error.
@@ -16,19 +16,24 @@ pub fn expanded(task: Task, grouping: Grouping) -> Vec<Task> {
         return vec![task];
     }
     let video = Arc::new(Seen::up_to(&task.query, u64::MAX));
-    let (formats, fault) = ffmpeg::survey(&task.query);
-    let formats = Arc::<[_]>::from(formats);
+    let (survey, fault) = Survey::of(&task.query);
+    let survey = Arc::new(survey);
     // The frames of two methods pair up by their numbers alone.
     let folder = if grouping == Grouping::Methods { "".into() } else { task.relative.with_extension("") };
-    let frame = |number: usize| Task {
+    let frame = |(number, size): (usize, [usize; 2])| Task {
         query: task.query.join(format!("{number:06}")),
-        frame: Some(VideoFrame { video: video.clone(), number, size: formats[number].size, formats: formats.clone() }),
+        frame: Some(VideoFrame { video: video.clone(), number, size, survey: survey.clone() }),
         relative: folder.join(format!("{number:06}.png")),
         shared_folders: folder.iter().count(),
         viewpoint: None,
         ..task.clone()
     };
-    (0..formats.len()).map(frame).chain(fault.map(|fault| Task { fault: Some(fault.into()), ..task.clone() })).collect()
+    survey
+        .sizes()
+        .enumerate()
+        .map(frame)
+        .chain(fault.map(|fault| Task { fault: Some(fault.into()), ..task.clone() }))
+        .collect()
 }
 
 /// Reads each video once, as long as its frames are asked for in order.
@@ -38,9 +43,9 @@ pub struct FrameReader(Option<(Arc<Seen>, Decoder)>);
 impl FrameReader {
     /// `None` for a task that is no frame.
     pub fn read(&mut self, task: &Task) -> Option<Result<Image>> {
-        let VideoFrame { video, number, formats, .. } = task.frame.as_ref()?;
+        let VideoFrame { video, number, survey, .. } = task.frame.as_ref()?;
         let open = self.0.take().filter(|(known, _)| Arc::ptr_eq(known, video));
-        let open = open.unwrap_or_else(|| (video.clone(), Decoder::new(&video.path, formats.clone())));
+        let open = open.unwrap_or_else(|| (video.clone(), Decoder::new(&video.path, survey.clone())));
         Some(self.0.insert(open).1.read(*number))
     }
 }

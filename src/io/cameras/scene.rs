@@ -86,7 +86,8 @@ fn views_in_json(mut reader: impl Read, folder: &Path) -> Result<(Vec<View>, Opt
     let mut bytes = vec![];
     reader.read_to_end(&mut bytes).or_kind(ErrorKind::Input)?;
     let text = json::text(&bytes)?;
-    if text.trim_start().starts_with('[') {
+    let first_line = text.lines().map(str::trim_start).find(|line| !line.is_empty() && !line.starts_with("//"));
+    if first_line.is_some_and(|line| line.starts_with('[')) {
         return Ok((gaussian_splatting::read(&text)?, existing(folder, &["input.ply"]).pop()));
     }
     transforms::read(&text, folder)

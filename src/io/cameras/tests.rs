@@ -182,7 +182,10 @@ fn the_cameras_of_3dgs_are_read_from_their_file_or_folder() {
         assert_eq!(cameras.find("a.001.png").unwrap().name(), "a.001");
         assert!(cameras.points_file().unwrap().ends_with("input.ply"));
     }
-    assert_eq!(pixel(&json(&format!("\u{feff}\r\n{}", LIST.replace("120.0", "\"120\""))).unwrap()), [65.0, 35.0]);
+    assert_eq!(
+        pixel(&json(&format!("\u{feff}\r\n// A comment\n{}", LIST.replace("120.0", "\"120\""))).unwrap()),
+        [65.0, 35.0]
+    );
     assert_eq!(pixel(&json(&LIST.replace("120.0", "120, cx: 90, cy: 60")).unwrap()), [60.0, 40.0]);
 
     let files = [("cameras.json", LIST), ("sparse/0/cameras.txt", CAMERAS), ("sparse/0/images.txt", IMAGES)];

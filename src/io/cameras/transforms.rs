@@ -9,8 +9,9 @@ use crate::error::{Error, ErrorKind, OrKind, Result, fail};
 
 /// The views, and the cloud of points that the file names. Its paths are relative to `folder`.
 pub fn read(text: &str, folder: &Path) -> Result<(Vec<View>, Option<PathBuf>)> {
-    let mut top: Entry =
-        json5::from_str(text).or_kind(ErrorKind::Input).map_err(at("it is not a valid transforms.json"))?;
+    let mut top: Entry = json5::from_str(text)
+        .or_kind(ErrorKind::Input)
+        .map_err(at("it is not a valid transforms.json or cameras.json"))?;
     let path = |text: &String| folder.join(text.replace('\\', "/"));
     // A frame that was lost whole may be written as `null` or `{}`.
     let is_there =

@@ -1,7 +1,7 @@
 //! Turns HDR and wide-gamut video into sRGB. Many builds of ffmpeg lack the filters for that.
 
-/// Between sRGB's curve and BT.1886's 2.4, either of which an SDR picture may have been made for.
-const SDR_GAMMA: f32 = 2.2;
+use moxcms::TransferCharacteristics::{Smpte2084, Srgb};
+
 /// In nits. ITU-R BT.2408 puts the white of an SDR picture at 203, and many converters leave it at 100.
 const HDR_WHITE: f32 = 203.0;
 const SDR_WHITE: f32 = 100.0;
@@ -9,7 +9,9 @@ const SDR_WHITE: f32 = 100.0;
 const OVERSHOOT: f32 = 1.15;
 /// The share of white up to which light stays linear. The rest of the range holds the highlights.
 const KNEE: f32 = 0.5;
-const PEAK_QUANTILE: f64 = 0.999;
+/// As a share of white.
+const MIDDLE_GREY: f32 = 0.18;
+const PEAK_QUANTILE: f64 = 0.99;
 const HLG_PEAK: f32 = 1000.0;
 const PQ_PEAK: f32 = 10_000.0;
 /// Of the tables for curves that are steep near 0, which are therefore indexed by a square root.
@@ -119,8 +121,8 @@ impl NitsHistogram {
         if peak <= OVERSHOOT * SDR_WHITE {
             return Exposure::SDR;
         }
-        // At most half of the picture is above the knee, as long as its peak still comes out white.
-        let white = (self.quantile(0.5) / KNEE).min(peak).max(HDR_WHITE);
+        // A bright video is turned down until its median is middle grey, or its peak is white.
+        let white = (self.quantile(0.5) / MIDDLE_GREY).min(peak).max(HDR_WHITE);
         Exposure { white, peak: if peak <= OVERSHOOT * white { 1.0 } else { peak / white } }
     }
 }
@@ -141,14 +143,10 @@ impl<T: Copy> Curve<T> {
 /// The inverse of ITU-R BT.2100's curves: nits, or for HLG the scene's light from 0 to 1.
 fn linear(transfer: Transfer, signal: f32) -> f32 {
     match transfer {
-        Transfer::Sdr => SDR_WHITE * signal.powf(SDR_GAMMA),
+        Transfer::Sdr => SDR_WHITE * Srgb.linearize(signal.into()) as f32,
         Transfer::Hlg if signal <= 0.5 => signal * signal / 3.0,
         Transfer::Hlg => (((signal - 0.559_910_7) / 0.178_832_77).exp() + 0.284_668_92) / 12.0,
-        Transfer::Pq => {
-            let root = signal.powf(32.0 / 2523.0);
-            let ratio = (root - 107.0 / 128.0).max(0.0) / (2413.0 / 128.0 - 299.0 / 16.0 * root);
-            PQ_PEAK * ratio.powf(8192.0 / 1305.0)
-        }
+        Transfer::Pq => PQ_PEAK * Smpte2084.linearize(signal.into()) as f32,
     }
 }
 
@@ -169,7 +167,7 @@ impl Light {
             linear: signals.map(|signal| linear(colours.transfer, signal)).collect(),
             display_gain: is_hlg.then(|| Curve::new(|luminance| HLG_PEAK * luminance.powf(0.2))),
             to_bt709: colours.primaries().to_bt709(),
-            encoded: Curve::new(|level| (255.0 * level.powf(SDR_GAMMA.recip())).round() as u8),
+            encoded: Curve::new(|level| (255.0 * Srgb.gamma(level.into())).round() as u8),
         }
     }
 
@@ -219,11 +217,11 @@ mod tests {
 
     #[test]
     fn the_levels_of_bt2408_come_out_as_black_grey_and_white() {
-        // Its grey card has 26 nits, and (26 / 203)^(1 / 2.2) is 100 / 255.
+        // Its grey card has 26 nits, and 26 / 203 is 100 / 255 in sRGB.
         assert_eq!(greys(Transfer::Hlg, &[0.0, 0.3786, 0.75]), [0, 100, 255]);
         assert_eq!(greys(Transfer::Pq, &[0.0, 0.3800, 0.5807]), [0, 100, 255]);
         // White at 100 nits, and 10 nits.
-        assert_eq!(greys(Transfer::Pq, &[0.0, 0.2997, 0.5081]), [0, 90, 255]);
+        assert_eq!(greys(Transfer::Pq, &[0.0, 0.2997, 0.5081]), [0, 89, 255]);
     }
 
     #[test]

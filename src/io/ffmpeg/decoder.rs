@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use super::colours::{Colours, Exposure, Light, NitsHistogram, Primaries};
 use super::deinterlace::deinterlace;
+use super::frame_log::FrameFormat;
 use super::process::{Process, SQUARE_PIXELS};
-use super::survey::FrameFormat;
+use super::survey::Survey;
 use crate::error::{ErrorKind, OrKind, Result};
 use crate::io::image::{Image, check_size};
 use crate::io::video::untagged_matrix;
@@ -47,34 +48,73 @@ impl Conversion {
     }
 }
 
-/// A process, and the number of the frame that it gives next.
+/// The frames of one conversion, as they come from ffmpeg.
 struct Pipe {
     process: Process,
+    conversion: Conversion,
+    /// Frames are padded to this size, which holds any of them, since ffmpeg would stretch them to that of the first.
+    canvas: [usize; 2],
+    /// That of the frame that comes next.
     position: usize,
+}
+
+impl Pipe {
+    fn start(video: &Path, survey: &Survey, conversion: Conversion) -> Result<Pipe> {
+        let canvas = [0, 1].map(|axis| survey.sizes().map(|size| size[axis]).max().unwrap_or(0));
+        let ([width, height], format) = (canvas, conversion.pixel_format());
+        // With -1, each field of an interlaced frame keeps its own chroma.
+        let by_fields = if survey.frames.iter().any(|frame| frame.first_field.is_some()) { -1 } else { 0 };
+        let scale = format!("{SQUARE_PIXELS}:interl={by_fields}:in_color_matrix={}", conversion.matrix);
+        let filters = format!("{scale},format={format},pad={width}:{height}");
+        let process = Process::start(video, survey.order, &filters, format, None)?;
+        Ok(Pipe { process, conversion, canvas, position: 0 })
+    }
+
+    /// The samples of a frame that has not come yet, without the padding.
+    fn read(&mut self, frame: &FrameFormat) -> Result<Vec<u8>> {
+        let ([planes, bytes], [width, height]) = (self.conversion.planes_and_bytes(), frame.size);
+        let mut row = vec![0; bytes * self.canvas[0]];
+        let earlier = (frame.position - self.position) as u64 * (planes * self.canvas[1]) as u64 * row.len() as u64;
+        self.position = frame.position + 1;
+        io::copy(&mut (&mut self.process.output).take(earlier), &mut io::sink()).or_kind(ErrorKind::Input)?;
+        let mut samples = Vec::with_capacity(planes * height * bytes * width);
+        for y in (0..planes).flat_map(|_| 0..self.canvas[1]) {
+            self.process.read(&mut row)?;
+            if y < height {
+                samples.extend_from_slice(&row[..bytes * width]);
+            }
+        }
+        Ok(samples)
+    }
 }
 
 /// The frames of one video in sRGB: upright, with square pixels, and each at its own size.
 pub struct Decoder {
     video: PathBuf,
-    frames: Arc<[FrameFormat]>,
-    /// Frames are padded to this size, which holds any of them, since ffmpeg would stretch them to that of the first.
-    canvas: [usize; 2],
+    survey: Arc<Survey>,
     pipes: HashMap<Conversion, Pipe>,
+    /// A frame that came before its turn, and its position.
+    early: Option<(usize, Vec<u8>)>,
     /// One for the whole video, so that a surface is as bright in one frame as in the next.
     exposure: Option<Exposure>,
     lights: HashMap<Colours, Light>,
 }
 
 impl Decoder {
-    /// `frames` is the video's survey.
-    pub fn new(video: &Path, frames: Arc<[FrameFormat]>) -> Decoder {
-        let canvas = [0, 1].map(|axis| frames.iter().map(|frame| frame.size[axis]).max().unwrap_or(0));
-        Decoder { video: video.into(), frames, canvas, pipes: HashMap::new(), exposure: None, lights: HashMap::new() }
+    pub fn new(video: &Path, survey: Arc<Survey>) -> Decoder {
+        Decoder {
+            video: video.into(),
+            survey,
+            pipes: HashMap::new(),
+            early: None,
+            exposure: None,
+            lights: HashMap::new(),
+        }
     }
 
     /// The video is decoded once as long as the numbers rise.
     pub fn read(&mut self, number: usize) -> Result<Image> {
-        let frame = self.frames[number];
+        let frame = self.survey.frames[number];
         let ([width, height], conversion) = (frame.size, Conversion::of(&frame));
         // The frame, its copy, and what scoring adds.
         check_size(width as u64, height as u64, if conversion.is_deep { 16 } else { 10 })?;
@@ -99,12 +139,12 @@ impl Decoder {
 
     /// Goes through the whole video, for the brightness of its HDR frames.
     fn measure(&mut self, conversion: Conversion) -> Result<Exposure> {
-        let first_hdr = self.frames.iter().find(|frame| frame.colours.is_hdr());
+        let first_hdr = self.survey.frames.iter().find(|frame| frame.colours.is_hdr());
         let matrix = first_hdr.map_or(conversion, Conversion::of).matrix;
         let filters = format!("scale={SAMPLES}:{SAMPLES}:flags=neighbor:in_color_matrix={matrix}");
-        let mut process = Process::start(&self.video, &filters, conversion.pixel_format(), None)?;
+        let mut process = Process::start(&self.video, self.survey.order, &filters, conversion.pixel_format(), None)?;
         let (mut histogram, mut planes) = (NitsHistogram::new(), vec![0; 6 * SAMPLES * SAMPLES]);
-        for frame in self.frames.clone().iter() {
+        for frame in &self.survey.clone().frames {
             process.read(&mut planes)?;
             if frame.colours.is_hdr() {
                 histogram.add(self.light(frame.colours).nits(&planes));
@@ -113,32 +153,20 @@ impl Decoder {
         Ok(histogram.exposure())
     }
 
-    fn start(&self, conversion: Conversion) -> Result<Pipe> {
-        let ([width, height], format) = (self.canvas, conversion.pixel_format());
-        // With -1, each field of an interlaced frame keeps its own chroma.
-        let by_fields = if self.frames.iter().any(|frame| frame.first_field.is_some()) { -1 } else { 0 };
-        let scale = format!("{SQUARE_PIXELS}:interl={by_fields}:in_color_matrix={}", conversion.matrix);
-        let filters = format!("{scale},format={format},pad={width}:{height}");
-        Ok(Pipe { process: Process::start(&self.video, &filters, format, None)?, position: 0 })
-    }
-
-    /// A frame as ffmpeg gives it, without the padding.
     fn samples(&mut self, number: usize, conversion: Conversion) -> Result<Vec<u8>> {
-        let open = self.pipes.remove(&conversion).filter(|pipe| pipe.position <= number);
-        let pipe = open.map_or_else(|| self.start(conversion), Ok)?;
-        let pipe = self.pipes.entry(conversion).or_insert(pipe);
-        let ([planes, bytes], [width, height]) = (conversion.planes_and_bytes(), self.frames[number].size);
-        let mut row = vec![0; bytes * self.canvas[0]];
-        let earlier = (number - pipe.position) as u64 * (planes * self.canvas[1]) as u64 * row.len() as u64;
-        pipe.position = number + 1;
-        io::copy(&mut (&mut pipe.process.output).take(earlier), &mut io::sink()).or_kind(ErrorKind::Input)?;
-        let mut samples = Vec::with_capacity(planes * height * bytes * width);
-        for y in (0..planes).flat_map(|_| 0..self.canvas[1]) {
-            pipe.process.read(&mut row)?;
-            if y < height {
-                samples.extend_from_slice(&row[..bytes * width]);
-            }
+        let frames = &self.survey.frames[number..];
+        if let Some((_, samples)) = self.early.take_if(|(position, _)| *position == frames[0].position) {
+            return Ok(samples);
         }
-        Ok(samples)
+        let open = self.pipes.remove(&conversion).filter(|pipe| pipe.position <= frames[0].position);
+        let pipe = open.map_or_else(|| Pipe::start(&self.video, &self.survey, conversion), Ok)?;
+        let pipe = self.pipes.entry(conversion).or_insert(pipe);
+        if let Some(later) = frames.iter().find(|frame| !frame.is_b_frame)
+            && (pipe.position..frames[0].position).contains(&later.position)
+            && Conversion::of(later) == conversion
+        {
+            self.early = Some((later.position, pipe.read(later)?));
+        }
+        pipe.read(&frames[0])
     }
 }

@@ -7,8 +7,11 @@ pub enum Field {
     Bottom,
 }
 
-/// Keeps one field. A sample of the other moves towards its neighbours above and below, as far as it and the next of
-/// its own field both stand out to one side. That is so where something moved, and seldom in still detail.
+/// How far a sample may move, as a multiple of the height of its comb.
+const REACH: i16 = 4;
+
+/// Keeps one field. A sample of the other moves towards the mean of its neighbours above and below, if it and the next
+/// of its own field both stand out to one side. That is so where something moved, and seldom in still detail.
 pub fn deinterlace(pixels: &mut [u8], row_len: usize, kept: Field) {
     let (woven, height) = (pixels.to_vec(), pixels.len() / row_len);
     if height < 4 {
@@ -22,9 +25,10 @@ pub fn deinterlace(pixels: &mut [u8], row_len: usize, kept: Field) {
         for (x, sample) in pixels[y * row_len..][..row_len].iter_mut().enumerate() {
             let ([far_above, above, below, far_below], own) = (rows.map(|row| i16::from(row[x])), i16::from(*sample));
             let (upper, lower) = (far_above - above, far_below - below);
-            let excess = (own - above.max(below)).min(upper.max(lower)).max(0);
-            let deficit = (own - above.min(below)).max(upper.min(lower)).min(0);
-            *sample = (own - excess - deficit) as u8;
+            let excess = (own - above.max(below)).min(upper.max(lower));
+            let deficit = (above.min(below) - own).min(-upper.min(lower));
+            let reach = REACH * excess.max(deficit).max(0);
+            *sample = ((above + below + 1) / 2).clamp(own - reach, own + reach) as u8;
         }
     }
 }

@@ -3,13 +3,14 @@
 mod colours;
 mod decoder;
 mod deinterlace;
+mod frame_log;
 mod process;
 mod survey;
 
 use std::path::Path;
 
 pub use self::decoder::Decoder;
-pub use self::survey::{FrameFormat, survey};
+pub use self::survey::Survey;
 
 const EXTENSIONS: [&str; 15] =
     ["mp4", "m4v", "mov", "mkv", "webm", "avi", "mpg", "mpeg", "ts", "mts", "m2ts", "wmv", "flv", "ogv", "y4m"];

@@ -12,6 +12,15 @@ use crate::files;
 pub const SQUARE_PIXELS: &str = "scale=w='if(between(abs(log(sar)),0.01,1.39),max(1,round(iw*sar)),iw)':h=ih";
 const MAX_LINE: u64 = 500;
 
+/// The order in which ffmpeg gives frames.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Order {
+    #[default]
+    Shown,
+    /// A frame comes before the B-frames that are shown just before it. Only the decoders of MPEG-1, 2 and 4 obey.
+    Coded,
+}
+
 /// A running ffmpeg, which ends when this is dropped.
 pub struct Process {
     child: Child,
@@ -23,7 +32,7 @@ pub struct Process {
 
 impl Process {
     /// Sends each frame, upright, through `filters`. `log` is a file for all that ffmpeg and its filters say.
-    pub fn start(video: &Path, filters: &str, pixel_format: &str, log: Option<&Path>) -> Result<Process> {
+    pub fn start(video: &Path, order: Order, filters: &str, pixel_format: &str, log: Option<&Path>) -> Result<Process> {
         files::open(video).or_kind(ErrorKind::Input)?;
         // With `file:` a name is never an option or a URL, and the whitelist keeps a playlist off the network.
         let mut input = std::ffi::OsString::from("file:");
@@ -31,6 +40,9 @@ impl Process {
         let errors =
             tempfile::tempfile().map_err(|cause| files::unwritable(&std::env::temp_dir(), cause).within(video))?;
         let mut command = Command::new("ffmpeg");
+        if order == Order::Coded {
+            command.args(["-flags", "low_delay"]);
+        }
         // At one frame a second both in and out, none is dropped or repeated. A filter could not count them: filters
         // start again when the size changes.
         command

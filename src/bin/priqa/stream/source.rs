@@ -63,9 +63,9 @@ pub struct Source {
     /// The range of the samples [default: the Y4M header's, else limited; full for gray]
     #[arg(long, ignore_case = true)]
     range: Option<Range>,
-    /// The matrix of YCbCr samples
-    #[arg(long, default_value = "bt601", ignore_case = true)]
-    matrix: Matrix,
+    /// The matrix of YCbCr samples [default: bt709 for Y4M in HD, else bt601]
+    #[arg(long, ignore_case = true)]
+    matrix: Option<Matrix>,
     /// Frames a second, such as 25 or 30000/1001 [default: the Y4M header's, else 30]
     #[arg(long, value_name = "N", value_parser = rate)]
     fps: Option<f64>,
@@ -165,10 +165,11 @@ impl Source {
             Some(Range::Limited) => reader.layout().range(ColorRange::Limited),
             None => reader.layout(),
         };
-        let layout = layout.matrix(match self.matrix {
-            Matrix::Bt601 => ColorMatrix::Bt601,
-            Matrix::Bt709 => ColorMatrix::Bt709,
-        });
+        let layout = match self.matrix {
+            Some(Matrix::Bt601) => layout.matrix(ColorMatrix::Bt601),
+            Some(Matrix::Bt709) => layout.matrix(ColorMatrix::Bt709),
+            None => layout,
+        };
         let rate = self.fps.or(reader.frame_rate().filter(|rate| RATES.contains(rate))).unwrap_or(DEFAULT_RATE);
         Ok(Video { reader, layout, rate })
     }

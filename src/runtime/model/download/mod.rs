@@ -57,7 +57,7 @@ fn wait_for_turn(cache: &Cache, patience: Duration, progress: Progress) -> Optio
 }
 
 /// Fills the file at `path`, from where it ends.
-fn complete(path: &Path, source: &Source, progress: Progress) -> Result<()> {
+fn complete(path: &Path, source: &mut Source, progress: Progress) -> Result<()> {
     let (mut file, mut failures) = (open_to_write(path)?, vec![]);
     let mut len = file.metadata().map_err(cannot_write(path))?.len();
     while len < FILE_LEN {
@@ -77,6 +77,9 @@ fn complete(path: &Path, source: &Source, progress: Progress) -> Result<()> {
                 Err(failure) => ending = failure,
             }
         }
+        if source.drop_token_after(&ending) {
+            continue;
+        }
         let wait = ending.wait(failures.len() as u32).filter(|_| failures.len() < RETRIES);
         failures.push(ending.cause);
         match wait {
@@ -93,14 +96,14 @@ fn complete(path: &Path, source: &Source, progress: Progress) -> Result<()> {
 
 /// The file appears in the cache only once its checksum matches. A download that was cut short goes on where it ended.
 pub fn download(cache: &Cache, progress: Progress) -> Result<()> {
-    let (source, blob, snapshot) = (Source::from_environment()?, cache.blob(), cache.snapshot());
+    let (mut source, blob, snapshot) = (Source::from_environment()?, cache.blob(), cache.snapshot());
     let partial = blob.with_extension("incomplete");
     fs::create_dir_all(files::folder_of(&snapshot)).map_err(cannot_write(&snapshot))?;
     let _lock = wait_for_turn(cache, source.patience, progress);
     temporary::sweep(files::folder_of(&blob), |_| true);
     while !is_whole(&blob) {
         let is_resumed = partial.metadata().is_ok_and(|file| file.len() > 0);
-        let ending = complete(&partial, &source, progress);
+        let ending = complete(&partial, &mut source, progress);
         if ending.is_ok() && is_whole(&partial) {
             // Another process may have been quicker.
             fs::rename(&partial, &blob)

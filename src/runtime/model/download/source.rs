@@ -21,8 +21,8 @@ use crate::runtime::model::hub;
 
 const PIECE_BYTES: usize = 1 << 16;
 const MAX_TOKEN_BYTES: u64 = 1 << 20;
-/// A server that asks for a longer pause is not waited for.
-const LONGEST_PAUSE: u64 = 60;
+/// A server that asks for a longer pause is not waited for. The hub counts requests in windows of five minutes.
+const LONGEST_PAUSE: u64 = 360;
 
 fn setting(name: &str) -> Option<String> {
     env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
@@ -42,7 +42,8 @@ fn token() -> Option<String> {
         Some(String::from_utf8(files::read(&file, MAX_TOKEN_BYTES).ok()?).ok()?.trim().to_owned())
     };
     let token = setting("HF_TOKEN").or_else(|| setting("HUGGING_FACE_HUB_TOKEN")).or_else(saved);
-    token.filter(|token| !token.is_empty() && !is_on(setting("HF_HUB_DISABLE_IMPLICIT_TOKEN")))
+    let fits_a_header = |token: &str| !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+    token.filter(|token| fits_a_header(token) && !is_on(setting("HF_HUB_DISABLE_IMPLICIT_TOKEN")))
 }
 
 /// Why a request did not bring the rest of the file.
@@ -53,6 +54,8 @@ pub struct Failure {
 
 enum Retry {
     Never,
+    /// The server refuses, and may be refusing only the token.
+    WithoutToken,
     After(u64),
     /// The server is busy, and does not say for how long.
     BackOff,
@@ -66,7 +69,7 @@ impl Failure {
     /// The pause before the next request, after `earlier` others have failed.
     pub fn wait(&self, earlier: u32) -> Option<Duration> {
         match self.retry {
-            Retry::Never => None,
+            Retry::Never | Retry::WithoutToken => None,
             Retry::After(seconds) => Some(Duration::from_secs(seconds)),
             Retry::BackOff => Some(Duration::from_secs(1 << earlier.min(3))),
         }
@@ -84,17 +87,32 @@ impl Failure {
     }
 
     fn of_response(response: &Response<Body>) -> Failure {
-        let pause = header(response, "retry-after").and_then(|seconds| seconds.trim().parse().ok());
+        let retry_after = header(response, "retry-after").and_then(|seconds| seconds.trim().parse().ok());
+        let quotas = response.headers().get_all("ratelimit").iter().filter_map(|value| value.to_str().ok());
+        let pause = quotas.flat_map(|list| list.split(',')).filter_map(seconds_to_renewal).max().max(retry_after);
         let (advice, retry) = match (response.status().as_u16(), pause) {
-            (401 | 403, _) => ("; check HF_TOKEN".into(), Retry::Never),
+            (401 | 403, _) => ("; check HF_TOKEN".into(), Retry::WithoutToken),
             (_, Some(seconds)) if seconds > LONGEST_PAUSE => {
                 (format!(", and to try again in {seconds} s"), Retry::Never)
             }
             (408 | 429 | 500 | 502..=504, _) => (String::new(), pause.map_or(Retry::BackOff, Retry::After)),
+            // The hub hides from a token what it may not see.
+            (400 | 404, _) => (String::new(), Retry::WithoutToken),
             _ => (String::new(), Retry::Never),
         };
         Failure { cause: format!("the server says {}{advice}", response.status()), retry }
     }
+}
+
+/// The wait for a quota of a `RateLimit` header, if it is used up. `"resolvers";r=0;t=55` has no request remaining, and
+/// is renewed in 55 seconds, rounded down.
+fn seconds_to_renewal(quota: &str) -> Option<u64> {
+    let parameter = |name: &str| {
+        let (_, value) =
+            quota.split(';').filter_map(|pair| pair.split_once('=')).find(|(key, _)| key.trim() == name)?;
+        value.trim().parse::<u64>().ok()
+    };
+    (parameter("r")? == 0).then_some(parameter("t")?.saturating_add(1))
 }
 
 fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
@@ -108,7 +126,9 @@ type Piece = (u64, Vec<u8>);
 pub struct Source {
     /// It holds no password, so no message does.
     url: String,
-    authorization: Option<String>,
+    /// The `Authorization` header for the login in the endpoint's address, which wins, and for the hub's token.
+    login: Option<String>,
+    token: Option<String>,
     agent: Agent,
     /// The longest silence to put up with.
     pub patience: Duration,
@@ -130,12 +150,16 @@ impl Source {
         let seconds = setting("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse::<u32>().ok());
         Ok(Source {
             url: format!("{scheme}://{host}{}/{REPOSITORY}/resolve/{REVISION}/{FILE}", rest.trim_end_matches('/')),
-            authorization: login
-                .map(|login| format!("Basic {}", basic(login)))
-                .or_else(|| Some(format!("Bearer {}", token()?))),
+            login: login.map(|login| format!("Basic {}", basic(login))),
+            token: token().filter(|_| login.is_none()).map(|token| format!("Bearer {token}")),
             agent: config.user_agent(concat!("priqa/", env!("CARGO_PKG_VERSION"))).build().new_agent(),
             patience: Duration::from_secs(seconds.filter(|&seconds| seconds > 0).unwrap_or(30).into()),
         })
+    }
+
+    /// Gives up the token if it may be the cause of `failure`, and tells whether it did. The file is public.
+    pub fn drop_token_after(&mut self, failure: &Failure) -> bool {
+        matches!(failure.retry, Retry::WithoutToken) && self.token.take().is_some()
     }
 
     pub fn failed(&self, cause: impl Display) -> Error {
@@ -146,7 +170,8 @@ impl Source {
     /// Asks for the file from `start` on. A server may send all of it instead. `deliver` tells whether to go on.
     fn request(&self, start: u64, deliver: impl Fn(Piece) -> bool) -> Result<(), Failure> {
         let range = (start > 0).then(|| ("range", format!("bytes={start}-")));
-        let headers = range.into_iter().chain(self.authorization.clone().map(|value| ("authorization", value)));
+        let authorization = self.login.clone().or(self.token.clone());
+        let headers = range.into_iter().chain(authorization.map(|value| ("authorization", value)));
         let request = headers.fold(self.agent.get(&self.url), |request, (name, value)| request.header(name, value));
         let response = request.call().map_err(Failure::of_error)?;
         let sent_from = || header(&response, "content-range")?.strip_prefix("bytes ")?.split('-').next()?.parse().ok();

@@ -1,8 +1,14 @@
 //! Makes sure of the memory that a file's header asks for. An allocation that fails would abort the process.
 
-use std::cell::Cell;
-use std::sync::{Mutex, PoisonError, RwLock};
+mod cgroup;
 
+use std::cell::Cell;
+use std::path::Path;
+use std::sync::{LazyLock, Mutex, PoisonError, RwLock};
+
+use self::cgroup::Groups;
+
+static GROUPS: LazyLock<Groups> = LazyLock::new(|| Groups::find(Path::new("/")));
 /// What the tasks that run side by side may still allocate, in all.
 static PROMISED: Mutex<u64> = Mutex::new(0);
 /// Shared by those tasks, and taken alone by one that was refused.
@@ -15,6 +21,9 @@ thread_local! {
 }
 
 fn can_allocate(bytes: u64) -> bool {
+    if GROUPS.room().is_some_and(|room| room < bytes) {
+        return false;
+    }
     let mut trial = Vec::<u8>::new();
     let is_granted = trial.try_reserve_exact(usize::try_from(bytes).unwrap_or(usize::MAX)).is_ok();
     std::hint::black_box(trial);
