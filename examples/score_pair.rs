@@ -14,7 +14,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let engine = Engine::builder().build(&Model::fetch(|_, _| {})?)?;
     let mut scorer = engine.scorer();
     // Prepared once, references serve any number of queries.
-    let references = scorer.prepare([Image::open(reference)?.frame()])?;
+    let photo = Image::open(reference)?;
+    let references = scorer.prepare_masked(photo.frame(), None, photo.hidden().as_ref())?;
 
     let query = Image::open(query)?;
     let assessment = scorer.assess(query.frame(), &references)?;

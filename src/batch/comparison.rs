@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::job::Job;
+use super::ranking::rank_with;
 use super::row::{Row, RowStatus, rounded};
 use super::spelling::spelled;
 use super::task::Task;
@@ -130,12 +131,17 @@ pub fn pair_up<'a>(
     Ok((paired, unpaired))
 }
 
-/// The merit of each method's row of one view, or `None` for one that cannot be judged.
-fn merits(rows: &[&Row], allow_copies: bool) -> Vec<Option<f64>> {
-    // Where every method shows a reference's own view, that is the view that was asked for.
-    let mut others = rows.iter().filter(|row| row.defect(true).is_none());
-    let allow_copies = allow_copies || (others.clone().count() > 1 && others.all(|row| row.near_copy == Some(true)));
-    rows.iter().map(|row| row.merit().filter(|_| row.defect(allow_copies).is_none())).collect()
+/// Where every method shows a reference's own view, that is the view that was asked for, and none is a copy.
+pub fn excuse_shared_copies(rows: &mut [Row], allow_copies: bool) {
+    let mut views = BTreeMap::<String, Vec<&mut Row>>::new();
+    for row in rows.iter_mut().filter(|row| row.defect(true).is_none()) {
+        views.entry(row.viewpoint.clone().unwrap_or_default()).or_default().push(row);
+    }
+    for view in views.into_values().filter(|view| view.len() > 1 && view.iter().all(|row| row.near_copy == Some(true)))
+    {
+        view.into_iter().for_each(|row| row.near_copy = Some(false));
+    }
+    rank_with(rows, allow_copies);
 }
 
 /// The job's methods, and a warning if views are left out. `rows` are those of `tasks`.
@@ -143,7 +149,8 @@ pub fn compare(job: &Job, tasks: &[Task], rows: &[Row]) -> Result<(Vec<Method>, 
     let scored = tasks.iter().filter(|task| rows[task.index].status != RowStatus::Error);
     let (places, unpaired) = pair_up(job.queries.len(), scored)?;
     let views = Vec::from_iter(places.iter().map(|view| Vec::from_iter(view.iter().map(|&place| &rows[place]))));
-    let merits = Vec::from_iter(views.iter().map(|view| merits(view, job.products.allow_copies)));
+    let merit = |row: &&Row| row.merit().filter(|_| row.defect(job.products.allow_copies).is_none());
+    let merits = Vec::from_iter(views.iter().map(|view| Vec::from_iter(view.iter().map(merit))));
     let merits_of = |method: usize| Vec::from_iter(merits.iter().map(|view| view[method].unwrap_or(0.0)));
     let differences =
         |own, other| Vec::from_iter(merits_of(own).iter().zip(merits_of(other)).map(|(own, other)| own - other));

@@ -160,8 +160,13 @@ pub fn run(merge: &Merge, threads: usize, listener: &mut Listener) -> Result<(),
         |setting| record.settings.path(setting).filter(|_| products.export.is_some() || transforms.is_some());
     let images = rows.iter().flat_map(|row| [Some(&row.query), row.reference.as_ref()]).flatten();
     let mut inputs = Vec::from_iter(images.chain(&record.references).map(|file| path_of(file)));
+    let photos = photos_of(record, &rows);
     let cameras = merge.cameras.clone().or(recorded("cameras")).map(Cameras::open).transpose()?;
-    let cameras = cameras.map(|cameras| cameras.with_model_of(inputs.iter()));
+    let cameras = cameras.map(|cameras| cameras.with_model_of(inputs.iter()).with_photos(photos.iter()));
+    require(
+        merge.cameras.is_none() || products.export.is_some() || transforms.is_some(),
+        "a merge checks no poses, so `cameras` needs `export`; give them to the shards instead",
+    )?;
     require(cameras.is_some() || !products.undistort, "`undistort` needs `cameras`")?;
     let mut own_masks = OwnMasks::new(recorded("ignore").as_deref(), recorded("valid").as_deref(), cameras.as_ref())?;
     own_masks.warnings.iter().cloned().try_for_each(|warning| listener.warn(warning))?;
@@ -186,7 +191,7 @@ pub fn run(merge: &Merge, threads: usize, listener: &mut Listener) -> Result<(),
     }
     let outlook = Outlook { preset, has_cameras: cameras.is_some(), output: Some(&ledger), resumes: false };
     let mut places = Places::open(products, outlook)?;
-    check_places(&places, record, &rows)?;
+    check_places(&places, &photos, &rows)?;
     places.reserve(folders)?;
     sweep(output);
 
@@ -205,11 +210,15 @@ pub fn run(merge: &Merge, threads: usize, listener: &mut Listener) -> Result<(),
     inheritance::close(&ledger, ending, listener)
 }
 
-fn check_places(places: &Places, record: &Record, rows: &[Row]) -> Result<()> {
+fn photos_of(record: &Record, rows: &[Row]) -> Vec<PathBuf> {
     let photos = BTreeSet::from_iter(record.references.iter().chain(rows.iter().flat_map(|row| &row.reference)));
+    photos.into_iter().map(|file| path_of(file)).collect()
+}
+
+fn check_places(places: &Places, photos: &[PathBuf], rows: &[Row]) -> Result<()> {
     let winners = rows.iter().filter(|row| row.best != Some(false));
     let winners = winners.map(|row| PossibleView { file: path_of(&row.query), name: row.output.clone().into() });
-    places.check(&Vec::from_iter(photos.into_iter().map(|file| path_of(file))), winners)
+    places.check(photos, winners)
 }
 
 /// Removes what a killed merge left, and nothing of a shard's.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
-use super::preset::MaskPreset;
+use super::preset::{MaskPlace, MaskPreset};
 use super::spelling::spelled;
 use crate::io::paths::composed;
 
@@ -62,11 +62,11 @@ impl Namer {
 
     /// A free path for the loss mask of `image`, where the preset's trainer looks for it.
     pub fn mask(&mut self, preset: MaskPreset, image: &Path) -> Option<PathBuf> {
-        let name = match preset {
-            MaskPreset::Nerfstudio => suffixed(&self.stem(&flattened(image), &[""]), ".png"),
-            MaskPreset::Colmap => suffixed(&self.claim(&[image], &[""]), ".png"),
-            MaskPreset::Grut => suffixed(&self.stem(image, &["", "_mask"]), BESIDE_SUFFIX),
-            _ => suffixed(&self.stem(image, &[""]), ".png"),
+        let name = match preset.trainer().mask_place {
+            MaskPlace::Flat => suffixed(&self.stem(&flattened(image), &[""]), ".png"),
+            MaskPlace::ByName => suffixed(&self.claim(&[image], &[""]), ".png"),
+            MaskPlace::Beside => suffixed(&self.stem(image, &["", "_mask"]), BESIDE_SUFFIX),
+            MaskPlace::ByStem | MaskPlace::Alpha | MaskPlace::Nowhere => suffixed(&self.stem(image, &[""]), ".png"),
         };
         Some(Path::new(preset.folder()?).join(name))
     }

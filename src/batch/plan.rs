@@ -27,7 +27,7 @@ pub struct Plan {
     pub(super) all_queries: usize,
     pub(super) names: String,
     pub(super) viewpoints: String,
-    /// The files, folders and videos of all shards that gave nothing to score, and the masks that the cameras name in vain.
+    /// The files, folders and videos of all shards that gave nothing to score.
     pub(super) unopened: HashMap<PathBuf, Error>,
 }
 
@@ -57,7 +57,7 @@ impl Plan {
             inputs.all_files(&tasks).filter(|file| !is_scene_mask(file)).chain(others),
             &written_paths(&job),
         )?;
-        if let (Some(cameras), Some(_)) = (&inputs.cameras, &job.products.export) {
+        if let Some(cameras) = &inputs.cameras {
             require_a_camera(cameras, &tasks)?;
         }
         if job.viewpoints == Grouping::Methods {
@@ -65,7 +65,7 @@ impl Plan {
         }
         let (names, viewpoints) =
             (identity::names_of(&tasks), identity::viewpoints(tasks.iter().map(|task| &task.viewpoint)));
-        let (all_queries, unopened) = (tasks.len(), unopened(&tasks, &inputs.own_masks.missing));
+        let (all_queries, unopened) = (tasks.len(), unopened(&tasks));
         tasks.retain(|task| job.shard.is_none_or(|shard| shard.holds(task.index)));
         Ok(Plan { job, inputs, tasks, all_queries, names, viewpoints, unopened })
     }
@@ -82,7 +82,7 @@ impl fmt::Debug for Plan {
     }
 }
 
-fn unopened(tasks: &[Task], missing_masks: &[PathBuf]) -> HashMap<PathBuf, Error> {
+fn unopened(tasks: &[Task]) -> HashMap<PathBuf, Error> {
     let fault = |task: &Task| match &task.fault {
         Some(fault) => Some(Error::clone(fault)).filter(|fault| fault.file() == Some(&task.query)),
         None if task.frame.is_some() || task.query.is_file() => None,
@@ -90,8 +90,6 @@ fn unopened(tasks: &[Task], missing_masks: &[PathBuf]) -> HashMap<PathBuf, Error
     };
     let mut unopened = HashMap::from_iter(tasks.iter().filter_map(|task| Some((task.query.clone(), fault(task)?))));
     tasks.iter().filter_map(|task| task.frame.as_ref()).for_each(|frame| drop(unopened.remove(&frame.video.path)));
-    unopened
-        .extend(missing_masks.iter().map(|mask| (mask.clone(), Error::at(ErrorKind::Input, mask, "it is missing"))));
     unopened
 }
 
@@ -109,7 +107,7 @@ fn written_paths(job: &Job) -> Vec<PathBuf> {
     written
 }
 
-/// Fails with the first query's error if no query has a camera, since the export would then hold none of them.
+/// Fails with the first query's error if no query has a camera.
 fn require_a_camera(cameras: &Cameras, tasks: &[Task]) -> Result<()> {
     let mut views = tasks.iter().map(|task| view_of(cameras, &task.query, task.viewpoint.as_deref()));
     match views.next() {

@@ -26,7 +26,10 @@ fn judged_side(row: &Row) -> Option<f64> {
 
 /// The pose error, in pixels at the size at which the row was judged.
 fn drift(row: &Row) -> Option<f64> {
-    Some(row.epipolar_error.or(row.pose_error)? * judged_side(row).zip(longer_side(row)).map_or(1.0, |(judged, own)| judged / own.max(1.0)))
+    Some(
+        row.epipolar_error.or(row.pose_error)?
+            * judged_side(row).zip(longer_side(row)).map_or(1.0, |(judged, own)| judged / own.max(1.0)),
+    )
 }
 
 /// Sets `rank`, `best` and `tie` in the rows that have a `viewpoint`, as a run does. The order of the rows stays.

@@ -9,9 +9,10 @@ use super::finish::{Outlook, Places};
 use super::finished::Finished;
 use super::job::{Grouping, Job};
 use super::plan::Plan;
+use super::scoring::context::Context;
 use super::scoring::references::ReferenceCache;
 use super::scoring::tasks::{check_edited, score_all};
-use super::scoring::worker::{Context, Worker};
+use super::scoring::worker::Worker;
 use super::settings::{StoredSettings, normalised};
 use super::spelling::spelled;
 use super::store::disk::{self, Lock};
@@ -31,6 +32,10 @@ use crate::files::seen::Seen;
 pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener) -> Result<(), Halt> {
     let Plan { job, inputs, .. } = plan;
     inputs.warnings.iter().cloned().try_for_each(|warning| listener.warn(warning))?;
+    if inputs.cameras.is_some() && (!engine.has_pixel_stage() || job.settings.partial_map.is_some()) {
+        let warning = Error::new(ErrorKind::Usage, "no pose is checked against the cameras");
+        listener.warn(warning.advise("for that, leave out `fast`, `checkpoint` and `partial_map`"))?;
+    }
     let outputs = Outputs::open(job)?;
     let stored = outputs.as_ref().filter(|_| job.output_dir.is_some());
     let (mut places, edited) = look_ahead(plan, stored)?;
@@ -54,7 +59,10 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
         journal: journal.as_ref(),
     };
     let scored = score_all(plan, &mut workers, &context, listener);
-    let ending = scored.and_then(|(rows, kept)| {
+    let ending = scored.and_then(|(mut rows, kept)| {
+        if job.viewpoints == Grouping::Methods {
+            comparison::excuse_shared_copies(&mut rows, job.products.allow_copies);
+        }
         journal.into_iter().try_for_each(Journal::complete)?;
         outputs.iter().for_each(|outputs| sweep(plan, outputs));
         let folders = Vec::from_iter(outputs.iter().map(|outputs| outputs.folder.clone()));
@@ -205,6 +213,12 @@ fn prepare_references(plan: &Plan, workers: &mut [Worker], listener: &mut Listen
     }
     if shared.is_empty() && !files.is_empty() {
         return Err(Error::new(ErrorKind::Input, "no reference could be read").into());
+    }
+    let mut misfits = shared.iter().filter_map(|photo| photo.camera.as_ref()?.as_ref().err());
+    if shared.iter().all(|photo| photo.camera().is_none())
+        && let Some(misfit) = misfits.next()
+    {
+        return Err(misfit.clone().advise("no reference fits its camera, so no pose could be checked").into());
     }
     Ok(ReferenceCache::new(shared)?)
 }

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
-use super::preset::MaskPreset;
+use super::preset::{MaskPreset, MaskUse};
 use super::shard::Shard;
 use super::spelling::{path_of, spelled};
 use crate::engine::Engine;
@@ -72,6 +72,7 @@ pub struct Settings {
 
 /// What images with alpha are laid over. With serde, each is its name in lower case.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Background {
@@ -113,6 +114,10 @@ impl Settings {
             "`depth_scale` must be positive, and needs `depth`",
         )?;
         require(self.rois.iter().all(|&[_, _, width, height]| width > 0 && height > 0), "a box of `rois` is empty")?;
+        require(
+            !self.soft || self.masks.is_none_or(|preset| preset.for_weights().trainer().mask_use == MaskUse::Weights),
+            "this trainer takes no weights; leave out `soft`, or set `masks` to plain, brush or 3dgs",
+        )?;
         require(self.keep.is_none() || self.keep_above.is_none(), "give `keep` or `keep_above`, not both")?;
         require(self.keep.is_none_or(|keep| (0.0..=100.0).contains(&keep)), "`keep` must be from 0 to 100")?;
         require(self.keep_above.is_none_or(|above| (0.0..=1.0).contains(&above)), "`keep_above` must be from 0 to 1")

@@ -69,6 +69,10 @@ impl Engine {
         self.0.pipeline.embedder().map(Embedder::precision)
     }
 
+    pub(crate) fn has_pixel_stage(&self) -> bool {
+        matches!(self.0.pipeline, Pipeline::Model { refiner: PixelStage::Loaded(_), .. })
+    }
+
     /// The threads that work on one query.
     pub(crate) fn threads(&self) -> usize {
         self.0.threads.count()

@@ -27,7 +27,11 @@ pub fn is_taken(path: &Path) -> Result<bool> {
     let nearest = path.ancestors().find_map(|place| Some((place, place.symlink_metadata().ok()?)));
     match nearest {
         Some((place, found)) if place == path && found.is_file() => Ok(true),
-        Some((place, _)) if place == path || !place.is_dir() => Err(foreign(place)),
+        Some((place, _)) if place == path => Err(foreign(place)),
+        Some((place, _)) if !place.is_dir() => {
+            let cause = format!("it cannot be written, since {} is in the way of its folder", place.display());
+            Err(Error::at(ErrorKind::Output, path, cause).advise("move that, or choose another place"))
+        }
         _ => Ok(false),
     }
 }

@@ -50,13 +50,16 @@ fn the_best_method_is_named_and_what_cannot_be_judged_loses() {
     let lines = run(&sandbox, "compare elsewhere copy half soft -r photo.png --format jsonl").expect(0, &[]).rows();
     assert_eq!([column(&lines, "rank"), column(&lines, "unjudged")], [json!([3, 4, 2, 1]), json!([5, 5, 0, 0])]);
     assert!(lines[1]["lead"].is_null() && lines[1]["lead_interval"].is_null());
-    let [merit, next, lead] = [&lines[3]["merit"], &lines[2]["merit"], &lines[3]["lead"]].map(|value| value.as_f64().unwrap());
+    let [merit, next, lead] =
+        [&lines[3]["merit"], &lines[2]["merit"], &lines[3]["lead"]].map(|value| value.as_f64().unwrap());
     assert!((merit - next - lead).abs() < 1e-5 && lines[3]["lead_interval"][0].as_f64() > Some(0.0), "{lines:?}");
 
     let text = run(&sandbox, "compare half soft -r photo.png --fail-if-worse").expect(0, &[]).stdout;
     assert!(text.contains("soft is best, and its lead over half is real"), "{text}");
     run(&sandbox, "compare soft half -r photo.png --fail-if-worse").expect(1, &["half is clearly worse than soft"]);
-    assert!(run(&sandbox, "compare soft soft -r photo.png --fail-if-worse").expect(0, &[]).stdout.contains("not clear"));
+    assert!(
+        run(&sandbox, "compare soft soft -r photo.png --fail-if-worse").expect(0, &[]).stdout.contains("not clear")
+    );
     assert!(run(&sandbox, "compare elsewhere copy -r photo.png").stdout.contains("No method is best"));
 }
 

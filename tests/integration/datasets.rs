@@ -58,11 +58,9 @@ fn a_mask_keeps_its_share_of_the_foreground_in_stored_order() {
         assert_eq!(alpha.pixels().filter(|pixel| pixel.0 == [99, 99, 99, 255]).count(), 1500);
     }
 
-    let map = found.map();
-    let above = mask_of(&file, |image, to| LossMask::above(image, &found, map.mean()).write(to)).into_luma8();
-    assert!(
-        above.iter().zip(map.resized(370, 250).values()).all(|(&kept, &value)| (kept > 0) == (value >= map.mean()))
-    );
+    // A weight of a half is a merit of 0.7.
+    let good = mask_of(&file, |image, to| LossMask::above(image, &found, 0.7).write(to)).into_luma8();
+    assert!(good.iter().zip(found.weights().values()).all(|(&kept, &weight)| (kept > 0) == (weight >= 0.5)));
 }
 
 #[test]
@@ -137,11 +135,11 @@ fn the_best_honest_candidate_is_exported_with_its_mask_and_camera() {
     let listed = frames(&sandbox, "set/transforms.json");
     assert_eq!(listed.len(), 2);
     let model = Cameras::open(sandbox.path("set/sparse/0")).unwrap();
-    for (frame, (source, share, x)) in listed.iter().zip([(REFERENCE, 1.0, 0.2), (CLEAN, 0.5, -0.1)]) {
+    for (frame, (source, share, x)) in listed.iter().zip([(REFERENCE, 1.0, 0.2), (CLEAN, 0.9, -0.1)]) {
         let [image, mask] =
             ["file_path", "mask_path"].map(|key| sandbox.path("set").join(frame[key].as_str().unwrap()));
         assert!(std::fs::read(&image).unwrap() == std::fs::read(source).unwrap());
-        assert_eq!(kept_share(image::open(mask).unwrap().as_luma8().unwrap()), share);
+        assert!(kept_share(image::open(mask).unwrap().as_luma8().unwrap()) >= share);
         assert_eq!(json!([frame["w"], frame["fl_x"], frame["transform_matrix"][0][3]]), json!([370, 450.0, x]));
         let camera = model.find(image).unwrap().camera(370, 250).unwrap();
         assert!(
@@ -229,11 +227,11 @@ fn names_that_are_not_utf8_are_resumed_reported_and_exported() {
 }
 
 #[test]
-fn a_share_for_a_percentage_and_an_empty_mask_get_warnings() {
+fn an_empty_mask_gets_a_warning() {
     let sandbox = Sandbox::new();
     sandbox.write("mask.png", encoded(&DynamicImage::new_rgba8(4, 4), ImageFormat::Png));
-    let command = ["score", QUERY, "-r", REFERENCE, "-o", "out", "--keep", "0.5", "--ignore", "mask.png"];
-    sandbox.run(&command).expect(0, &["takes a percentage", "mask.png is black"]);
+    let command = ["score", QUERY, "-r", REFERENCE, "-o", "out", "--ignore", "mask.png"];
+    sandbox.run(&command).expect(0, &["mask.png is black"]);
 }
 
 #[test]

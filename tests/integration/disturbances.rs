@@ -81,7 +81,7 @@ fn what_a_run_could_do_without_is_missed_once_rows_depend_on_it() {
     let before = sandbox.contents("out");
     for (away, file) in [("drive", "photos/more/s.png"), ("masks", "masks/0.png"), ("own", "own/r.png")] {
         rename(&sandbox, away, "away");
-        resume().expect(3, &[file, "finished rows"]);
+        resume().expect(3, &[file, "finished row"]);
         assert_eq!(sandbox.contents("out"), before);
         rename(&sandbox, "away", away);
     }
@@ -98,15 +98,13 @@ fn a_photo_keeps_its_exported_mask_while_its_own_is_away() {
         let frames = [frame("r.png", Some("own.png")), frame("q/0.png", None)];
         sandbox.write("t.json", serde_json::json!({"fl_x": 300, "frames": frames}).to_string());
         let run = || sandbox.run_line(&format!("score q/0.png -r r.png --cameras t.json --fast {products}"));
-        (0..2).for_each(|_| _ = run().expect(0, &["own.png", "missing"]));
+        run().expect(3, &["own.png", "No such file"]);
         sandbox.copy(CLEAN, "own.png");
         run().expect(0, &[]);
-        // The rows and their maps are made again, without the mask.
-        let kept = if products.starts_with("-o") { "set/masks" } else { "set" };
-        let before = sandbox.contents(kept);
+        let before = sandbox.contents("set");
         rename(&sandbox, "own.png", "away");
-        run().expect(3, &["own.png it would lose its mask"]);
-        assert_eq!(sandbox.contents(kept), before, "{products}");
+        run().expect(3, &["own.png", "No such file"]);
+        assert_eq!(sandbox.contents("set"), before, "{products}");
     }
 }
 

@@ -68,25 +68,69 @@ fn save_mask(sandbox: &Sandbox, name: &str, mask: &GrayImage) {
 }
 
 #[test]
-fn each_trainer_gets_its_files_its_command_and_its_warning() {
-    let (sandbox, both) = (scene(json!({})), "left.png photo.png");
-    for (preset, images, masks, phrases) in [
-        ("nerfstudio", both, both, &["ns-train splatfacto --data set", "--eval-mode all"][..]),
-        ("gsplat", "0-held-out.png left.png photo.png", "0-held-out.png left.png photo.png", &["reads no masks"]),
-        ("3dgs", both, "", &["train.py -s set", "image *= alpha_mask"]),
-        ("3dgrut", "left.png left_mask.png photo.png photo_mask.png", "", &["test_split_interval=-1"]),
-        ("brush", both, both, &["--alpha-mode masked"]),
-        ("lichtfeld", both, both, &["--mask-mode ignore"]),
-        ("opensplat", both, "", &["opensplat set", "cannot ignore pixels"]),
-        ("alpha", both, "", &["take alpha for empty space"]),
-        ("plain", both, both, &["--no-masks"]),
+fn each_trainer_gets_its_files_and_its_command_without_a_warning() {
+    let (sandbox, both, held_out) = (scene(json!({})), "left.png photo.png", "0-held-out.png left.png photo.png");
+    let beside = "0-held-out.png 0-held-out_mask.png left.png left_mask.png photo.png photo_mask.png";
+    for (preset, images, masks, has_transforms, phrases) in [
+        ("nerfstudio", both, both, true, &["ns-train splatfacto --data set", "--eval-mode all"][..]),
+        ("gsplat", held_out, held_out, true, &["--disable_video", "--save_ply"]),
+        ("3dgs", both, "", false, &["train.py -s set -r 1"]),
+        ("alpha", both, "", false, &["train.py -s set -r 1"]),
+        ("3dgrut", beside, "", true, &[r#"'path="set"'"#]),
+        ("brush", both, both, true, &["brush_app set --max-resolution 370\n"]),
+        ("lichtfeld", both, both, false, &["--headless --train --mask-mode ignore"]),
+        ("opensplat", both, "", true, &["opensplat set\n"]),
+        ("plain", both, both, true, &["ns-train"]),
+        ("plain --soft", both, both, true, &["brush_app"]),
     ] {
-        export(&sandbox, &format!("--masks {preset}")).expect(0, phrases);
+        let run = run(&sandbox, &format!("{} --masks {preset}", JOB.replace("--fast", ""))).expect(0, phrases);
+        assert!(!run.stderr.contains("warning"), "{run:?}");
         assert_eq!(["set/images", "set/masks"].map(|folder| files_in(&sandbox, folder).join(" ")), [images, masks]);
-        assert_eq!(sandbox.path("set/transforms.json").exists(), preset != "3dgs");
+        assert_eq!(sandbox.path("set/transforms.json").exists(), has_transforms, "{preset}");
         let has_alpha = image::open(sandbox.path("set/images/left.png")).unwrap().has_alpha();
         assert_eq!(has_alpha, matches!(preset, "3dgs" | "alpha"), "{preset}");
     }
+}
+
+#[test]
+fn brush_gets_no_file_that_it_cannot_read() {
+    let sandbox = scene(json!({}));
+    fs::remove_file(sandbox.path("photos/photo.png")).unwrap();
+    sandbox.save("photos/photo.bmp", &rgb(REFERENCE));
+    let small = image::imageops::thumbnail(&rgb(QUERY), 148, 100);
+    fs::remove_file(sandbox.path("views/left.png")).unwrap();
+    sandbox.save("views/left.jpg", &small);
+    export(&sandbox, "--masks brush").expect(0, &[]);
+    assert_eq!(files_in(&sandbox, "set/images"), ["left.jpg", "photo.png"]);
+    let [original, padded] = ["views/left.jpg", "set/images/left.jpg"].map(|file| sandbox.path(file));
+    assert!(original.metadata().unwrap().len() < 16_387 && padded.metadata().unwrap().len() == 16_387);
+    assert!(rgb(original) == rgb(padded));
+}
+
+#[test]
+fn a_photos_alpha_becomes_its_mask_and_a_cut_out_gets_a_background() {
+    let sandbox = scene(json!({}));
+    let save = |is_clear: &dyn Fn(u32, u32) -> bool| {
+        let mut photo = image::open(REFERENCE).unwrap().into_rgba8();
+        photo.enumerate_pixels_mut().filter(|(x, y, _)| is_clear(*x, *y)).for_each(|(.., pixel)| pixel[3] = 0);
+        photo.save(sandbox.path("photos/photo.png")).unwrap();
+    };
+    let exported = |preset: &str| {
+        export(&sandbox, &format!("--masks {preset}")).expect(0, &[]);
+        image::open(sandbox.path("set/images/photo.png")).unwrap()
+    };
+    save(&|x, y| (50..90).contains(&x) && (50..150).contains(&y));
+    for (preset, mask) in [("nerfstudio", "set/masks/photo.png"), ("3dgrut", "set/images/photo_mask.png")] {
+        assert!(!exported(preset).has_alpha(), "{preset}");
+        assert_eq!(gray(&sandbox, mask).iter().filter(|&&kept| kept == 0).count(), 4000);
+    }
+    assert_eq!(exported("3dgs").into_rgba8()[(70, 100)].0, [0; 4]);
+
+    save(&|x, y| !(20..350).contains(&x) || !(20..230).contains(&y));
+    assert_eq!(exported("nerfstudio").as_rgba8().unwrap()[(5, 5)][3], 0);
+    assert_eq!(exported("3dgs").as_rgb8().unwrap()[(5, 5)].0, [0; 3]);
+    assert_eq!(exported("plain --background white").as_rgb8().unwrap()[(5, 5)].0, [255; 3]);
+    assert!(!gray(&sandbox, "set/masks/photo.png").contains(&0));
 }
 
 #[test]
@@ -103,9 +147,12 @@ fn own_masks_are_kept_and_count_in_the_score() {
     ["valid/left.png.png", "valid/photo.png", "own.png"]
         .iter()
         .for_each(|name| save_mask(&sandbox, name, &right_part()));
+    let mut both = None;
     for (keys, options) in [(json!({}), "--valid valid"), (json!({ "mask_path": "own.png" }), "")] {
         write_cameras(&sandbox, json!({}), keys);
-        assert_eq!(score(export(&sandbox, options)), ignored);
+        // These mask the photo too, so the score is not quite that of `--ignore`.
+        let masked = score(export(&sandbox, options));
+        assert!((masked - unmasked).abs() > 1e-3 && *both.get_or_insert(masked) == masked);
         assert_eq!(gray(&sandbox, "set/masks/photo.png"), right_part());
         let mask = gray(&sandbox, "set/masks/left.png");
         assert!(mask.iter().zip(right_part().iter()).all(|(kept, own)| kept <= own) && mask.contains(&255));
@@ -157,9 +204,17 @@ fn points_are_carried_or_made_and_none_stay_from_before() {
 
 #[test]
 fn a_lens_is_kept_or_undone() {
-    for keys in [json!({ "k1": 0.2 }), json!({ "camera_model": "OPENCV_FISHEYE", "k1": 0.05 })] {
+    for (keys, is_fisheye) in
+        [(json!({ "k1": 0.2 }), false), (json!({ "camera_model": "OPENCV_FISHEYE", "k1": 0.05 }), true)]
+    {
         let sandbox = scene(keys);
-        for (options, is_pinhole) in [("", false), ("--undistort", true), ("--masks 3dgs", true)] {
+        for (options, is_pinhole) in [
+            ("", true),
+            ("--masks nerfstudio", false),
+            ("--masks nerfstudio --undistort", true),
+            ("--masks alpha", true),
+            ("--masks 3dgrut", !is_fisheye),
+        ] {
             export(&sandbox, options).expect(0, &[]);
             let file = sandbox.path("set/images/photo.png");
             let (width, height) = image::image_dimensions(&file).unwrap();
@@ -207,7 +262,7 @@ fn soft_masks_are_weights_and_poor_views_can_be_left_out() {
     let score = export(&sandbox, "--soft --masks brush").expect(0, &[]).rows()[0]["score"].as_f64().unwrap();
     let mask = gray(&sandbox, "set/masks/left.png");
     assert!(mask.contains(&255) && mask.iter().filter(|weight| (1..255).contains(*weight)).count() > 1000);
-    export(&sandbox, "--soft --masks nerfstudio").expect(0, &["threshold"]);
+    export(&sandbox, "--soft --masks nerfstudio").expect(2, &["takes no weights", "brush"]);
     export(&sandbox, &format!("--export-above {}", score - 0.01)).expect(0, &["1 generated"]);
     export(&sandbox, &format!("--export-above {}", score + 0.01)).expect(0, &["0 generated"]);
 

@@ -29,7 +29,8 @@ fn a_masked_passer_by_neither_confirms_a_render_nor_condemns_the_truth() {
     let unmasked = merits(&sandbox.run_line(job).expect(0, &[]).rows());
     assert!(unmasked[0] > unmasked[1], "{unmasked:?}");
 
-    sandbox.save("photos/p_mask.png", &RgbImage::from_fn(370, 250, |x, y| [255 * u8::from(!is_hidden(x, y)); 3].into()));
+    sandbox
+        .save("photos/p_mask.png", &RgbImage::from_fn(370, 250, |x, y| [255 * u8::from(!is_hidden(x, y)); 3].into()));
     let masked = merits(&sandbox.run_line(job).expect(0, &[]).rows());
     assert!(masked[1] > 0.9 && masked[1] > masked[0] + 0.03, "{masked:?}");
 
@@ -43,6 +44,7 @@ fn a_masked_passer_by_neither_confirms_a_render_nor_condemns_the_truth() {
 
     // In a capture that is judged against itself, the mask is no frame, and hides the passer-by from its own photo's score.
     sandbox.copy(CLEAN, "photos/q.png");
-    let capture = merits(&sandbox.run_line("score photos -r photos --leave-one-out --format jsonl").expect(0, &[]).rows());
+    let capture =
+        merits(&sandbox.run_line("score photos -r photos --leave-one-out --format jsonl").expect(0, &[]).rows());
     assert!(capture.len() == 2 && capture.iter().all(|&merit| merit > 0.85), "{capture:?}");
 }

@@ -35,7 +35,8 @@ fn a_mask_keeps_what_is_good_however_much_that_is() {
     let sandbox = scene();
     for (folder, options) in [("default", "--masks"), ("level", "--keep-above 0.8"), ("soft", "--soft")] {
         sandbox.run_line(&format!("score views -r photo.png -o {folder} {options}")).expect(0, &[]);
-        let shares = ["true", "blurred", "noisy", "elsewhere"].map(|name| kept(&sandbox, &format!("{folder}/masks/{name}.png")));
+        let shares =
+            ["true", "blurred", "noisy", "elsewhere"].map(|name| kept(&sandbox, &format!("{folder}/masks/{name}.png")));
         assert!(shares[0] > 0.9 && shares[1] < 0.2 && shares[2] < 0.35 && shares[3] == 0.0, "{options}: {shares:?}");
     }
 }
@@ -51,7 +52,8 @@ fn a_soft_mask_holds_the_weights_of_the_manual() {
 
     let [quality, fidelity] = [found.map(), found.fidelity_map().unwrap()].map(|map| map.resized(370, 250));
     let merits = quality.values().iter().zip(fidelity.values()).map(|(quality, fidelity)| quality.min(*fidelity));
-    let error = merits.zip(weights.values()).map(|(merit, weight)| (((merit - 0.6) / 0.2).clamp(0.0, 1.0) - weight).abs());
+    let error =
+        merits.zip(weights.values()).map(|(merit, weight)| (((merit - 0.6) / 0.2).clamp(0.0, 1.0) - weight).abs());
     assert!(error.sum::<f32>() < 0.002 * 370.0 * 250.0 && (0.5..0.98).contains(&weights.mean()));
 }
 
@@ -63,7 +65,9 @@ fn only_a_good_view_that_can_be_judged_passes_a_gate_or_is_exported() {
         run.expect(i32::from(name != "true"), &[]);
     }
     sandbox.run_line("score views/copy.png -r photo.png --fail-below 0.85 --allow-copies").expect(0, &[]);
-    sandbox.run_line("score views -r photo.png --export set --export-above 0.85").expect(0, &["1 real and 1 generated"]);
+    sandbox
+        .run_line("score views -r photo.png --export set --export-above 0.85")
+        .expect(0, &["1 real and 1 generated"]);
     assert!(sandbox.path("set/images/true.png").is_file());
     sandbox.run_line("score views -r photo.png --export all").expect(0, &["1 real and 3 generated"]);
 }

@@ -96,10 +96,15 @@ fn a_query_without_a_camera_is_refused_and_a_photo_without_one_is_named() {
     assert_eq!(sandbox.run_line(job).expect(3, &["unknown.png: it has no camera"]).stdout, "");
     sandbox.save("views/3.png", &view(CORNERS[3]));
     sandbox.save("photos/extra.png", &view([200, 100]));
-    let rows = sandbox.run_line(job).expect(3, &["unknown.png: it has no camera", "extra.png: it has no camera"]).rows();
+    let rows =
+        sandbox.run_line(job).expect(3, &["unknown.png: it has no camera", "extra.png: it has no camera"]).rows();
     assert_eq!([column(&rows, "status"), column(&rows, "wrong_pose")], [json!(["ok", "error"]), json!([false, null])]);
-    sandbox.run_line("score views/3.png -r photos/extra.png --cameras transforms.json").expect(3, &["no reference has one"]);
-    sandbox.run_line("score views/3.png -r photos/0.png --cameras transforms.json --fast").expect(0, &["no pose is checked"]);
+    sandbox
+        .run_line("score views/3.png -r photos/extra.png --cameras transforms.json")
+        .expect(3, &["no reference has one"]);
+    sandbox
+        .run_line("score views/3.png -r photos/0.png --cameras transforms.json --fast")
+        .expect(0, &["no pose is checked"]);
 }
 
 #[test]
@@ -158,7 +163,8 @@ fn a_badly_posed_reference_lets_no_copy_win() {
 fn a_wrong_pose_fails_the_gate_and_a_capture_exports_without_it() {
     let sandbox = scene([[0.0; 2], [0.0; 2], [0.0; 2], [25.0, 30.0], [0.0; 2]]);
     (3..5).for_each(|at| sandbox.save(&format!("photos/{at}.png"), &view(CORNERS[at])));
-    let job = "score photos -r photos --leave-one-out --cameras transforms.json --export set --fail-below 0.1 --format jsonl";
+    let job =
+        "score photos -r photos --leave-one-out --cameras transforms.json --export set --fail-below 0.1 --format jsonl";
     let rows = sandbox.run_line(job).expect(1, &["1 did not pass", "4 real and 0 generated"]).rows();
     assert_eq!(column(&rows, "wrong_pose"), json!([false, false, false, true, false]));
     assert!(!sandbox.path("set/images/3.png").exists());
@@ -171,7 +177,8 @@ fn a_method_that_ignores_its_cameras_loses() {
         sandbox.save(&format!("honest/{at}.png"), &imageops::blur(&view(CORNERS[at]), 1.0));
         sandbox.save(&format!("beside/{at}.png"), &view(CORNERS[at].map(|along| along + 30)));
     }
-    let run = sandbox.run_line("compare honest beside -r photos --cameras transforms.json --fail-if-worse --format jsonl");
+    let run =
+        sandbox.run_line("compare honest beside -r photos --cameras transforms.json --fail-if-worse --format jsonl");
     let lines = run.expect(1, &["honest is best"]).rows();
     assert_eq!([column(&lines, "rank"), column(&lines, "unjudged")], [json!([1, 2]), json!([0, 2])]);
 }

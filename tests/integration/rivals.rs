@@ -26,7 +26,8 @@ fn without_cameras_only_images_of_one_view_compete() {
 #[test]
 fn a_smaller_rival_is_judged_at_the_size_of_the_others() {
     let sandbox = Sandbox::new();
-    let (soft, half) = (imageops::blur(&rgb(CLEAN), 0.5), imageops::resize(&rgb(CLEAN), 185, 125, FilterType::Lanczos3));
+    let (soft, half) =
+        (imageops::blur(&rgb(CLEAN), 0.5), imageops::resize(&rgb(CLEAN), 185, 125, FilterType::Lanczos3));
     sandbox.copy(REFERENCE, "photo.png");
     sandbox.save("views/v/half.png", &half);
     let job = "score views -r photo.png -o out --resume --format jsonl";
@@ -43,7 +44,8 @@ fn an_accent_is_one_viewpoint_however_it_is_spelt() {
     sandbox.copy(REFERENCE, "photo.png");
     sandbox.copy(QUERY, "a/caf\u{e9}.png");
     sandbox.copy(CLEAN, "b/cafe\u{301}.png");
-    let pairs = "query,reference,viewpoint\na/caf\u{e9}.png,photo.png,caf\u{e9}\nb/cafe\u{301}.png,photo.png,cafe\u{301}";
+    let pairs =
+        "query,reference,viewpoint\na/caf\u{e9}.png,photo.png,caf\u{e9}\nb/cafe\u{301}.png,photo.png,cafe\u{301}";
     sandbox.write("pairs.csv", pairs);
     assert_eq!(column(&sandbox.run_line("score --pairs pairs.csv --format jsonl").rows(), "rank"), json!([2, 1]));
     assert_eq!(column(&sandbox.run_line("compare a b -r photo.png --format jsonl").rows(), "rank"), json!([2, 1]));

@@ -7,7 +7,7 @@ use super::views::Entry;
 use crate::error::Result;
 use crate::files::write_whole;
 use crate::io::points::Point;
-use crate::pixels::geometry::{Camera, CameraModel};
+use crate::pixels::geometry::Camera;
 
 const PINHOLE: u32 = 1;
 const OPENCV: u32 = 4;
@@ -23,7 +23,7 @@ fn lens(camera: &Camera) -> Vec<u8> {
     let distortion = camera.distortion();
     let with_terms = |count: usize| [&camera.intrinsics(), &distortion[..count]].concat();
     let (model, parameters) = match distortion.iter().rposition(|&term| term != 0.0) {
-        _ if camera.model() == CameraModel::OpenCvFisheye => (OPENCV_FISHEYE, camera.parameters()),
+        _ if camera.is_fisheye() => (OPENCV_FISHEYE, camera.parameters()),
         None => (PINHOLE, with_terms(0)),
         Some(..4) => (OPENCV, with_terms(4)),
         Some(_) => (FULL_OPENCV, with_terms(8)),

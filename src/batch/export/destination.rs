@@ -79,7 +79,7 @@ impl Destination<'_> {
         let mut names = Vec::from_iter(views.flat_map(|view| view.files(self.preset)));
         if has_cameras {
             names.extend(MODEL_FILES.map(PathBuf::from));
-            if self.preset != MaskPreset::Graphdeco {
+            if self.preset.trainer().reads_transforms {
                 names.extend([transforms::FILE, transforms::CLOUD_FILE].map(PathBuf::from));
             }
         }

@@ -9,8 +9,7 @@ use image::imageops::{self, FilterType};
 use image::{DynamicImage, ImageFormat};
 
 use super::pictures::straight_rgba;
-use super::views::{ChosenView, Entry};
-use crate::batch::input::own_masks::OwnMasks;
+use super::views::Entry;
 use crate::batch::names::flattened;
 use crate::batch::store::downscaled;
 use crate::batch::store::ledger::Ledger;
@@ -81,18 +80,4 @@ pub fn protect(ledger: &Ledger, entries: &[Entry], failed: &[(PathBuf, PathBuf)]
     let Some((file, _)) = failed.iter().find(may_be_lost) else { return Ok(()) };
     let cause = format!("without {} it would lose a view, so it is left as it was", file.display());
     Err(Error::at(ErrorKind::Input, folder, cause).advise("mend that input, or export to another folder"))
-}
-
-/// Fails if the `earlier` mask of a real photo leaves out pixels, and the photo has none now because its own is missing.
-pub fn protect_mask(earlier: &Path, is_alpha: bool, source: &ChosenView, masks: &OwnMasks) -> Result<()> {
-    if !source.is_real {
-        return Ok(());
-    }
-    let Some(missing) = masks.only_missing(&source.file, source.view) else { return Ok(()) };
-    let leaves_out = |mask: Image| if is_alpha { mask.has_alpha() } else { mask.pixels().iter().any(|&at| at < 255) };
-    if Image::open(earlier).is_ok_and(leaves_out) {
-        let cause = format!("without {} it would lose its mask, so it is left as it was", missing.display());
-        return Err(Error::at(ErrorKind::Input, earlier, cause).advise("bring that back, or write to another folder"));
-    }
-    Ok(())
 }

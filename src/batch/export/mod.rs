@@ -3,19 +3,21 @@
 mod caches;
 mod cloud;
 mod colmap;
+mod command;
 pub mod destination;
 mod earlier;
 mod pictures;
-mod trainers;
 mod transforms;
 mod triangulation;
 mod undistort;
 mod views;
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use self::destination::Destination;
-use self::pictures::Picture;
+use self::pictures::{Picture, Surround};
+use self::undistort::LensRule;
 use self::views::{ChosenView, Entry};
 use super::events::{Event, Halt, Listener, Phase};
 use super::finished::Finished;
@@ -23,15 +25,16 @@ use super::names::{Namer, flattened};
 use super::pool;
 use super::preset::MaskPreset;
 use super::row::{Row, RowStatus};
+use super::settings::Background;
 use super::spelling::path_of;
 use super::store::{disk, downscaled};
 use super::summary::counted;
 use crate::error::{Error, ErrorKind, OrKind, Result};
 use crate::files::temporary::Temporary;
 use crate::files::unwritable;
-use crate::io::Cameras;
 use crate::io::paths::bare;
 use crate::io::points::Point;
+use crate::io::{Cameras, Image, View};
 
 /// Where the data set's images are.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +48,24 @@ pub enum Images {
 /// A failure to write ends the export. The inner one is a failure to read, which costs only its view.
 type Written = Result<Result<Entry>>;
 
+/// How many generated views tell the colour of the background.
+const BACKGROUND_SAMPLES: usize = 5;
+
+fn surround(sources: &[ChosenView], run: &Finished, preset: MaskPreset) -> Surround {
+    let is_on_white = |source: &ChosenView| Image::open(&source.file).is_ok_and(|image| image.is_on_white());
+    match run.record.settings.background() {
+        Background::Auto if sources.iter().rev().take(BACKGROUND_SAMPLES).any(is_on_white) => Surround::White,
+        Background::Auto if preset.trainer().reads_cut_outs => Surround::Transparent,
+        Background::Auto | Background::Black => Surround::Black,
+        Background::White => Surround::White,
+    }
+}
+
+fn lens_rule(sources: &[ChosenView], preset: MaskPreset, undistorts_all: bool) -> LensRule {
+    let is_fisheye = |source: &ChosenView| source.view.and_then(View::any_camera).is_some_and(|own| own.is_fisheye());
+    LensRule { lenses: preset.trainer().lenses, undistorts_all, all_are_fisheyes: sources.iter().all(is_fisheye) }
+}
+
 /// Trainers look images up by base name, so all lie in one folder and no two share a stem.
 fn copy_views(
     folder: &Path,
@@ -53,16 +74,15 @@ fn copy_views(
     preset: MaskPreset,
     listener: &mut Listener,
 ) -> Result<Vec<Result<Entry>>, Halt> {
-    let mut namer = Namer::default();
+    let (mut namer, lenses) = (Namer::default(), lens_rule(sources, preset, run.products.undistort));
+    let surround = LazyLock::new(|| surround(sources, run, preset));
     let named =
         Vec::from_iter(sources.iter().map(|source| (source, namer.claim(&[&flattened(&source.name)], &["", "_mask"]))));
     pool::map(&mut vec![(); run.threads], &named, Phase::Export, listener, |_, (source, stem)| -> Written {
         source.while_unchanged(|| {
             let picture = Picture::read(source, run, preset);
-            match picture.and_then(|picture| Ok((picture.undistortion(preset, run.products.undistort)?, picture))) {
-                Ok((lens, picture)) => {
-                    picture.write(folder, stem, (preset, run.record.settings.background()), lens.as_ref()).map(Ok)
-                }
+            match picture.and_then(|picture| Ok((picture.undistortion(lenses)?, picture))) {
+                Ok((lens, picture)) => picture.write(folder, stem, preset, &|| *surround, lens.as_ref()).map(Ok),
                 Err(fault) => Ok(Err(fault)),
             }
         })
@@ -81,6 +101,7 @@ fn name_views_in_place(
     for mask in run.rows.iter().filter_map(|row| Path::new(row.mask.as_ref()?).file_stem()) {
         masks.claim(&[Path::new(mask)], &[""]);
     }
+    let lenses = lens_rule(sources, preset, false);
     let absolute = |file: &Path| std::path::absolute(file).or_kind_at(ErrorKind::Input, file);
     let mut paths = |source: &ChosenView| -> Result<[PathBuf; 2]> {
         let mask = match &source.mask {
@@ -98,29 +119,27 @@ fn name_views_in_place(
     pool::map(&mut vec![(); run.threads], &named, Phase::Export, listener, |_, (source, paths)| -> Written {
         source.while_unchanged(|| {
             let picture =
-                Picture::read(source, run, preset).and_then(|picture| picture.check_in_place().map(|()| picture));
+                Picture::read(source, run, preset).and_then(|picture| picture.check_in_place(lenses).map(|()| picture));
             match paths.clone().and_then(|paths| Ok((paths, picture?))) {
-                Ok(([image, mask], picture)) => {
-                    earlier::protect_mask(&folder.join(&mask), false, source, run.own_masks)?;
-                    picture.write_in_place(staged, image, mask).map(Ok)
-                }
+                Ok(([image, mask], picture)) => picture.write_in_place(staged, image, mask).map(Ok),
                 Err(fault) => Ok(Err(fault)),
             }
         })
     })
 }
 
-/// gsplat always holds out the image whose name comes first, so it gets a second copy of a real view for that.
-fn copy_to_hold_out(folder: &Path, entries: &[Entry]) -> Result<Entry> {
+/// A second copy of a real view, whose name comes first, for a trainer that holds that one out.
+fn copy_to_hold_out(folder: &Path, entries: &[Entry], preset: MaskPreset) -> Result<Entry> {
     let first = entries.iter().filter_map(|entry| entry.image.file_name()?.to_str()).min().unwrap_or_default();
-    let stem =
+    let stem: String =
         if first > "0-held-out~" { "0-held-out".into() } else { format!(" {}-held-out", first.replace('.', "_")) };
-    let copy = |file: &PathBuf| {
-        let copy = file.with_file_name(&stem).with_added_extension(file.extension().unwrap_or_default());
-        disk::copy(&folder.join(file), &folder.join(&copy)).map(|()| copy)
-    };
     let view = &entries[0];
-    Ok(Entry { image: copy(&view.image)?, mask: view.mask.as_ref().map(copy).transpose()?, ..view.clone() })
+    let image = view.image.with_file_name(stem).with_added_extension(view.image.extension().unwrap_or_default());
+    let mask = view.mask.as_ref().and_then(|_| Namer::default().mask(preset, image.file_name()?.as_ref()));
+    for (from, to) in [(&view.image, &image)].into_iter().chain(view.mask.iter().zip(&mask)) {
+        disk::copy(&folder.join(from), &folder.join(to))?;
+    }
+    Ok(Entry { image, mask, ..view.clone() })
 }
 
 fn write_cameras(
@@ -136,34 +155,13 @@ fn write_cameras(
         Some(points) => points,
         None => points.insert(cloud::points(folder, cameras, &views, run.threads, listener)?),
     };
-    // Other trainers would read a transforms.json, and take the masks of 3DGS for empty space.
-    if preset != MaskPreset::Graphdeco {
-        if let Some(shortfall) = transforms::shortfall(&views) {
-            let warning = Error::new(ErrorKind::Input, format_args!("transforms.json cannot hold {shortfall}"));
-            listener.warn(warning.advise("export with `undistort`, or train from the COLMAP model"))?;
-        }
+    if preset.trainer().reads_transforms {
         transforms::write(folder, &views, points)?;
     }
     if images == Images::Copied {
         colmap::write(&folder.join("sparse/0"), &views, points)?;
     }
     Ok(())
-}
-
-fn protect_copied_masks(
-    folder: &Path,
-    run: &Finished,
-    sources: &[ChosenView],
-    results: &[Result<Entry>],
-) -> Result<()> {
-    sources.iter().zip(results).try_for_each(|(source, result)| match result {
-        Ok(Entry { mask: Some(mask), .. }) => earlier::protect_mask(&folder.join(mask), false, source, run.own_masks),
-        // A photo's own alpha would pass for a mask.
-        Ok(Entry { image, has_alpha: false, .. }) => {
-            earlier::protect_mask(&folder.join(image).with_extension("png"), true, source, run.own_masks)
-        }
-        _ => Ok(()),
-    })
 }
 
 /// The file and the name of each view that could not be scored or read.
@@ -210,17 +208,15 @@ pub fn write(
     listener: &mut Listener,
 ) -> Result<(), Halt> {
     let Destination { ledger, preset, .. } = destination;
-    let (folder, settings) = (ledger.folder(), &run.record.settings);
-    let ((sources, mut faults), mut entries) = (views::choose(run), vec![]);
+    let preset = if run.record.settings.is_soft() { preset.for_weights() } else { preset };
+    let (folder, trainer) = (ledger.folder(), preset.trainer());
+    let ((sources, mut faults), mut entries) = (views::choose(run, &trainer), vec![]);
     let apart = Temporary::folder_in(folder).map_err(|cause| unwritable(folder, cause))?;
     let place = apart.path();
     let results = match images {
         Images::Copied => copy_views(place, &sources, run, preset, listener)?,
         Images::InPlace => name_views_in_place(folder, place, &sources, run, listener)?,
     };
-    if images == Images::Copied {
-        protect_copied_masks(folder, run, &sources, &results)?;
-    }
     let failed = failed_views(run, &sources, &results, &listener.left_out);
     results.into_iter().for_each(|result| result.map_or_else(|fault| faults.push(fault), |entry| entries.push(entry)));
     faults
@@ -238,8 +234,8 @@ pub fn write(
     }
     let real = entries.iter().filter(|entry| entry.is_real).count();
     let (views, generated) = (counted(entries.len(), "view", "views"), entries.len() - real);
-    if preset == MaskPreset::Gsplat {
-        entries.push(copy_to_hold_out(place, &entries)?);
+    if trainer.holds_out_first && run.cameras.is_some() {
+        entries.push(copy_to_hold_out(place, &entries, preset)?);
     }
 
     if let Some(cameras) = run.cameras {
@@ -256,14 +252,11 @@ pub fn write(
     if images == Images::InPlace && run.products.export.is_some() {
         return Ok(());
     }
-    trainers::warnings(preset, settings.is_soft(), &entries)
-        .into_iter()
-        .try_for_each(|warning| listener.warn(warning))?;
     listener.note(format_args!(
         "the data set is in {}: {views}, {real} real and {generated} generated",
         folder.display()
     ))?;
-    run.cameras
-        .iter()
-        .try_for_each(|_| listener.note(format_args!("train on it with: {}", trainers::command(preset, folder))))
+    let sides = entries.iter().filter_map(|entry| entry.camera).map(|camera| camera.width().max(camera.height()));
+    let Some(side) = sides.max() else { return Ok(()) };
+    listener.note(format_args!("train on it with: {}", command::command(&trainer, folder, side)))
 }

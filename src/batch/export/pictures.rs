@@ -1,17 +1,16 @@
 //! Writes one view's image and mask, so that every loader sees the pixels that its camera describes.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use image::{DynamicImage, GrayImage, RgbImage, RgbaImage};
 
-use super::trainers::needs_pinhole;
-use super::undistort::Undistortion;
+use super::undistort::{LensRule, Undistortion};
 use super::views::{ChosenView, Entry};
 use crate::batch::finished::Finished;
 use crate::batch::input::own_masks;
 use crate::batch::names::Namer;
 use crate::batch::preset::MaskPreset;
-use crate::batch::settings::Background;
 use crate::batch::spelling::spelled;
 use crate::batch::store::{disk, downscaled};
 use crate::error::{Error, ErrorKind, OrKind, Result};
@@ -21,6 +20,14 @@ use crate::io::image::jpeg;
 use crate::io::loss_mask::{read_loss_mask, with_alpha};
 use crate::io::png_file::write_picture;
 use crate::pixels::geometry::Camera;
+
+/// What lies around a cut-out object in the data set.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Surround {
+    Transparent,
+    Black,
+    White,
+}
 
 pub struct Picture<'a> {
     source: &'a ChosenView<'a>,
@@ -40,6 +47,15 @@ pub fn straight_rgba(image: &Image) -> RgbaImage {
         let [r, g, b] = image.colour(at).map(|c| ((255 * u32::from(c) + alpha / 2) / alpha.max(1)).min(255) as u8);
         [r, g, b, alpha as u8].into()
     })
+}
+
+/// Decoders stop at the end of the image, so zeros after it change nothing.
+fn pad(file: &Path, least_bytes: usize) -> Result<()> {
+    let pad = || {
+        let file = File::options().append(true).open(file)?;
+        if file.metadata()?.len() < least_bytes as u64 { file.set_len(least_bytes as u64) } else { Ok(()) }
+    };
+    pad().map_err(|cause| files::unwritable(file, cause))
 }
 
 impl<'a> Picture<'a> {
@@ -62,7 +78,12 @@ impl<'a> Picture<'a> {
             None if source.is_real => own_masks::kept(&run.own_masks.of_photo(&source.file, source.view), &image)?,
             None => None,
         };
-        let weights = weights.map(|weights| own_masks::resized(weights, (image.width() as u32, image.height() as u32)));
+        let mut weights =
+            weights.map(|weights| own_masks::resized(weights, (image.width() as u32, image.height() as u32)));
+        if image.has_alpha() && !image.is_cut_out() {
+            let kept = |at: usize| weights.as_ref().map_or(255, |weights| weights.as_raw()[at]);
+            weights = Some(image.plane(|at| if image.is_opaque(at) { kept(at) } else { 0 }));
+        }
         Ok(Picture { source, image, weights, camera, describes_upright })
     }
 
@@ -76,18 +97,19 @@ impl<'a> Picture<'a> {
     }
 
     fn entry(&self, image: PathBuf, mask: Option<PathBuf>) -> Entry {
-        let (has_alpha, is_on_white) = (self.image.has_alpha(), self.image.is_on_white());
-        Entry { is_real: self.source.is_real, camera: self.camera, has_alpha, is_on_white, image, mask }
+        Entry { is_real: self.source.is_real, camera: self.camera, image, mask }
     }
 
     /// Why a loader would misread the image where it lies, if it would.
-    pub fn check_in_place(&self) -> Result<()> {
-        if self.describes_upright {
-            let error =
-                Error::at(ErrorKind::Input, &self.source.file, "it fits its camera only once it is turned upright");
-            return Err(error.advise("use `export`"));
-        }
-        Ok(())
+    pub fn check_in_place(&self, lenses: LensRule) -> Result<()> {
+        let cause = if self.describes_upright {
+            "it fits its camera only once it is turned upright"
+        } else if self.camera.is_some_and(|camera| !lenses.keeps(&camera)) {
+            "transforms.json cannot hold its lens"
+        } else {
+            return Ok(());
+        };
+        Err(Error::at(ErrorKind::Input, &self.source.file, cause).advise("use `export`"))
     }
 
     /// Leaves the image where it is. A real view gets its `mask` below `folder`.
@@ -99,25 +121,22 @@ impl<'a> Picture<'a> {
         Ok(self.entry(image, Some(mask)))
     }
 
-    /// How the image is resampled for `preset`, if it is.
-    pub fn undistortion(&self, preset: MaskPreset, is_asked_for: bool) -> Result<Option<Undistortion>> {
-        let Some(camera) = self.camera.filter(|camera| needs_pinhole(preset, is_asked_for, camera)) else {
-            return Ok(None);
-        };
+    /// How the image is resampled, if it is.
+    pub fn undistortion(&self, lenses: LensRule) -> Result<Option<Undistortion>> {
+        let Some(camera) = self.camera.filter(|camera| !lenses.keeps(camera)) else { return Ok(None) };
         let error =
             || Error::at(ErrorKind::Input, &self.source.file, "no pinhole view fits within it; check its camera");
         Undistortion::new(camera).map(Some).ok_or_else(error)
     }
 
-    /// The upright image in 8 bits, with straight alpha unless `background` names what to lay it over.
-    fn colours(&self, background: Background) -> DynamicImage {
+    /// The upright image without alpha. Only a cut-out object shows the background.
+    fn opaque(&self, is_on_white: impl Fn() -> bool) -> DynamicImage {
         let image = &self.image;
-        let (width, height) = (image.width() as u32, image.height() as u32);
-        if image.has_alpha() && background == Background::Auto {
-            return straight_rgba(image).into();
+        if !image.is_cut_out() {
+            return DynamicImage::from(straight_rgba(image)).into_rgb8().into();
         }
-        let laid = if background == Background::White { image.clone().over_white() } else { image.clone() };
-        RgbImage::from_raw(width, height, laid.pixels().into()).expect("it is RGB").into()
+        let laid = if is_on_white() { image.clone().over_white() } else { image.clone() };
+        RgbImage::from_raw(image.width() as u32, image.height() as u32, laid.pixels().into()).expect("it is RGB").into()
     }
 
     /// Copies the file if every loader reads it as we do, or will once it claims no orientation.
@@ -142,7 +161,8 @@ impl<'a> Picture<'a> {
         &self,
         folder: &Path,
         stem: &Path,
-        (preset, background): (MaskPreset, Background),
+        preset: MaskPreset,
+        surround: &(dyn Fn() -> Surround + Sync),
         undistortion: Option<&Undistortion>,
     ) -> Result<Entry> {
         let resampled = |upright: DynamicImage| match (self.as_described(upright), undistortion) {
@@ -152,15 +172,19 @@ impl<'a> Picture<'a> {
             (image, None) => image,
         };
         let alpha = self.weights.as_ref().filter(|_| preset.is_alpha());
-        let is_laid = self.image.has_alpha() && background != Background::Auto;
+        let is_laid = self.image.has_alpha() && !(self.image.is_cut_out() && surround() == Surround::Transparent);
         let mut name = stem.with_added_extension(self.source.file.extension().map_or("png".into(), spelled));
         let is_changed = alpha.is_some() || is_laid || undistortion.is_some();
         if is_changed || !self.try_copy(&folder.join("images").join(&name))? {
             name = stem.with_added_extension("png");
-            let pixels =
-                alpha.map_or_else(|| self.colours(background), |weights| with_alpha(&self.image, weights).into());
+            let pixels = match alpha {
+                Some(weights) => with_alpha(&self.image, weights).into(),
+                None if self.image.has_alpha() && !is_laid => straight_rgba(&self.image).into(),
+                None => self.opaque(|| surround() == Surround::White),
+            };
             write_picture(&folder.join("images").join(&name), &resampled(pixels))?;
         }
+        pad(&folder.join("images").join(&name), preset.trainer().least_image_bytes)?;
 
         let mask = Namer::default().mask(preset, &name).filter(|_| !preset.is_alpha());
         if let Some(mask) = &mask {
@@ -174,10 +198,6 @@ impl<'a> Picture<'a> {
             write_picture(&folder.join(mask), &weights.into())?;
         }
         let camera = undistortion.map(|lens| lens.pinhole).or(self.camera);
-        Ok(Entry {
-            camera,
-            has_alpha: self.image.has_alpha() && !is_laid,
-            ..self.entry(Path::new("images").join(name), mask)
-        })
+        Ok(Entry { camera, ..self.entry(Path::new("images").join(name), mask) })
     }
 }

@@ -8,7 +8,7 @@ use super::views::Entry;
 use crate::error::Result;
 use crate::files::write_whole;
 use crate::io::points::{Point, write_ply};
-use crate::pixels::geometry::{Camera, CameraModel};
+use crate::pixels::geometry::Camera;
 
 pub const FILE: &str = "transforms.json";
 pub const CLOUD_FILE: &str = "priqa-points.ply";
@@ -24,7 +24,7 @@ fn frame(entry: &Entry, camera: &Camera) -> Value {
         "w": camera.width(), "h": camera.height(), "fl_x": fl_x, "fl_y": fl_y, "cx": cx, "cy": cy,
         "k1": k1, "k2": k2, "k3": k3, "p1": p1, "p2": p2,
     });
-    if is_fisheye(camera) {
+    if camera.is_fisheye() {
         frame["k4"] = k4.into();
     }
     if let Some(mask) = &entry.mask {
@@ -33,23 +33,14 @@ fn frame(entry: &Entry, camera: &Camera) -> Value {
     frame
 }
 
-fn is_fisheye(camera: &Camera) -> bool {
-    camera.model() == CameraModel::OpenCvFisheye
-}
-
-/// Why the file cannot hold these cameras' lenses, if it cannot.
-pub fn shortfall(views: &[(&Entry, Camera)]) -> Option<&'static str> {
-    match views.iter().filter(|(_, camera)| is_fisheye(camera)).count() {
-        0 => {
-            views.iter().any(|(_, camera)| camera.distortion()[5..] != [0.0; 3]).then_some("the cameras' k4, k5 and k6")
-        }
-        fisheyes => (fisheyes < views.len()).then_some("fisheyes beside other lenses"),
-    }
+/// The file has one lens model for all frames, and no place for k4, k5 and k6 of OpenCV's.
+pub fn holds(camera: &Camera, all_are_fisheyes: bool) -> bool {
+    if camera.is_fisheye() { all_are_fisheyes } else { camera.distortion()[5..] == [0.0; 3] }
 }
 
 pub fn write(folder: &Path, views: &[(&Entry, Camera)], points: &[Point]) -> Result<()> {
     let frames: Vec<_> = views.iter().map(|(entry, camera)| frame(entry, camera)).collect();
-    let model = if views.iter().all(|(_, camera)| is_fisheye(camera)) { "OPENCV_FISHEYE" } else { "OPENCV" };
+    let model = if views.iter().all(|(_, camera)| camera.is_fisheye()) { "OPENCV_FISHEYE" } else { "OPENCV" };
     write_ply(&folder.join(CLOUD_FILE), points)?;
     let scene = json!({ "camera_model": model, "frames": frames, "ply_file_path": CLOUD_FILE });
     write_whole(folder.join(FILE), |writer| writeln!(writer, "{scene:#}"))

@@ -3,10 +3,37 @@
 use image::imageops::interpolate_bilinear;
 use image::{ImageBuffer, Pixel};
 
+use super::transforms;
+use crate::batch::preset::Lenses;
 use crate::pixels::geometry::Camera;
 
 /// Places along each side at which the new image must lie within the old.
 const PROBES: usize = 32;
+
+/// Whether the principal point is within a pixel of the image's centre.
+fn is_centred(camera: &Camera) -> bool {
+    let [.., cx, cy] = camera.intrinsics();
+    (cx - camera.width() as f64 / 2.0).hypot(cy - camera.height() as f64 / 2.0) <= 1.0
+}
+
+/// Which images of a data set are resampled.
+#[derive(Clone, Copy)]
+pub struct LensRule {
+    pub lenses: Lenses,
+    pub undistorts_all: bool,
+    pub all_are_fisheyes: bool,
+}
+
+impl LensRule {
+    pub fn keeps(self, camera: &Camera) -> bool {
+        match self.lenses {
+            Lenses::Distorted if !self.undistorts_all => transforms::holds(camera, self.all_are_fisheyes),
+            Lenses::CentredOrFisheye if !self.undistorts_all && camera.is_fisheye() => true,
+            Lenses::Distorted | Lenses::Pinhole => camera.is_pinhole(),
+            Lenses::Centred | Lenses::CentredOrFisheye => camera.is_pinhole() && is_centred(camera),
+        }
+    }
+}
 
 pub struct Undistortion {
     source: Camera,

@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use crate::batch::finished::Finished;
 use crate::batch::identity;
 use crate::batch::input::viewpoints::view_of;
+use crate::batch::preset::{MaskUse, Trainer};
 use crate::batch::row::{Row, RowStatus};
 use crate::batch::spelling::{path_of, spelled};
 use crate::error::{Error, Result};
 use crate::files::seen::Seen;
 use crate::io::View;
 use crate::pixels::geometry::Camera;
+use crate::stages::merit::GOOD;
 
 /// An image that goes into the data set.
 pub struct ChosenView<'a> {
@@ -45,14 +47,12 @@ pub struct Entry {
     pub is_real: bool,
     /// It fits the pixels as `image` stores them.
     pub camera: Option<Camera>,
-    pub has_alpha: bool,
-    pub is_on_white: bool,
     pub image: PathBuf,
     pub mask: Option<PathBuf>,
 }
 
 /// The real views and then the winning candidates, and why any were left out.
-pub fn choose<'a>(run: &Finished<'a>) -> (Vec<ChosenView<'a>>, Vec<Error>) {
+pub fn choose<'a>(run: &Finished<'a>, trainer: &Trainer) -> (Vec<ChosenView<'a>>, Vec<Error>) {
     let mut faults = vec![];
     let (mut digests, own) = (HashMap::new(), run.rows.iter().flat_map(|row| &row.files));
     for file in run.record.files.iter().flatten().chain(own) {
@@ -76,7 +76,9 @@ pub fn choose<'a>(run: &Finished<'a>) -> (Vec<ChosenView<'a>>, Vec<Error>) {
     let mut seen = HashSet::new();
     let mut is_new = |file: &str| seen.insert(path_of(file).canonicalize().unwrap_or(path_of(file)));
 
-    let is_fit = |row: &Row| row.reaches(run.products.export_above.unwrap_or(0.0), run.products.allow_copies);
+    // Where no mask can take the faults out of a view, it must be good as a whole.
+    let least = if trainer.mask_use == MaskUse::Ignored { GOOD.into() } else { 0.0 };
+    let is_fit = |row: &Row| row.reaches(run.products.export_above.unwrap_or(least), run.products.allow_copies);
     // In a capture that is judged against itself, each photo's own row decides.
     let judged = run.rows.iter().filter(|_| run.record.settings.get("leave_one_out").is_some());
     let judged: HashMap<_, _> = judged.filter_map(|row| Some((row.files.first()?.digest.as_deref()?, row))).collect();

@@ -27,8 +27,6 @@ pub struct OwnMasks {
     folder: PathBuf,
     /// The mask of `ignore` if it is one file, read once.
     shared: Option<(Seen, IgnoreMask)>,
-    /// Those that the cameras name, and that are not there.
-    pub missing: Vec<PathBuf>,
     pub warnings: Vec<Error>,
 }
 
@@ -46,14 +44,6 @@ enum Convention {
 pub struct MaskFile {
     pub path: PathBuf,
     convention: Convention,
-}
-
-/// A mask that is there but cannot be reached is an error, and no reason to go without it.
-fn is_missing(mask: &Path) -> bool {
-    use std::io::ErrorKind::{InvalidFilename, InvalidInput, NotADirectory, NotFound};
-
-    mask.symlink_metadata()
-        .is_err_and(|cause| matches!(cause.kind(), NotFound | NotADirectory | InvalidFilename | InvalidInput))
 }
 
 /// The user's masks in the folder `masks` of a COLMAP scene.
@@ -109,7 +99,6 @@ impl OwnMasks {
                 .map_or(Ok(None), scene_masks)?,
             folder: cameras.map(|cameras| cameras.files()[0].with_file_name("")).unwrap_or_default(),
             shared: None,
-            missing: vec![],
             warnings: vec![],
         };
         if let Some(file) = ignore.filter(|path| !path.is_dir()) {
@@ -120,13 +109,6 @@ impl OwnMasks {
                 masks.warnings.push(error.advise("paint what is to be ignored white"));
             }
             masks.shared = Some((seen, IgnoreMask::new(image.frame()).map_err(|error| error.in_file(file))?));
-        }
-        let named = cameras.iter().flat_map(|cameras| cameras.views()).filter_map(|view| view.mask.as_deref());
-        masks.missing = named.filter(|file| is_missing(file)).map(Into::into).collect();
-        if let [first, others @ ..] = &masks.missing[..] {
-            let others = if others.is_empty() { String::new() } else { format!(", as are {} more", others.len()) };
-            let cause = format!("the cameras name this mask, but it is missing{others}");
-            masks.warnings.push(Error::at(ErrorKind::Input, first, cause).advise("their images go without one"));
         }
         Ok(masks)
     }
@@ -152,11 +134,6 @@ impl OwnMasks {
         self.of_view(view).into_iter().chain(given.into_iter().flatten()).chain(beside).collect()
     }
 
-    /// The missing mask that the cameras name for a real `photo` that has no other.
-    pub fn only_missing<'a>(&self, photo: &Path, view: Option<&'a View>) -> Option<&'a Path> {
-        view?.mask.as_deref().filter(|_| self.of_photo(photo, view).is_empty())
-    }
-
     /// Whether `valid` is a folder that has no mask for a real `photo`.
     pub fn lacks_valid(&self, photo: &Path) -> bool {
         let photo = std::path::absolute(photo).unwrap_or_default();
@@ -169,11 +146,7 @@ impl OwnMasks {
         let named = view.mask.as_deref().or_else(|| self.of_scene.as_ref()?.of_image(name));
         let named = named.map(|path| MaskFile { path: path.into(), convention: Convention::Valid });
         let [dynamic, _] = masks_beside(&self.folder.join(name));
-        named
-            .into_iter()
-            .filter(|mask| !is_missing(&mask.path))
-            .chain(Some(dynamic).filter(MaskFile::is_listed))
-            .collect()
+        named.into_iter().chain(Some(dynamic).filter(MaskFile::is_listed)).collect()
     }
 
     /// What `files` leave out of `query`.

@@ -62,7 +62,8 @@ impl Suspect<'_> {
         let (width, height) = self.assessment.size();
         let is_small = |pixels: f32| pixels <= 0.5 * shift.max(STILL) * width.max(height) as f32;
         !pose.wrong
-            && ((pose.triangulated && is_small(pose.error)) || (has_moved_plausibly && pose.lone_error.is_none_or(is_small)))
+            && ((pose.triangulated && is_small(pose.error))
+                || (has_moved_plausibly && pose.lone_error.is_none_or(is_small)))
     }
 }
 

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::context::Context;
 use super::photo::{Backdrop, Checksum, Photo};
 use super::references::Photos;
 use super::sources::Sources;
-use super::context::Context;
 use crate::batch::input::depth::QueryDepth;
 use crate::batch::input::viewpoints::view_of;
 use crate::batch::settings::Background;

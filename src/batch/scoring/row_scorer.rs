@@ -3,9 +3,10 @@
 use std::fmt;
 use std::path::Path;
 
+use super::context::Context;
 use super::references::ReferenceCache;
 use super::sources::Sources;
-use super::worker::{Context, Worker};
+use super::worker::Worker;
 use crate::batch::identity;
 use crate::batch::input::files::InputFiles;
 use crate::batch::names::{Namer, confined};

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
+use super::context::Context;
 use super::sources::Sources;
-use super::worker::{Context, Worker};
+use super::worker::Worker;
 use crate::batch::events::{Event, Halt, Listener, Phase, Progress};
 use crate::batch::identity;
 use crate::batch::input::files::InputFiles;
@@ -21,7 +22,9 @@ use crate::error::Result;
 
 /// Whether `row` is what the task's `sources` would give, and has its files.
 fn is_current(row: &Row, task: &Task, sources: &Sources, shared: &identity::Shared, outputs: Option<&Outputs>) -> bool {
-    row.inputs == sources.identity(task, shared).0 && outputs.is_none_or(|outputs| outputs.has_all(task, row))
+    row.inputs == sources.identity(task, shared).0
+        && row.rival_sides == task.rival_sides
+        && outputs.is_none_or(|outputs| outputs.has_all(task, row))
 }
 
 /// Fails if one of the tasks whose files have been `edited` must be scored again.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-pub use super::context::Context;
+use super::context::Context;
 use super::defects::{self, Suspect};
 use super::photo::{Backdrop, Photo};
 use super::reading::QueryInput;

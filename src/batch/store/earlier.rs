@@ -42,14 +42,9 @@ pub fn check_others(folder: &Path, record: &Record, resume: bool) -> Result<()> 
     Ok(())
 }
 
-/// Fails if rows came from a folder or a video that is among the `unopened`, as when its drive is away. A resumed run
-/// also fails for a mask that they had, since it would go on without it.
-fn check_sources(rows: &[Row], unopened: &HashMap<PathBuf, Error>, resume: bool) -> Result<()> {
-    let fault = |row: &Row| {
-        let mut others = row.files.iter().skip(1).filter(|file| resume && Some(&file.path) != row.reference.as_ref());
-        let source = path_of(&row.query).ancestors().skip(1).find_map(|source| unopened.get(source));
-        source.or_else(|| others.find_map(|file| unopened.get(&path_of(&file.path))))
-    };
+/// Fails if rows came from a folder or a video that is among the `unopened`, as when its drive is away.
+fn check_sources(rows: &[Row], unopened: &HashMap<PathBuf, Error>) -> Result<()> {
+    let fault = |row: &Row| path_of(&row.query).ancestors().skip(1).find_map(|source| unopened.get(source));
     match rows.iter().filter(|row| row.status != RowStatus::Error).find_map(fault) {
         Some(fault) => Err(fault.clone().advise("finished rows come from it, so nothing was changed")),
         None => Ok(()),
@@ -85,12 +80,10 @@ impl Earlier {
             return Ok(Earlier::default());
         }
         let (found, before) = (StoredRows::read(&path), Record::read(&record_file));
-        found.iter().try_for_each(|found| check_sources(&found.rows, unopened, resume))?;
-        let references = before.iter().flat_map(|before| &before.references).map(|file| path_of(file));
+        found.iter().try_for_each(|found| check_sources(&found.rows, unopened))?;
+        let mut references = before.iter().flat_map(|before| &before.references).map(|file| path_of(file));
         let is_left_out = |file: &PathBuf| listener.left_out.iter().any(|out| file.starts_with(out));
-        let shared = before.iter().flat_map(|before| before.files.iter().flatten()).map(|file| path_of(&file.path));
-        let missing_masks = shared.filter(|file| unopened.contains_key(file));
-        if let Some(file) = references.filter(is_left_out).chain(missing_masks).next().filter(|_| resume) {
+        if resume && let Some(file) = references.find(is_left_out) {
             let error = Error::at(ErrorKind::Input, &file, "the finished rows were scored against it");
             return Err(error.advise("bring it back, or run without `resume`").into());
         }

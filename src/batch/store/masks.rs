@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::ledger::Ledger;
 use super::{disk, downscaled};
 use crate::batch::names::{BESIDE_SUFFIX, suffixed};
-use crate::batch::preset::MaskPreset;
+use crate::batch::preset::{MaskPlace, MaskPreset};
 use crate::batch::settings::Settings;
 use crate::batch::spelling::{path_of, spelled};
 use crate::batch::task::Task;
@@ -21,7 +21,8 @@ pub fn image_beside(mask: &Path, image: &Path) -> Option<PathBuf> {
 }
 
 fn copy_beside(mask: &Path, settings: &Settings, task: &Task) -> Option<PathBuf> {
-    image_beside(mask, &task.query).filter(|_| settings.masks == Some(MaskPreset::Grut))
+    image_beside(mask, &task.query)
+        .filter(|_| settings.masks.is_some_and(|preset| preset.trainer().mask_place == MaskPlace::Beside))
 }
 
 /// Where an export has the mask of `image`, for each way in which presets name it.

@@ -131,10 +131,7 @@ impl Cameras {
 
     /// The median distance of the cameras from their mean.
     pub(crate) fn spread(&self) -> f64 {
-        let centre = |view: &View| {
-            let (width, height) = view.size().unwrap_or((1, 1));
-            view.camera(width, height).ok().map(|camera| Array1::from_iter(camera.centre()))
-        };
+        let centre = |view: &View| view.any_camera().map(|camera| Array1::from_iter(camera.centre()));
         let centres: Vec<_> = self.views().iter().filter_map(centre).collect();
         let mean = centres.iter().fold(Array1::<f64>::zeros(3), |sum, centre| sum + centre) / centres.len() as f64;
         let mut distances: Vec<_> = centres.iter().map(|centre| (centre - &mean).pow2().sum().sqrt()).collect();

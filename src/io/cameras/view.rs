@@ -75,6 +75,12 @@ impl View {
         }
     }
 
+    /// The camera at the file's own size, or else at any.
+    pub(crate) fn any_camera(&self) -> Option<Camera> {
+        let (width, height) = self.size().unwrap_or((1, 1));
+        self.camera(width, height).ok()
+    }
+
     /// The camera of a decoded image. It describes the stored pixels, unless only the upright image has its shape.
     pub(crate) fn camera_of(&self, image: &Image) -> Result<Camera> {
         let (width, height) = image.stored_size();

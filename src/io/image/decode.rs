@@ -62,8 +62,8 @@ pub fn decode(path: &Path) -> Result<Decoded> {
     // The decoders do not tell a palette or its depth.
     let has_plain_header = match format {
         ImageFormat::Png => matches!(header.get(24..26), Some([8, 2 | 6])),
-        ImageFormat::Bmp => matches!(header.get(28), Some(24 | 32)),
-        _ => true,
+        ImageFormat::Jpeg => true,
+        _ => false,
     };
     let decoded = match format {
         ImageFormat::Jpeg => decode_jpeg(reader),

@@ -15,7 +15,7 @@ pub struct Decoded {
     pub image: DynamicImage,
     pub orientation: Orientation,
     pub icc_profile: Option<Vec<u8>>,
-    /// Whether the file holds 8-bit RGB or RGBA.
+    /// Whether the file is a JPEG or PNG of 8-bit RGB or RGBA.
     pub is_plain: bool,
 }
 

@@ -38,7 +38,7 @@ pub struct Image {
     alpha: Vec<u8>,
     /// What turned the stored pixels upright.
     orientation: Orientation,
-    /// Whether its file is 8-bit RGB or RGBA, which every trainer's loader reads as we do.
+    /// Whether its file is a JPEG or PNG of 8-bit RGB or RGBA, which every trainer's loader reads as we do.
     is_plain: bool,
 }
 

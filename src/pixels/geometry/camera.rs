@@ -133,6 +133,10 @@ impl Camera {
         self.distortion.terms
     }
 
+    pub(crate) fn is_fisheye(&self) -> bool {
+        self.model() == CameraModel::OpenCvFisheye
+    }
+
     pub(crate) fn is_pinhole(&self) -> bool {
         self.distortion.is_none()
     }

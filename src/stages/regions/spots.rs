@@ -16,13 +16,15 @@ const MARGIN: f32 = 0.05;
 const WIDE_FACTOR: f32 = 4.0;
 const WIDE_MARGIN: f32 = 0.35;
 /// A spot of faulty cells is a fault if its mass, the sum of `(loss - bound)^3`, reaches this.
-const LEAST_MASS: f32 = 0.45;
+const LEAST_MASS: f32 = 0.35;
 /// Sound images get more false spots from a distant reference, which shows as a lower median quality. So the mass must
 /// grow with `(1 - median) / NEAR_LOSS`, up to `MOST_DOUBT`.
 const NEAR_LOSS: f32 = 0.03;
 const MOST_DOUBT: f32 = 3.0;
-/// In an image with fewer pixels than this, a cell holds less evidence, so the mass grows in proportion.
+/// In an image with fewer pixels than this, a cell holds less evidence, so the mass grows in proportion, up
+/// to `MOST_SMALLNESS`.
 const FULL_PIXELS: f32 = 600_000.0;
+const MOST_SMALLNESS: f32 = 3.5;
 
 /// The quantile of the cells that count, if any does.
 fn quantile(values: &[f32], left_out: &[bool], share: f32) -> Option<f32> {
@@ -43,7 +45,8 @@ pub fn faults(quality: &QueryMap, merit: &QueryMap) -> Vec<Edges> {
     let [decile, middle] = [0.9, 0.5].map(|share| quantile(losses, &taken, share).unwrap_or(1.0));
     let bound = (FACTOR * decile + MARGIN).min(WIDE_FACTOR * middle + WIDE_MARGIN);
     let smallness = FULL_PIXELS / (merit.size[0] as f32 * merit.size[1] as f32);
-    let least_mass = std::env::var("V").map_or(LEAST_MASS, |v| v.parse().unwrap()) * ((1.0 - median) / NEAR_LOSS).clamp(1.0, MOST_DOUBT) * smallness.max(1.0);
+    let least_mass =
+        LEAST_MASS * ((1.0 - median) / NEAR_LOSS).clamp(1.0, MOST_DOUBT) * smallness.clamp(1.0, MOST_SMALLNESS);
 
     let is_faulty = |cell: usize| losses[cell] > bound;
     let spot = |seed: usize| {

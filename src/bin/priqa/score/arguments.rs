@@ -82,7 +82,7 @@ pub struct ScoreArguments {
     pub valid: Option<PathBuf>,
     /// What images with alpha are laid over
     #[arg(long, value_name = "COLOR", default_value = "auto", ignore_case = true)]
-    background: Backdrop,
+    background: Background,
     #[command(flatten)]
     pub masks: MaskOptions,
     #[command(flatten)]
@@ -182,7 +182,7 @@ pub struct DeliveryOptions {
 pub struct MaskOptions {
     /// Write a loss mask for each query, as this trainer reads them [default: plain]
     #[arg(long, value_name = "PRESET", ignore_case = true, num_args = 0..=1, default_missing_value = "plain")]
-    masks: Option<Preset>,
+    masks: Option<MaskPreset>,
     /// Keep this share of each image's foreground (75 or 0.75), the best first, instead of all that is good
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     keep: Option<f64>,
@@ -192,40 +192,6 @@ pub struct MaskOptions {
     /// Write weights from 0 to 255, which Brush and 3DGS take as such
     #[arg(long)]
     soft: bool,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Backdrop {
-    /// White if the other image's border is, and otherwise black
-    Auto,
-    Black,
-    White,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Preset {
-    /// masks/a.png, with no subfolders; with --cameras, also a transforms.json that names them
-    Nerfstudio,
-    /// masks/a.jpg.png
-    Colmap,
-    /// images/a_mask.png, beside a copy of the image
-    #[value(name = "3dgrut")]
-    Grut,
-    /// images/a.png, with the mask as its alpha channel
-    Alpha,
-    /// masks/a.png
-    Plain,
-    /// masks/a.png, which gsplat reads only after a change to its loader
-    Gsplat,
-    /// As alpha, and an export holds only what graphdeco's 3DGS reads rightly
-    #[value(name = "3dgs")]
-    Graphdeco,
-    /// masks/a.png
-    Brush,
-    /// masks/a.png, for LichtFeld Studio
-    Lichtfeld,
-    /// None: OpenSplat cannot ignore pixels
-    Opensplat,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -261,28 +227,13 @@ impl ScoreArguments {
             partial_mask: self.partial_mask.clone(),
             ignore: self.ignore.clone(),
             valid: self.valid.clone(),
-            background: match self.background {
-                Backdrop::Auto => Background::Auto,
-                Backdrop::Black => Background::Black,
-                Backdrop::White => Background::White,
-            },
+            background: self.background,
             soft: self.masks.soft,
             truth: self.truth.clone(),
             leave_one_out: self.leave_one_out,
             rois: self.rois.roi.clone(),
             npy: self.npy,
-            masks: self.masks.masks.map(|preset| match preset {
-                Preset::Nerfstudio => MaskPreset::Nerfstudio,
-                Preset::Colmap => MaskPreset::Colmap,
-                Preset::Grut => MaskPreset::Grut,
-                Preset::Alpha => MaskPreset::Alpha,
-                Preset::Plain => MaskPreset::Plain,
-                Preset::Gsplat => MaskPreset::Gsplat,
-                Preset::Graphdeco => MaskPreset::Graphdeco,
-                Preset::Brush => MaskPreset::Brush,
-                Preset::Lichtfeld => MaskPreset::Lichtfeld,
-                Preset::Opensplat => MaskPreset::OpenSplat,
-            }),
+            masks: self.masks.masks,
             keep: self.masks.keep,
             keep_above: self.masks.keep_above,
         };
