@@ -11,8 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Each may import from those before it.
-FOUNDATIONS = ["error", "files", "memory", "address", "pixels"]
-LAYERS = [*FOUNDATIONS, "runtime", "stages", "engine", "snapshot", "io", "batch", "monitor", "fuzzing", "bin"]
+LAYERS = ["error", "files", "pixels", "runtime", "stages", "engine", "io", "batch", "monitor", "fuzzing", "bin"]
 
 Module = tuple[str, ...]
 

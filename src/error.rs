@@ -40,10 +40,10 @@ pub struct Error {
     cause: String,
     advice: Option<String>,
     /// The wrapper keeps `Error` unwind-safe, which holds because a source is never changed.
-    source: Option<Arc<AssertUnwindSafe<Source>>>,
+    source: Option<Arc<AssertUnwindSafe<BoxedError>>>,
 }
 
-type Source = Box<dyn std::error::Error + Send + Sync>;
+type BoxedError = Box<dyn std::error::Error + Send + Sync>;
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, cause: impl fmt::Display) -> Self {
@@ -56,7 +56,7 @@ impl Error {
     }
 
     /// Keeps the underlying error, which the cause already describes.
-    pub(crate) fn with_source(self, source: impl Into<Source>) -> Self {
+    pub(crate) fn with_source(self, source: impl Into<BoxedError>) -> Self {
         Error { source: Some(Arc::new(AssertUnwindSafe(source.into()))), ..self }
     }
 
@@ -85,6 +85,13 @@ impl Error {
         Error { advice: Some(format!("{earlier}{advice}")), ..self }
     }
 
+    pub(crate) fn advise_if_any(self, advice: Option<impl fmt::Display>) -> Self {
+        match advice {
+            Some(advice) => self.advise(advice),
+            None => self,
+        }
+    }
+
     /// What sort of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.kind
@@ -97,7 +104,7 @@ impl Error {
 
     /// What can be done about it; the message ends with this. A lone word in backticks, such as `` `stride` ``, is the
     /// name of a setting, which a program may replace with that of its own option.
-    pub fn advice(&self) -> Option<&str> {
+    pub(crate) fn advice(&self) -> Option<&str> {
         self.advice.as_deref()
     }
 }
@@ -108,7 +115,10 @@ impl fmt::Display for Error {
             write!(f, "{}: ", file.display())?;
         }
         f.write_str(&self.cause)?;
-        self.advice.iter().try_for_each(|advice| write!(f, "; {advice}"))
+        match &self.advice {
+            Some(advice) => write!(f, "; {advice}"),
+            None => Ok(()),
+        }
     }
 }
 
@@ -136,7 +146,7 @@ pub(crate) trait OrKind<T>: Sized {
     }
 }
 
-impl<T, E: fmt::Display + Into<Source>> OrKind<T> for Result<T, E> {
+impl<T, E: fmt::Display + Into<BoxedError>> OrKind<T> for Result<T, E> {
     fn or_kind(self, kind: ErrorKind) -> Result<T> {
         self.map_err(|cause| Error::new(kind, &cause).with_source(cause))
     }

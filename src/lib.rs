@@ -68,23 +68,19 @@
 //!
 //! # Stability
 //!
-//! Later versions only add to this API: items, variants, and fields of the types marked `non_exhaustive`. Arrays are those
-//! of [`ndarray`] 0.17 and half-precision floats those of [`half`] 2; both are re-exported. Not covered: the feature
-//! `tract`, hidden items, the wording of errors, `Debug` output, the names in a [`Profile`], and scores under another
-//! [model name](Engine::model_name).
+//! A program that follows the manual keeps working, or the changelog gives its upgrade step. Arrays are those of
+//! [`ndarray`] 0.17 and half-precision floats those of [`half`] 2; both are re-exported. Not covered: the feature `tract`,
+//! hidden items, the wording of errors, `Debug` output, and scores under another [model name](Engine::model_name).
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations)]
+// Some private items serve only the command.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 // The layers. Each imports only from those above it.
 mod error;
 
 mod files;
-
-mod memory;
-
-#[cfg(any(feature = "fetch", feature = "watch"))]
-mod address;
 
 mod pixels;
 
@@ -93,9 +89,6 @@ mod runtime;
 mod stages;
 
 mod engine;
-
-#[doc(hidden)]
-pub mod snapshot;
 
 pub mod io;
 
@@ -107,7 +100,7 @@ mod monitor;
 #[doc(hidden)]
 pub mod fuzzing;
 
-// The command is compiled here so that a binding can run it. It uses only public paths, under the crate's own name.
+// The command is compiled here so that a binding can run it. It names the library as a user would, under the crate's own name.
 #[cfg(feature = "cli")]
 extern crate self as priqa;
 #[cfg(feature = "cli")]
@@ -119,10 +112,12 @@ pub use engine::assessment::{Assessment, Status};
 pub use engine::query::Query;
 pub use engine::references::References;
 pub use engine::scorer::Scorer;
-#[doc(hidden)]
-pub use engine::training;
 pub use engine::{Engine, EngineBuilder};
+#[doc(hidden)]
+pub use engine::{snapshot, training};
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "cli")]
+pub(crate) use files::temporary::remove_all as remove_temporary_files;
 pub use monitor::alarm::Alarm;
 #[cfg(feature = "watch")]
 pub use monitor::watch;
@@ -134,15 +129,13 @@ pub use pixels::map::Map;
 pub use pixels::{color, warp};
 pub use runtime::model::checkpoint::Checkpoint;
 pub use runtime::model::{Model, Precision};
+// For the benchmarks.
+#[doc(hidden)]
 pub use runtime::network::observer::{OperatorTime, Profile, StageTime};
 pub use runtime::onnx;
 pub use stages::preprocess;
 pub use stages::regions::Region;
 pub use {half, ndarray};
-
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub use files::temporary::remove_all as remove_temporary_files;
 
 #[cfg(feature = "embedded")]
 #[doc(hidden)]

@@ -40,7 +40,7 @@ pub struct Progress {
     /// Of those done, the rows that an earlier run had finished. They say nothing of the time left.
     pub reused: usize,
     /// The share done of the next image, from 0 to 1, where one image is scored at a time.
-    pub partial: f32,
+    pub(crate) partial: f32,
 }
 
 /// A part of a run.

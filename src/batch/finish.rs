@@ -16,7 +16,7 @@ use crate::error::{Error, ErrorKind, OrKind, Result};
 use crate::files;
 
 /// What is known of the data sets before the rows are.
-pub struct Outlook<'a> {
+pub struct ExportPlan<'a> {
     pub preset: Option<MaskPreset>,
     pub has_cameras: bool,
     /// The ledger of the folder that holds the results of the whole job, if one does.
@@ -26,38 +26,44 @@ pub struct Outlook<'a> {
 }
 
 /// The places that a job's products go to.
-pub struct Places<'a> {
+pub struct ProductPlaces<'a> {
     products: &'a Products,
-    outlook: Outlook<'a>,
+    export_plan: ExportPlan<'a>,
     export: Option<Ledger>,
     _export_lock: Option<Lock>,
 }
 
-impl<'a> Places<'a> {
+impl<'a> ProductPlaces<'a> {
     /// Writes nothing.
-    pub fn open(products: &'a Products, outlook: Outlook<'a>) -> Result<Places<'a>> {
+    pub fn open(products: &'a Products, export_plan: ExportPlan<'a>) -> Result<ProductPlaces<'a>> {
         let export = products.export.as_ref().map(|folder| Ledger::open(folder, Contents::Export)).transpose()?;
-        Ok(Places { products, outlook, export, _export_lock: None })
+        Ok(ProductPlaces { products, export_plan, export, _export_lock: None })
     }
 
     fn in_place(&self) -> Option<Destination<'_>> {
-        let preset =
-            self.outlook.preset.filter(|&preset| preset == MaskPreset::Nerfstudio && self.outlook.has_cameras)?;
-        Some(Destination { ledger: self.outlook.output?, preset, keeps_edited_masks: true })
+        let preset = self
+            .export_plan
+            .preset
+            .filter(|&preset| preset == MaskPreset::Nerfstudio && self.export_plan.has_cameras)?;
+        Some(Destination { ledger: self.export_plan.output?, preset, keeps_edited_masks: true })
     }
 
     fn copied(&self) -> Option<Destination<'_>> {
-        let (ledger, preset) = self.export.as_ref().zip(self.outlook.preset)?;
-        Some(Destination { ledger, preset, keeps_edited_masks: self.outlook.resumes })
+        let (ledger, preset) = self.export.as_ref().zip(self.export_plan.preset)?;
+        Some(Destination { ledger, preset, keeps_edited_masks: self.export_plan.resumes })
     }
 
     /// Fails if something is in the way of a product, and writes nothing.
     pub fn check(&self, photos: &[PathBuf], candidates: impl Iterator<Item = PossibleView>) -> Result<()> {
         let photos = || photos.iter().map(|file| PossibleView::of_photo(file));
-        self.products.report.iter().try_for_each(|file| page::check(file))?;
-        self.in_place().iter().try_for_each(|destination| destination.check_in_place(photos()))?;
+        if let Some(file) = &self.products.report {
+            page::check(file)?;
+        }
+        if let Some(destination) = self.in_place() {
+            destination.check_in_place(photos())?;
+        }
         match self.copied() {
-            Some(destination) => destination.check_copied(photos().chain(candidates), self.outlook.has_cameras),
+            Some(destination) => destination.check_copied(photos().chain(candidates), self.export_plan.has_cameras),
             None => Ok(()),
         }
     }
@@ -75,7 +81,10 @@ impl<'a> Places<'a> {
             ledger.reload()?;
             disk::sweep_all(folder, ["images", "masks"].map(|name| folder.join(name)).into_iter());
         }
-        self.products.report.iter().try_for_each(|file| disk::create_folder(files::folder_of(file)))
+        if let Some(file) = &self.products.report {
+            disk::create_folder(files::folder_of(file))?;
+        }
+        Ok(())
     }
 
     pub fn write(&self, run: &Finished, listener: &mut Listener) -> Result<(), Halt> {

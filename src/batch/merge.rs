@@ -3,19 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::currency;
 use super::events::{Event, Halt, Listener};
 use super::export::destination::PossibleView;
-use super::finish::{Outlook, Places};
+use super::finish::{ExportPlan, ProductPlaces};
 use super::finished::Finished;
 use super::input::own_masks::OwnMasks;
 use super::job::Merge;
 use super::preset::MaskPreset;
 use super::ranking::rank_with;
 use super::row::Row;
-use super::settings::require;
+use super::settings::{Settings, require};
 use super::shard::Shard;
 use super::spelling::path_of;
+use super::staleness;
 use super::store::disk::{self, Lock};
 use super::store::inheritance;
 use super::store::ledger::{Contents, Ledger, Owner};
@@ -145,30 +145,31 @@ pub fn run(merge: &Merge, threads: usize, listener: &mut Listener) -> Result<(),
     let (output, shards) = (&folders[0], find_shards(folders)?);
     let records = Vec::from_iter(shards.values().map(|(_, record)| record));
     let (record, mut rows) = (records[0], read_all(records[0], &shards)?);
-    currency::check(&records, &rows, threads, listener)?;
-    currency::check_added(record, &rows, merge)?;
+    staleness::check(&records, &rows, threads, listener)?;
+    staleness::check_added(record, &rows, merge)?;
     let of_shards = Vec::from_iter(shards.values().map(|&(folder, _)| folder.clone()));
-    currency::check_maps(&rows, &of_shards, threads, listener)?;
+    staleness::check_maps(&rows, &of_shards, threads, listener)?;
     rows.iter_mut().for_each(|row| row.maps = None);
-    let preset = record.settings.masks();
+    let preset = record.settings.masks;
     if preset.is_none() && products.export.is_some() {
         let error = Error::at(ErrorKind::Input, output, "there are no masks to export");
         return Err(error.advise("score the images again with `masks`").into());
     }
     let transforms = (preset == Some(MaskPreset::Nerfstudio)).then(|| output.join("transforms.json"));
+    // Ranking needs none of the files that the shards were given.
     let recorded =
-        |setting| record.settings.path(setting).filter(|_| products.export.is_some() || transforms.is_some());
+        if products.export.is_some() || transforms.is_some() { &record.settings } else { &Settings::default() };
     let images = rows.iter().flat_map(|row| [Some(&row.query), row.reference.as_ref()]).flatten();
     let mut inputs = Vec::from_iter(images.chain(&record.references).map(|file| path_of(file)));
     let photos = photos_of(record, &rows);
-    let cameras = merge.cameras.clone().or(recorded("cameras")).map(Cameras::open).transpose()?;
+    let cameras = merge.cameras.as_ref().or(recorded.cameras.as_ref()).map(Cameras::open).transpose()?;
     let cameras = cameras.map(|cameras| cameras.with_model_of(inputs.iter()).with_photos(photos.iter()));
     require(
         merge.cameras.is_none() || products.export.is_some() || transforms.is_some(),
         "a merge checks no poses, so `cameras` needs `export`; give them to the shards instead",
     )?;
     require(cameras.is_some() || !products.undistort, "`undistort` needs `cameras`")?;
-    let mut own_masks = OwnMasks::new(recorded("ignore").as_deref(), recorded("valid").as_deref(), cameras.as_ref())?;
+    let mut own_masks = OwnMasks::new(recorded.ignore.as_deref(), recorded.valid.as_deref(), cameras.as_ref())?;
     own_masks.warnings.iter().cloned().try_for_each(|warning| listener.warn(warning))?;
 
     if let Some(masks) = &mut own_masks.of_scene {
@@ -189,8 +190,8 @@ pub fn run(merge: &Merge, threads: usize, listener: &mut Listener) -> Result<(),
     if writes_rows {
         ledger.check(&results_file)?;
     }
-    let outlook = Outlook { preset, has_cameras: cameras.is_some(), output: Some(&ledger), resumes: false };
-    let mut places = Places::open(products, outlook)?;
+    let export_plan = ExportPlan { preset, has_cameras: cameras.is_some(), output: Some(&ledger), resumes: false };
+    let mut places = ProductPlaces::open(products, export_plan)?;
     check_places(&places, &photos, &rows)?;
     places.reserve(folders)?;
     sweep(output);
@@ -215,7 +216,7 @@ fn photos_of(record: &Record, rows: &[Row]) -> Vec<PathBuf> {
     photos.into_iter().map(|file| path_of(file)).collect()
 }
 
-fn check_places(places: &Places, photos: &[PathBuf], rows: &[Row]) -> Result<()> {
+fn check_places(places: &ProductPlaces, photos: &[PathBuf], rows: &[Row]) -> Result<()> {
     let winners = rows.iter().filter(|row| row.best != Some(false));
     let winners = winners.map(|row| PossibleView { file: path_of(&row.query), name: row.output.clone().into() });
     places.check(photos, winners)

@@ -67,10 +67,10 @@ mod ranking;
 mod report;
 
 // The whole.
-mod currency;
 mod merge;
 mod run;
 mod runner;
+mod staleness;
 
 pub use self::comparison::Method;
 pub use self::events::{Event, Phase, Progress};
@@ -85,6 +85,5 @@ pub use self::runner::Runner;
 pub use self::scoring::row_scorer::RowScorer;
 pub use self::settings::{Background, Settings};
 pub use self::shard::Shard;
-#[doc(hidden)]
-pub use self::store::tensors::TensorFolder;
+pub(crate) use self::store::tensors::TensorFolder;
 pub use self::summary::Summary;

@@ -71,7 +71,7 @@ impl Plan {
     }
 
     /// The number of rows that a run gives: one for each query of the job, or of its shard.
-    pub fn row_count(&self) -> usize {
+    pub(crate) fn row_count(&self) -> usize {
         self.tasks.len()
     }
 }

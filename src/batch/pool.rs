@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::mpsc::{RecvTimeoutError, sync_channel};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::events::{Event, Halt, Listener, Phase, Progress};
 use crate::error::Result;
-use crate::memory;
+use crate::io::memory;
 use crate::runtime::network::threads;
 
 /// The longest time between two progress events, and so between two chances to stop.
@@ -38,7 +39,7 @@ pub fn in_order<W: Send, I, T: Send>(
             let sender = sender.clone();
             let serve = move || {
                 loop {
-                    let Some((index, task)) = tasks.lock().unwrap_or_else(PoisonError::into_inner).next() else {
+                    let Some((index, task)) = tasks.lock().next() else {
                         return;
                     };
                     let result = work(worker, task);

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use super::row::{Row, RowStatus};
 use crate::io::paths::composed;
-use crate::stages::flow::picture::WORKING_SIDE;
+use crate::stages::flow::working_image::WORKING_SIDE;
 
 /// Candidates whose merits differ by less than this are in the right order little more often than by chance.
 const TIE: f64 = 0.02;

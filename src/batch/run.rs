@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::events::{Event, Halt, Listener, Phase};
 use super::export::destination::PossibleView;
-use super::finish::{Outlook, Places};
+use super::finish::{ExportPlan, ProductPlaces};
 use super::finished::Finished;
 use super::job::{Grouping, Job};
 use super::plan::Plan;
@@ -13,8 +13,7 @@ use super::scoring::context::Context;
 use super::scoring::references::ReferenceCache;
 use super::scoring::tasks::{check_edited, score_all};
 use super::scoring::worker::Worker;
-use super::settings::{StoredSettings, normalised};
-use super::spelling::spelled;
+use super::spelling::{normalised, spelled};
 use super::store::disk::{self, Lock};
 use super::store::earlier::Earlier;
 use super::store::journal::{Journal, Locks};
@@ -39,7 +38,9 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
     let outputs = Outputs::open(job)?;
     let stored = outputs.as_ref().filter(|_| job.output_dir.is_some());
     let (mut places, edited) = look_ahead(plan, stored)?;
-    outputs.iter().try_for_each(|outputs| disk::create_folder(&outputs.folder))?;
+    if let Some(outputs) = &outputs {
+        disk::create_folder(&outputs.folder)?;
+    }
     places.reserve(job.output_dir.as_slice())?;
 
     // The scorers of an engine with several threads take turns, so more than one would only wait.
@@ -63,8 +64,12 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
         if job.viewpoints == Grouping::Methods {
             comparison::excuse_shared_copies(&mut rows, job.products.allow_copies);
         }
-        journal.into_iter().try_for_each(Journal::complete)?;
-        outputs.iter().for_each(|outputs| sweep(plan, outputs));
+        if let Some(journal) = journal {
+            journal.complete()?;
+        }
+        if let Some(outputs) = &outputs {
+            sweep(plan, outputs);
+        }
         let folders = Vec::from_iter(outputs.iter().map(|outputs| outputs.folder.clone()));
         let finished = Finished {
             rows: &rows,
@@ -85,7 +90,7 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
 
 /// Fails if something is in the way of any file of the run, and writes nothing. Also returns the tasks that
 /// [`survey::check`] leaves open.
-fn look_ahead<'a>(plan: &'a Plan, stored: Option<&'a Outputs>) -> Result<(Places<'a>, Vec<&'a Task>)> {
+fn look_ahead<'a>(plan: &'a Plan, stored: Option<&'a Outputs>) -> Result<(ProductPlaces<'a>, Vec<&'a Task>)> {
     let Plan { job, inputs, tasks, .. } = plan;
     let mut edited = vec![];
     if let Some(stored) = stored {
@@ -93,13 +98,13 @@ fn look_ahead<'a>(plan: &'a Plan, stored: Option<&'a Outputs>) -> Result<(Places
         let unless_in_use = |refusal| Lock::check_free(&stored.folder, &results::tag(job.shard)).and(Err(refusal));
         edited = survey::check(stored, job, tasks).or_else(unless_in_use)?;
     }
-    let outlook = Outlook {
+    let export_plan = ExportPlan {
         preset: job.settings.masks,
         has_cameras: inputs.cameras.is_some(),
         output: stored.filter(|_| job.shard.is_none()).map(|stored| &*stored.ledger),
         resumes: job.resume,
     };
-    let places = Places::open(&job.products, outlook)?;
+    let places = ProductPlaces::open(&job.products, export_plan)?;
     let photos = BTreeSet::from_iter(inputs.references.iter().chain(tasks.iter().flat_map(|task| &task.reference)));
     let candidates =
         tasks.iter().map(|task| PossibleView { file: task.query.clone(), name: spelled(&task.output).into() });
@@ -126,12 +131,20 @@ fn open_journal(
 }
 
 /// `kept` counts the errors for which a finished row stands in.
-fn conclude(plan: &Plan, run: &Finished, kept: usize, places: &Places, listener: &mut Listener) -> Result<(), Halt> {
+fn conclude(
+    plan: &Plan,
+    run: &Finished,
+    kept: usize,
+    places: &ProductPlaces,
+    listener: &mut Listener,
+) -> Result<(), Halt> {
     let (job, rows) = (&plan.job, run.rows);
     if job.viewpoints == Grouping::Methods {
         let (methods, warning) = comparison::compare(job, &plan.tasks, rows)?;
         listener.summary.methods = methods;
-        warning.into_iter().try_for_each(|warning| listener.warn(warning))?;
+        if let Some(warning) = warning {
+            listener.warn(warning)?;
+        }
     }
     listener.scored()?;
     if kept > 0 {
@@ -164,7 +177,8 @@ fn record_of(plan: &Plan, engine: &Engine, references: &ReferenceCache) -> Recor
     Record {
         version: results::VERSION,
         priqa: env!("CARGO_PKG_VERSION").into(),
-        settings: StoredSettings::new(settings, engine, *shard),
+        settings: settings.clone(),
+        engine: engine.settings(),
         shard: *shard,
         queries: plan.all_queries,
         names: plan.names.clone(),

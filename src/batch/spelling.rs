@@ -1,6 +1,8 @@
 //! Paths as the text of a row, from which the report and the export find the files again.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const MARK: char = char::REPLACEMENT_CHARACTER;
 
@@ -26,6 +28,38 @@ pub fn path_of(text: &str) -> PathBuf {
     return <std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(bytes).into();
     #[cfg(not(unix))]
     return String::from_utf8_lossy(&bytes).into_owned().into();
+}
+
+/// The same text for `./photos/` and `photos`.
+pub fn normalised(path: &Path) -> String {
+    let plain: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
+    if plain.as_os_str().is_empty() { ".".into() } else { spelled(plain) }
+}
+
+/// For `#[serde(with)]`, since serde refuses a path that is not UTF-8.
+pub mod optional_path {
+    use crate::batch::spelling::*;
+
+    pub fn serialize<S: Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
+        path.as_deref().map(normalised).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<PathBuf>, D::Error> {
+        Ok(Option::<String>::deserialize(deserializer)?.as_deref().map(path_of))
+    }
+}
+
+/// The same for a list.
+pub mod paths {
+    use crate::batch::spelling::*;
+
+    pub fn serialize<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(paths.iter().map(|path| normalised(path)))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+        Ok(Vec::<String>::deserialize(deserializer)?.iter().map(|text| path_of(text)).collect())
+    }
 }
 
 #[cfg(all(test, unix))]

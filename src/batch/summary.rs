@@ -16,15 +16,15 @@ pub struct Summary {
     /// The rows of [`RowStatus::Ok`].
     pub ok: usize,
     /// The rows of [`RowStatus::NoOverlap`].
-    pub no_overlap: usize,
+    pub(crate) no_overlap: usize,
     /// The rows of [`RowStatus::Error`].
     pub errors: usize,
     /// The rows that are near copies of a reference.
-    pub near_copies: usize,
+    pub(crate) near_copies: usize,
     /// The rows whose pose is wrong.
-    pub wrong_poses: usize,
+    pub(crate) wrong_poses: usize,
     /// The rows that are too small to judge.
-    pub thumbnails: usize,
+    pub(crate) thumbnails: usize,
     /// With [`Grouping::Methods`](super::Grouping::Methods), how each folder did, in the order of the job's queries.
     pub methods: Vec<Method>,
     /// With [`Products::fail_below`](super::Products::fail_below), the rows that have a lower merit or cannot be judged.

@@ -59,8 +59,7 @@ impl Assessment {
     }
 
     /// How far the [score](Self::score) may be from the true one: it lies within this distance four times in five.
-    /// It is known for priqa's own networks only, so not for a packed model of version 1, a checkpoint or a query that
-    /// brings its own partial map.
+    /// It is known for priqa's own networks only, so not for a checkpoint or a query that brings its own partial map.
     pub fn uncertainty(&self) -> Option<f32> {
         self.uncertainty
     }
@@ -84,7 +83,7 @@ impl Assessment {
 
     /// An estimate of SSIM against that photo for each part of the query, from 0 to 1. It shows blur, floaters and haze,
     /// and with cameras, parts that are in the wrong place.
-    /// There is none from a [fast](crate::EngineBuilder::fast) engine, a packed model of version 1 or a checkpoint,
+    /// There is none from a [fast](crate::EngineBuilder::fast) engine or a checkpoint,
     /// nor for a query that brings its own partial map.
     pub fn fidelity_map(&self) -> Option<&Map> {
         self.fidelity_map.as_ref()
@@ -113,8 +112,8 @@ impl Assessment {
         if self.overlap.share.is_some() { Status::Ok } else { Status::NoOverlap }
     }
 
-    /// The share of the query that was clearly found in any reference; 0 under [`Status::NoOverlap`]. With depth, a
-    /// checkpoint or a packed model of version 1, it is the mean of the [mask](Self::mask).
+    /// The share of the query that was clearly found in any reference; 0 under [`Status::NoOverlap`]. With depth or a
+    /// checkpoint, it is the mean of the [mask](Self::mask).
     pub fn overlap(&self) -> f32 {
         self.overlap.share.unwrap_or(0.0)
     }

@@ -3,7 +3,7 @@
 use super::embedding::{Embedding, Thumbnail};
 use super::query::Query;
 use super::references::Reference;
-use super::search::Found;
+use super::search::Aligned;
 use crate::pixels::ignore::IgnoreMask;
 use crate::stages::align::{CELLS, SIDE};
 use crate::stages::appearance::CellPair;
@@ -40,7 +40,7 @@ fn kept_cells(query: &Query) -> Vec<f32> {
 
 impl Findings {
     /// Compares the query with the reference that it was `found` in.
-    pub(super) fn aligned(query: &Query, embedding: &Embedding, found: &Found, maps: Maps) -> Findings {
+    pub(super) fn aligned(query: &Query, embedding: &Embedding, found: &Aligned, maps: Maps) -> Findings {
         let (mut pairs, mut matches) = (vec![], vec![]);
         for (cell, kept) in kept_cells(query).into_iter().enumerate() {
             let weight = found.alignment.mask[cell] * kept;

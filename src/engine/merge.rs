@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use priqa_kernels::parallel;
 
 use super::embedding::Embedding;
-use super::search::Found;
+use super::search::Aligned;
 use crate::error::Result;
 use crate::pixels::map::Map;
 use crate::runtime::network::threads;
@@ -19,20 +19,20 @@ const RADIUS: usize = 2;
 /// A query and one reference that it is aligned with.
 pub struct Pair<'a> {
     pub query: &'a Embedding,
-    pub found: &'a Found<'a>,
+    pub found: &'a Aligned<'a>,
     pub partial: Partial,
     matched: OnceLock<Matched>,
 }
 
 impl<'a> Pair<'a> {
-    pub fn new(query: &'a Embedding, found: &'a Found<'a>) -> Pair<'a> {
-        let Found { embedding: reference, alignment, .. } = found;
+    pub fn new(query: &'a Embedding, found: &'a Aligned<'a>) -> Pair<'a> {
+        let Aligned { embedding: reference, alignment, .. } = found;
         let partial = Partial::new(&query.features, &reference.features, &alignment.grid, &alignment.mask);
         Pair { query, found, partial, matched: OnceLock::new() }
     }
 
     pub fn matched(&self) -> &Matched {
-        let Found { embedding: reference, matches, alignment, .. } = self.found;
+        let Aligned { embedding: reference, matches, alignment, .. } = self.found;
         let describe = || matches.describe(alignment, &self.query.features, &reference.features, reference.texture());
         self.matched.get_or_init(describe)
     }
@@ -55,7 +55,7 @@ fn neighbourhood_sum(plane: &Plane, cell: usize) -> f32 {
 
 impl<'a> Merged<'a> {
     /// `found` is not empty.
-    pub fn new(query: &'a Embedding, found: &'a [Found<'a>]) -> Merged<'a> {
+    pub fn new(query: &'a Embedding, found: &'a [Aligned<'a>]) -> Merged<'a> {
         let found: Vec<_> = found.iter().collect();
         let pairs = parallel::map(&found, threads::available(), |found| Pair::new(query, found));
         let best: Vec<_> = found.iter().map(|found| found.matches.best()).collect();

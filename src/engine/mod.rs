@@ -1,29 +1,34 @@
-//! Builds the stages and wires them together. `pipeline` shows how a query passes through them.
+//! Builds the stages and wires them together. `native` shows how a query passes through them.
 
 pub mod assessment;
-mod completer;
 mod disagreement;
 pub mod embedding;
 pub mod findings;
 mod inputs;
 mod merge;
+mod native;
 mod pipeline;
+mod pixel_stage;
+mod published;
 pub mod query;
 pub mod references;
-mod refiner;
 mod reprojection;
 pub mod scorer;
 pub mod search;
 mod shortlist;
+pub mod snapshot;
 pub mod training;
+mod workspace;
 
 use std::num::NonZero;
 use std::sync::Arc;
 
-use self::completer::Completer;
+use serde::{Deserialize, Serialize};
+
 use self::embedding::Embedder;
+use self::native::NativePipeline;
 use self::pipeline::Pipeline;
-use self::refiner::PixelStage;
+use self::published::PublishedPipeline;
 use self::scorer::{Scorer, Shared};
 use crate::error::{Result, fail};
 use crate::runtime::model::checkpoint::Checkpoint;
@@ -48,6 +53,16 @@ pub struct EngineBuilder {
     fast: bool,
 }
 
+/// Those of an engine's settings that can change a result.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct EngineSettings {
+    pub model: String,
+    precision: Option<String>,
+    minmax: bool,
+    fast: bool,
+}
+
 impl Engine {
     /// Starts from the default settings.
     pub fn builder() -> EngineBuilder {
@@ -61,7 +76,7 @@ impl Engine {
 
     /// The name of the networks that make the maps. Scores compare only under one name.
     pub fn model_name(&self) -> &str {
-        self.0.pipeline.completer().name()
+        self.0.pipeline.name()
     }
 
     /// The backbone's precision, or `None` for an engine without one.
@@ -70,7 +85,7 @@ impl Engine {
     }
 
     pub(crate) fn has_pixel_stage(&self) -> bool {
-        matches!(self.0.pipeline, Pipeline::Model { refiner: PixelStage::Loaded(_), .. })
+        self.0.pipeline.has_pixel_stage()
     }
 
     /// The threads that work on one query.
@@ -78,16 +93,11 @@ impl Engine {
         self.0.threads.count()
     }
 
-    /// Each of the builder's settings that can change a result, by name, and the model's name.
-    pub(crate) fn settings(&self) -> serde_json::Value {
+    pub(crate) fn settings(&self) -> EngineSettings {
         // Every field is named, so that a new one cannot be forgotten. The model's name covers a checkpoint.
-        let EngineBuilder { threads: _, loading_threads: _, checkpoint: _, precision: _, fast: _, minmax } = self.1;
-        serde_json::json!({
-            "model": self.model_name(),
-            "precision": self.precision().map(Precision::name),
-            "minmax": minmax,
-            "fast": matches!(self.0.pipeline, Pipeline::Model { refiner: PixelStage::LeftOut, .. }),
-        })
+        let EngineBuilder { threads: _, loading_threads: _, ref checkpoint, precision: _, fast, minmax } = self.1;
+        let precision = self.precision().map(|precision| precision.name().into());
+        EngineSettings { model: self.model_name().into(), precision, minmax, fast: fast && checkpoint.is_none() }
     }
 
     /// A checksum of the backbone's weights, which the model's name does not cover.
@@ -140,28 +150,26 @@ impl EngineBuilder {
     /// Loads and optimises the networks. Settings are checked here: the threads, the checkpoint and its size, and
     /// that a packed model has the precision asked for.
     pub fn build(&self, model: &Model) -> Result<Engine> {
-        let embedder = || Embedder::new(model, self.precision.or(model.precision()).unwrap_or_default());
+        let precision = self.precision.or(model.precision()).unwrap_or_default();
         self.load(|| match &self.checkpoint {
-            None => {
-                let refiner = || PixelStage::of_model(model, self.fast);
-                let ((completer, refiner), embedder) =
-                    join(|| join(|| Completer::of_model(model, self.minmax), refiner), embedder);
-                Ok(Pipeline::Model { completer: completer?, refiner: refiner?, embedder: embedder? })
-            }
+            None => NativePipeline::new(model, precision, self.fast, self.minmax).map(Pipeline::Native),
             Some(checkpoint) => {
-                let (completer, embedder) = join(|| Completer::of_checkpoint(checkpoint, true, self.minmax), embedder);
-                Ok(Pipeline::Checkpoint { completer: completer?, embedder: embedder? })
+                let (pipeline, embedder) =
+                    join(|| PublishedPipeline::new(checkpoint, self.minmax), || Embedder::new(model, precision));
+                let mut pipeline = pipeline?;
+                pipeline.embedder = Some(embedder?);
+                Ok(Pipeline::Published(pipeline))
             }
         })
     }
 
     /// Builds an engine that needs no [`Model`]. It takes a checkpoint, and its queries must bring
     /// their own [partial map](crate::Query::partial).
-    pub fn build_without_backbone(&self) -> Result<Engine> {
+    pub(crate) fn build_without_backbone(&self) -> Result<Engine> {
         let Some(checkpoint) = &self.checkpoint else {
             fail!(Usage, "an engine without a backbone needs a checkpoint")
         };
-        self.load(|| Ok(Pipeline::CheckpointAlone(Completer::of_checkpoint(checkpoint, false, self.minmax)?)))
+        self.load(|| PublishedPipeline::new(checkpoint, self.minmax).map(Pipeline::Published))
     }
 
     /// Starts the engine's threads, and loads the pipeline on them or on the loading threads.

@@ -10,7 +10,7 @@ use crate::error::{Result, fail};
 use crate::pixels::geometry::Camera;
 use crate::stages::align::Plane;
 use crate::stages::appearance::Appearance;
-use crate::stages::flow::picture::Picture;
+use crate::stages::flow::working_image::WorkingImage;
 
 /// A number that no other engine or reference in the process has.
 pub(super) fn unique_id() -> u64 {
@@ -24,10 +24,10 @@ pub(super) struct Reference {
     pub id: u64,
     /// Absent in an engine without a backbone.
     pub embedding: Option<Embedding>,
-    /// The photo at the size of the published inputs, if the network takes any.
+    /// The photo at the size of a checkpoint's inputs.
     pub published_pixels: Option<Vec<Pixel>>,
     /// The photo at the working size, if the engine has a pixel stage.
-    pub picture: Option<Picture>,
+    pub image: Option<WorkingImage>,
     pub camera: Option<Camera>,
     /// The share of each cell that no mask hides, if the photo has a mask.
     pub visible: Option<Plane>,

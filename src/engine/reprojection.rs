@@ -12,7 +12,7 @@ use crate::error::{Result, fail};
 use crate::pixels::geometry::{Camera, Depth, Surface};
 use crate::stages::align::{Alignment, CELLS, Matches, SIDE};
 
-/// Places are clamped to [-FAR, FAR], where the reference spans [-1, 1]. A point behind its camera is put at FAR.
+/// Grid are clamped to [-FAR, FAR], where the reference spans [-1, 1]. A point behind its camera is put at FAR.
 const FAR: f32 = 3.0;
 /// Nodes along each side of the field that the flow starts from.
 const FINE_SIDE: usize = 64;

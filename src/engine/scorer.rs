@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::assessment::Assessment;
 use super::embedding::Thumbnail;
-use super::pipeline::{Pipeline, Workspace};
+use super::pipeline::Pipeline;
 use super::query::Query;
 use super::references::{Reference, References, unique_id};
+use super::workspace::Workspace;
 use crate::error::{Result, fail};
 use crate::pixels::frame::Frame;
 use crate::pixels::geometry::Camera;
@@ -35,7 +36,7 @@ pub struct Scorer {
 
 impl Scorer {
     pub(super) fn new(engine: Arc<Shared>) -> Scorer {
-        Scorer { workspace: Workspace::new(&engine.pipeline, engine.threads.count()), engine }
+        Scorer { workspace: engine.pipeline.workspace(engine.threads.count()), engine }
     }
 
     /// Prepares one or more real photos as references. None at all is an error.
@@ -102,6 +103,7 @@ impl Scorer {
     }
 
     /// Assesses a query, and tells where the time went.
+    #[doc(hidden)]
     pub fn profile<'a>(&mut self, query: impl Into<Query<'a>>, references: &References) -> Result<Profile> {
         self.workspace.observer.profile = Some(Profile::default());
         let result = self.assess(query, references);
@@ -111,13 +113,13 @@ impl Scorer {
 
     /// Has `report` called with the share done, from 0 to 1, while the map is completed. With a
     /// [`Checkpoint`](crate::Checkpoint) that takes minutes. `report` must not use the engine.
-    pub fn on_progress(&mut self, report: impl FnMut(f32) + Send + 'static) {
+    pub(crate) fn on_progress(&mut self, report: impl FnMut(f32) + Send + 'static) {
         self.workspace.observer.progress = Some(Box::new(report));
     }
 }
 
 impl std::fmt::Debug for Scorer {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "Scorer({})", self.engine.pipeline.completer().name())
+        write!(f, "Scorer({})", self.engine.pipeline.name())
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use priqa_kernels::parallel;
 
 use super::embedding::Embedding;
+use super::query::Query;
 use super::references::Reference;
 use super::reprojection::Reprojection;
 use super::shortlist::shortlist;
@@ -19,7 +20,7 @@ const LEAST_RELATIVE_CONFIDENCE: f32 = 0.5;
 const LEAST_OVERLAP: f32 = 0.02;
 
 /// How a query lies in one reference.
-pub(super) struct Found<'a> {
+pub(super) struct Aligned<'a> {
     /// The reference's position among those prepared.
     pub index: usize,
     pub reference: &'a Reference,
@@ -45,13 +46,16 @@ pub struct Overlap {
 
 impl Overlap {
     /// The share is that of the partial mask.
-    pub(super) fn of_alignment(best: &Found, partial: &Partial) -> Overlap {
-        let share = best.same_scene.then(|| partial.mask.mean());
+    pub(super) fn of_alignment(query: &Query, best: &Aligned, partial: &Partial) -> Overlap {
+        let share = match query.partial {
+            Some(_) => Overlap::of_own_partial(partial).share,
+            None => best.same_scene.then(|| partial.mask.mean()),
+        };
         Overlap { reference: best.index, share, geometry_disagrees: best.geometry_disagrees }
     }
 
     /// The share without what the alignments only extrapolate.
-    pub(super) fn clearly_found(self, found: &[Found]) -> Overlap {
+    pub(super) fn clearly_found(self, found: &[Aligned]) -> Overlap {
         let in_any = |cell| found.iter().map(|found| found.alignment.found(cell)).fold(0.0, f32::max);
         Overlap { share: self.share.map(|_| mean(&std::array::from_fn(in_any))), ..self }
     }
@@ -74,7 +78,7 @@ pub(super) fn search<'a>(
     geometry: Option<&Reprojection>,
     references: &'a [Arc<Reference>],
     left_out: &[usize],
-) -> Vec<Found<'a>> {
+) -> Vec<Aligned<'a>> {
     let threads = threads::available();
     let embeddings: Vec<_> = references.iter().filter_map(|reference| reference.embedding.as_ref()).collect();
     let allowed: Vec<_> = (0..references.len()).filter(|index| !left_out.contains(index)).collect();
@@ -102,23 +106,23 @@ pub(super) fn search<'a>(
         }
         let looks_alike = || is_one_scene(scene_cues(&matches.best(), &query.looks, &embedding.looks));
         let same_scene = if geometry.is_some() { believed } else { looks_alike() };
-        Found { index, reference, embedding, matches, alignment, believed, same_scene, geometry_disagrees }
+        Aligned { index, reference, embedding, matches, alignment, believed, same_scene, geometry_disagrees }
     }))
 }
 
-fn rank(mut found: Vec<Found>) -> Vec<Found> {
+fn rank(mut found: Vec<Aligned>) -> Vec<Aligned> {
     // A camera may face the right way from behind a wall, so references that also look right come first.
-    let standing = |found: &Found| (found.believed, found.matches.are_convincing());
+    let standing = |found: &Aligned| (found.believed, found.matches.are_convincing());
     let best = found.iter().map(standing).max();
     found.retain(|found| Some(standing(found)) == best);
 
-    let confidence = |found: &Found| mean(&found.alignment.confidence);
+    let confidence = |found: &Aligned| mean(&found.alignment.confidence);
     let surest = found.iter().map(confidence).fold(0.0, f32::max);
-    let overlap = |found: &Found| {
+    let overlap = |found: &Aligned| {
         let sure = found.believed && confidence(found) >= LEAST_RELATIVE_CONFIDENCE * surest;
         if sure { mean(&found.alignment.mask) } else { 0.0 }
     };
-    let likeness = |found: &Found| mean(&found.matches.best());
+    let likeness = |found: &Aligned| mean(&found.matches.best());
     found.sort_by(|a, b| overlap(b).total_cmp(&overlap(a)).then_with(|| likeness(b).total_cmp(&likeness(a))));
     if !found.first().is_some_and(|first| first.believed) {
         found.truncate(1);

@@ -7,8 +7,8 @@ use priqa_kernels::simd::Level;
 use super::embedding::Embedding;
 use super::inputs::FEATURE_INPUTS;
 use super::merge::Pair;
+use super::pixel_stage::cpu;
 use super::references::{Reference, unique_id};
-use super::refiner::{Refiner, cpu};
 use super::scorer::Scorer;
 use super::search::search;
 use crate::error::{Result, fail};
@@ -20,7 +20,9 @@ use crate::stages::align::scene::{SCENE_CUES, scene_cues};
 use crate::stages::align::{CELLS, SIDE};
 use crate::stages::appearance::Appearance;
 use crate::stages::backbone::INPUT_SIDE;
-use crate::stages::pixel_cues::{Pairing, PixelCues};
+use crate::stages::correspondences::{Correspondences, Guess};
+use crate::stages::flow::working_image::WorkingImage;
+use crate::stages::pixel_cues::{PixelCues, QueryCues};
 use crate::stages::refinement::cue_inputs;
 
 /// An image with its features, as a query or as a reference.
@@ -47,7 +49,7 @@ impl Embedded {
                 id: unique_id(),
                 embedding,
                 published_pixels: None,
-                picture: None,
+                image: None,
                 camera: None,
                 visible: None,
                 appearance,
@@ -96,12 +98,15 @@ pub fn pixel_inputs(query: Frame, reference: Frame, alignment_grid: &[f32]) -> R
     let (true, Ok(grid)) = (finite, alignment_grid.as_chunks().0.try_into()) else {
         fail!(Input, "an alignment grid is {SIDE}x{SIDE}x2 finite values")
     };
-    let pairing = Pairing { reference: &Refiner::picture(reference), grid, guess: None };
-    let cues = PixelCues::new(cpu(), &Refiner::picture(query), [pairing]);
-    let (flow, nodes) = (&cues.flows[0], cues.flows[0].field.lattice());
-    let planes = [&flow.field.x, &flow.field.y, &flow.confidence].map(|plane| plane.values()).concat();
-    let mut inputs = vec![("flow", Tensor::new(&[3, nodes.height, nodes.width], &planes)?)];
-    for (name, value) in cue_inputs(cpu(), &cues)? {
+    let (cpu, reference) = (cpu(), WorkingImage::new(cpu(), reference));
+    let pixels = WorkingImage::new(cpu, query).pyramid(cpu);
+    let correspondences = Correspondences::new(cpu, &pixels, &[Guess::new(&reference, grid)]);
+    let flow = &correspondences.0[0].flow;
+    let (nodes, planes) = (flow.field.lattice(), [&flow.field.x, &flow.field.y, &flow.confidence]);
+    let mut inputs =
+        vec![("flow", Tensor::new(&[3, nodes.height, nodes.width], &planes.map(|plane| plane.values()).concat())?)];
+    let cues = PixelCues::new(&QueryCues::new(cpu, &pixels), correspondences);
+    for (name, value) in cue_inputs(cpu, &cues)? {
         inputs.push((name, Tensor::new(value.shape(), value.floats()?)?));
     }
     Ok(inputs)

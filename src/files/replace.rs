@@ -27,13 +27,17 @@ pub fn is_taken(path: &Path) -> Result<bool> {
     let nearest = path.ancestors().find_map(|place| Some((place, place.symlink_metadata().ok()?)));
     match nearest {
         Some((place, found)) if place == path && found.is_file() => Ok(true),
-        Some((place, _)) if place == path => Err(foreign(place)),
-        Some((place, _)) if !place.is_dir() => {
-            let cause = format!("it cannot be written, since {} is in the way of its folder", place.display());
-            Err(Error::at(ErrorKind::Output, path, cause).advise("move that, or choose another place"))
-        }
+        Some((place, _)) if place == path || !place.is_dir() => Err(foreign(place)),
         _ => Ok(false),
     }
+}
+
+/// Fails if a file is in the place of a folder that the user has named, or of one above it.
+pub fn check_folder(folder: &Path) -> Result<()> {
+    if folder.ancestors().any(Path::is_file) {
+        return Err(unwritable(folder, io::ErrorKind::NotADirectory.into()));
+    }
+    Ok(())
 }
 
 /// Moves `from` to `to` if `clear` allows it. That tells whether there is a file at `to` to replace.

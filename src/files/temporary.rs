@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError, RwLock};
 
+use parking_lot::{Mutex, RwLock};
 use tempfile::Builder;
 
 const PREFIX: &str = ".priqa-";
@@ -20,7 +20,7 @@ pub struct Temporary(PathBuf);
 
 /// Runs `work` wholly before [`remove_all`], or never. It must not call this again.
 pub fn undisturbed<T>(work: impl FnOnce() -> T) -> T {
-    let _open = GATE.read().unwrap_or_else(PoisonError::into_inner);
+    let _open = GATE.read();
     work()
 }
 
@@ -36,7 +36,7 @@ fn remove(path: &Path) {
 #[cfg(feature = "cli")]
 pub fn remove_all() {
     std::mem::forget(GATE.write());
-    LIVE.lock().unwrap_or_else(PoisonError::into_inner).keys().for_each(|path| remove(path));
+    LIVE.lock().keys().for_each(|path| remove(path));
 }
 
 /// How the temporaries for `target` begin. A checksum stands for its name, which may be as long as a name can be.
@@ -62,7 +62,7 @@ pub fn sweep(folder: &Path, is_own: impl Fn(&str) -> bool) {
 
 /// The file that `path` is to become, if it is a temporary one.
 pub fn target_of(path: &Path) -> Option<PathBuf> {
-    LIVE.lock().unwrap_or_else(PoisonError::into_inner).get(path)?.clone()
+    LIVE.lock().get(path)?.clone()
 }
 
 fn rename_within_drive(from: &Path, to: &Path, replaces: bool) -> io::Result<()> {
@@ -93,7 +93,7 @@ pub fn rename(from: &Path, to: &Path, replaces: bool) -> io::Result<()> {
 
 impl Temporary {
     fn listed(path: PathBuf, target: Option<&Path>) -> Temporary {
-        LIVE.lock().unwrap_or_else(PoisonError::into_inner).insert(path.clone(), target.map(Into::into));
+        LIVE.lock().insert(path.clone(), target.map(Into::into));
         Temporary(path)
     }
 
@@ -130,6 +130,6 @@ impl Temporary {
 impl Drop for Temporary {
     fn drop(&mut self) {
         remove(&self.0);
-        LIVE.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.0);
+        LIVE.lock().remove(&self.0);
     }
 }

@@ -18,7 +18,7 @@ pub fn unwritable(path: &Path, cause: io::Error) -> Error {
         _ => None,
     };
     let error = Error::at(ErrorKind::Output, path, format_args!("cannot write: {cause}")).with_source(cause);
-    advice.into_iter().fold(error, Error::advise)
+    error.advise_if_any(advice)
 }
 
 /// Writes a file through `write`, creating its folder. `path` changes only once all of it is written.

@@ -125,7 +125,7 @@ fn video(folder: &Path) -> Option<()> {
 fn model(folder: &Path) -> Option<()> {
     let model = Model::from_bytes(&with_checksum(fs::read(folder.join("a")).ok()?)).ok()?;
     model.pack(folder.join("again"), model.precision()?).ok()?;
-    assert_eq!(Model::open(folder.join("again")).expect("what was packed opens").name(), model.name());
+    assert_eq!(Model::open(folder.join("again")).expect("what was packed opens").precision(), model.precision());
     Some(())
 }
 

@@ -46,11 +46,6 @@ fn clear_ignored(assessment: &Assessment, pixels: &mut [u8], width: usize) {
 }
 
 impl<'a> LossMask<'a> {
-    /// Keeps every pixel, as the mask of a real photo does.
-    pub fn all(image: &'a Image) -> Self {
-        LossMask { image, kept: vec![255; image.frame().width() * image.frame().height()] }
-    }
-
     /// Keeps what is good, however much that is: the pixels whose merit is at least 0.7.
     pub fn good(image: &'a Image, assessment: &Assessment) -> Self {
         LossMask::above(image, assessment, GOOD)

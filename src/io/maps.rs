@@ -53,7 +53,7 @@ pub(crate) fn heat_opacity(merit: f32) -> u8 {
     (255.0 * FULL_OPACITY * ((FADING[0] - merit) / (FADING[0] - FADING[1])).clamp(0.0, 1.0)).round() as u8
 }
 
-/// Writes a grey copy of the query, in [colour](heat_color) where either map shows a fault, with the regions outlined
+/// Writes a grey copy of the query, in colour where either map shows a fault, with the regions outlined
 /// in white. The colour is that of the merit, which is the lower of the two maps.
 pub fn write_heatmap(path: impl AsRef<Path>, assessment: &Assessment, query: Frame) -> Result<()> {
     let size = [query.width(), query.height()];

@@ -101,7 +101,7 @@ fn focus(pairs: &[[Cell; 2]], noise: [f32; 2]) -> f32 {
 }
 
 /// What has become of one cell.
-struct Fate {
+struct CellChange {
     weight: f32,
     /// The logarithm of the frame's brightness over the look's.
     gain: f32,
@@ -113,8 +113,8 @@ struct Fate {
     own_weight: f32,
 }
 
-impl Fate {
-    fn new([frame, look]: &[Cell; 2], light: f32, noise: [f32; 2], crisp: f32) -> Fate {
+impl CellChange {
+    fn new([frame, look]: &[Cell; 2], light: f32, noise: [f32; 2], crisp: f32) -> CellChange {
         // A shadow lowers a cell's contrast as much as its brightness. Fog and glare brighten it without raising any.
         let gain = (frame.mean + BLACK) / (look.mean + BLACK);
         let expected = gain.min(light.max(1.0));
@@ -128,7 +128,7 @@ impl Fate {
         // Under a dark cover, the noise alone can be as much as the light lets one expect.
         let is_only_noise = correlation < UNRELATED && frame.fine < NOISE_SPREAD * noise[0] && look.fine > frame.fine;
         let above_noise = |fine: f32, noise: f32| (fine - 1.25 * noise.min(CRISP[1])) / crisp;
-        Fate {
+        CellChange {
             weight: above_noise(look.fine, noise[1]).clamp(0.0, 1.0),
             gain: gain.ln(),
             structure: (2.0 * expected * shared + allowance)
@@ -162,20 +162,21 @@ impl Comparison {
         let pairs: Vec<[Cell; 2]> = (0..CELLS * CELLS).filter(|&index| kept[index]).map(pair).collect();
         let (light, noise) = (light(&pairs), [0, 1].map(|i| noise_of(pairs.iter().map(|pair| &pair[i]))));
         let crisp = quantile(pairs.iter().map(|[_, look]| look.fine - noise[1]), CRISP_QUANTILE).unwrap_or(0.0);
-        let fates: Vec<Fate> =
-            pairs.iter().map(|pair| Fate::new(pair, light, noise, crisp.clamp(CRISP[0], CRISP[1]))).collect();
+        let fates: Vec<CellChange> =
+            pairs.iter().map(|pair| CellChange::new(pair, light, noise, crisp.clamp(CRISP[0], CRISP[1]))).collect();
 
         let count = fates.len().max(1) as f32;
         let total = fates.iter().map(|fate| fate.weight).sum::<f32>().max(LEAST_WEIGHT * count);
-        let shares = |is_so: &dyn Fn(&Fate) -> bool| -> Vec<f32> {
+        let shares = |is_so: &dyn Fn(&CellChange) -> bool| -> Vec<f32> {
             fates.iter().map(|fate| if is_so(fate) { fate.weight / total } else { 0.0 }).collect()
         };
-        let share = |is_so: &dyn Fn(&Fate) -> bool| shares(is_so).iter().sum::<f32>();
-        let has_changed = |fate: &Fate| fate.structure < ALIKE;
+        let share = |is_so: &dyn Fn(&CellChange) -> bool| shares(is_so).iter().sum::<f32>();
+        let has_changed = |fate: &CellChange| fate.structure < ALIKE;
         let same = fates.iter().filter(|fate| fate.structure > SAME && fate.weight > 0.5);
         let usual_gain = quantile(same.map(|fate| fate.gain), 0.5).unwrap_or(0.0);
-        let is_hidden =
-            |fate: &&Fate| !fate.is_crisp() && (has_changed(fate) || (fate.gain - usual_gain).abs() > HIDDEN_GAIN);
+        let is_hidden = |fate: &&CellChange| {
+            !fate.is_crisp() && (has_changed(fate) || (fate.gain - usual_gain).abs() > HIDDEN_GAIN)
+        };
         Comparison {
             shift: motion.shift,
             light,

@@ -6,10 +6,10 @@ use std::time::Duration;
 use super::alarm::Alarm;
 use super::diagnosis::{Examination, FINE_BLUR_FOCUS, Limits};
 use super::freeze::Freeze;
-use super::lazy::Impression;
+use super::lazy::QuickVerdict;
 use super::lighting;
 use super::memory::{Memory, brightness_distance};
-use super::timers::{Lasting, Spell, Timers, has_lasted};
+use super::timers::{CellTimers, Timer, Timers, has_lasted};
 
 /// The shares of the scene that may lose their detail, and that may be hidden by something, for all of `alarm_after`.
 const SOFTENED_FOR_LONG: f32 = 0.17;
@@ -48,13 +48,13 @@ pub struct Inspector {
     pub calm: bool,
     timers: Timers,
     freeze: Freeze,
-    changed: Lasting,
-    softened: Lasting,
+    changed: CellTimers,
+    softened: CellTimers,
     /// When the scene was last present, or had only just gone.
     scene_seen: Option<Duration>,
     last_learnt: Option<Duration>,
-    object: Spell,
-    new_light: Spell,
+    object: Timer,
+    new_light: Timer,
 }
 
 /// Whether shares of the scene that are `softened` and `changed` spoil the picture.
@@ -83,12 +83,12 @@ impl Inspector {
         self.scene_seen.is_some_and(|seen| time.saturating_sub(seen) < MOMENT)
     }
 
-    pub fn impression(&self, time: Duration, seen: &Examination) -> Impression {
+    pub fn quick_verdict(&self, time: Duration, seen: &Examination) -> QuickVerdict {
         let is_soft = seen.against_anchor.focus < FINE_BLUR_FOCUS * self.margin();
         match seen.fault(self.limits, self.margin(), self.is_sudden(time)) {
-            Some(_) => Impression::Faulty,
-            None if is_soft || seen.against_nearest().changed_share() > UNLIKE => Impression::Doubtful,
-            None => Impression::Sound,
+            Some(_) => QuickVerdict::Faulty,
+            None if is_soft || seen.against_nearest().changed_share() > UNLIKE => QuickVerdict::Doubtful,
+            None => QuickVerdict::Sound,
         }
     }
 

@@ -14,7 +14,7 @@ const ANOTHER_PICTURE: f32 = 0.15;
 
 /// What the cheap measures make of a frame.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Impression {
+pub enum QuickVerdict {
     Sound,
     /// The network might see a fault in it.
     Doubtful,
@@ -29,7 +29,7 @@ pub struct LastScored {
     sharpness: f32,
     matches: Vec<Match>,
     measures: [f32; 5],
-    impression: Impression,
+    quick_verdict: QuickVerdict,
     /// How far the score may fall before it is a fault. It falls more slowly than any of the measures moves.
     headroom: f32,
 }
@@ -41,10 +41,24 @@ fn measures(seen: &Examination) -> [f32; 5] {
 }
 
 impl LastScored {
-    pub fn new(time: Duration, seen: &Examination, scored: Scored, impression: Impression, min_score: f32) -> Self {
+    pub fn new(
+        time: Duration,
+        seen: &Examination,
+        scored: Scored,
+        quick_verdict: QuickVerdict,
+        min_score: f32,
+    ) -> Self {
         let Scored { score, sharpness, matches } = scored;
         let headroom = seen.trusted().map_or(f32::INFINITY, |_| (score - min_score).abs());
-        LastScored { time, score, sharpness, matches: matches.into(), measures: measures(seen), impression, headroom }
+        LastScored {
+            time,
+            score,
+            sharpness,
+            matches: matches.into(),
+            measures: measures(seen),
+            quick_verdict,
+            headroom,
+        }
     }
 
     pub fn scored(&self) -> Scored<'_> {
@@ -52,14 +66,14 @@ impl LastScored {
     }
 
     /// Whether the frame of `time` needs scoring.
-    pub fn is_outdated(&self, time: Duration, seen: &Examination, impression: Impression) -> bool {
+    pub fn is_outdated(&self, time: Duration, seen: &Examination, quick_verdict: QuickVerdict) -> bool {
         let distance =
             measures(seen).iter().zip(self.measures).map(|(now, then)| (now - then).abs()).fold(0.0, f32::max);
         let is_another = distance > ANOTHER_PICTURE;
-        let is_news = impression != Impression::Sound && (is_another || impression != self.impression);
+        let is_news = quick_verdict != QuickVerdict::Sound && (is_another || quick_verdict != self.quick_verdict);
         time < self.time
             || has_lasted(self.time, time, NOW_AND_THEN)
-            || (is_another && self.impression == Impression::Faulty)
+            || (is_another && self.quick_verdict == QuickVerdict::Faulty)
             || (has_lasted(self.time, time, PAUSE) && (is_news || distance > self.headroom))
     }
 }

@@ -95,6 +95,21 @@ impl Monitor {
         self
     }
 
+    /// Sets those of the three limits above that are given.
+    #[cfg(feature = "watch")]
+    pub(crate) fn with_limits(
+        mut self,
+        alarm_after: Option<Duration>,
+        max_shift: Option<f32>,
+        min_score: Option<f32>,
+    ) -> Self {
+        let limits = &mut self.inspector.limits;
+        limits.alarm_after = alarm_after.unwrap_or(limits.alarm_after);
+        limits.max_shift = max_shift.unwrap_or(limits.max_shift);
+        limits.min_score = min_score.unwrap_or(limits.min_score);
+        self
+    }
+
     /// Keeps up to 16 looks of the scene, to follow light, weather and lasting changes, but never a fault.
     /// By default nothing is learnt.
     pub fn learn(mut self, learn: bool) -> Self {
@@ -122,7 +137,7 @@ impl Monitor {
         }
         if let Some(last) = self.last_scored.as_ref().filter(|_| self.lazy) {
             let seen = examination(&self.inspector, scorer.thumbnail(query.frame), last.scored(), query.ignore)?;
-            if !last.is_outdated(time, &seen, self.inspector.impression(time, &seen)) {
+            if !last.is_outdated(time, &seen, self.inspector.quick_verdict(time, &seen)) {
                 return Ok((reading(self.inspector.take_in(time, &seen), &seen), None));
             }
         }
@@ -140,8 +155,8 @@ impl Monitor {
         }
         let scored = Scored { score: assessment.score(), sharpness: findings.sharpness, matches: &thumbnails.matches };
         let seen = examination(inspector, thumbnails.query.clone(), scored, findings.ignore.as_ref())?;
-        let impression = inspector.impression(time, &seen);
-        self.last_scored = Some(LastScored::new(time, &seen, scored, impression, inspector.limits.min_score));
+        let quick_verdict = inspector.quick_verdict(time, &seen);
+        self.last_scored = Some(LastScored::new(time, &seen, scored, quick_verdict, inspector.limits.min_score));
         Ok(reading(inspector.take_in(time, &seen), &seen))
     }
 

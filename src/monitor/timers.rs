@@ -15,18 +15,18 @@ pub struct Timers {
 
 /// Since when something has been so without a break.
 #[derive(Clone, Debug, Default)]
-pub struct Spell(Option<Duration>);
+pub struct Timer(Option<Duration>);
 
 /// Since when each cell has been faulty.
 #[derive(Clone, Debug, Default)]
-pub struct Lasting(Vec<Spell>);
+pub struct CellTimers(Vec<Timer>);
 
 /// Frame times are rounded, so a span of exactly `wanted` may come out a little short.
 pub fn has_lasted(since: Duration, now: Duration, wanted: Duration) -> bool {
     now.saturating_sub(since) >= wanted.saturating_sub(Duration::from_micros(1))
 }
 
-impl Spell {
+impl Timer {
     /// Whether it has been so in every frame of the last `wanted`.
     pub fn update(&mut self, now: Duration, is_so: bool, wanted: Duration) -> bool {
         self.0 = is_so.then(|| self.0.unwrap_or(now));
@@ -34,10 +34,10 @@ impl Spell {
     }
 }
 
-impl Lasting {
+impl CellTimers {
     /// The sum of `shares` over the cells whose share has been above 0 in every frame of the last `wanted`.
     pub fn update(&mut self, now: Duration, shares: &[f32], wanted: Duration) -> f32 {
-        self.0.resize(shares.len(), Spell::default());
+        self.0.resize(shares.len(), Timer::default());
         let cells = self.0.iter_mut().zip(shares);
         cells.filter_map(|(spell, &share)| spell.update(now, share > 0.0, wanted).then_some(share)).sum()
     }
@@ -79,7 +79,7 @@ mod tests {
 
     /// One letter a frame, at three frames a second, with alarms after one second.
     fn alarms(faults: &str) -> String {
-        let (mut timers, mut lasting) = (Timers::default(), Lasting::default());
+        let (mut timers, mut lasting) = (Timers::default(), CellTimers::default());
         let step = |(frame, letter): (usize, char)| {
             let fault = [Alarm::Covered, Alarm::Blurred].into_iter().find(|alarm| alarm.name().starts_with(letter));
             let (now, wanted) = (Duration::from_secs_f64(frame as f64 / 3.0), Duration::from_secs(1));

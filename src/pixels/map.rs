@@ -17,6 +17,10 @@ fn neighbours(index: usize, len: usize, source: usize) -> (usize, usize, f32) {
 }
 
 impl Map {
+    pub(crate) fn is_finite(&self) -> bool {
+        self.values().iter().all(|value| value.is_finite())
+    }
+
     /// `values` holds at least one whole row.
     pub(crate) fn new(width: usize, values: Vec<f32>) -> Map {
         Map { width, values }

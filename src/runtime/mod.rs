@@ -1,5 +1,7 @@
 //! Loads and runs networks. No other layer uses tract.
 
+#[cfg(any(feature = "fetch", feature = "watch"))]
+pub mod address;
 pub mod model;
 pub mod network;
 pub mod onnx;

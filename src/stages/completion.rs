@@ -1,11 +1,12 @@
-//! Completes the map with an ONNX graph whose inputs are bound by name.
+//! Completes the map with a checkpoint, and keeps what it has made of each reference.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use crate::error::{Result, fail};
 use crate::pixels::map::Map;
-use crate::runtime::network::named::{NamedNetwork, map_width};
+use crate::runtime::network::named::{NamedNetwork, map_of, map_width};
 use crate::runtime::network::observer::Observer;
 use crate::runtime::network::threads::join;
 use crate::runtime::network::{Parsed, Value};
@@ -47,15 +48,10 @@ impl Completion {
         Ok(Completion { graph, encoder, encodings: Mutex::default() })
     }
 
-    /// The names of the inputs that the graphs declare.
-    pub fn inputs(&self) -> impl Iterator<Item = &str> {
-        self.encoder.iter().chain([&self.graph]).flat_map(|named| &named.inputs).map(String::as_str)
-    }
-
     /// `inputs` holds a value for each declared input but the encodings. `reference` is the key of those in the cache.
     pub fn run(&self, reference: u64, mut inputs: Vec<(String, Value)>, observer: &mut Observer) -> Result<Map> {
         // Held while encoding, so that two threads do not encode one reference twice.
-        let mut cache = self.encodings.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cache = self.encodings.lock();
         let cached = cache.iter().position(|(id, _)| *id == reference).and_then(|index| cache.remove(index));
         let encoder = self.encoder.as_ref().filter(|_| cached.is_none());
         let work = encoder.into_iter().chain([&self.graph]).map(|named| named.network.multiplications()).sum();
@@ -74,6 +70,6 @@ impl Completion {
             inputs.extend(encoding.into_iter().enumerate().map(|(index, value)| (encoding_name(index), value)));
             self.graph.run(&inputs, observer)
         })?;
-        Ok(Map::new(map_width(outputs[0].shape())?, outputs[0].floats()?.to_vec()))
+        map_of(&outputs[0])
     }
 }

@@ -4,6 +4,7 @@ pub mod align;
 pub mod appearance;
 pub mod backbone;
 pub mod completion;
+pub mod correspondences;
 pub mod flow;
 pub mod likeness;
 pub mod merit;

@@ -4,26 +4,22 @@
 //! Local statistics have SSIM's window, at the first three levels of the pyramid. Each cue is computed for every window
 //! and then averaged over a cell, so a fault smaller than a cell still moves it.
 
-use std::sync::OnceLock;
-
-use priqa_kernels::field::Field;
 use priqa_kernels::moments::{local_mean, local_mean_of_derivatives, rough_log2};
 use priqa_kernels::parallel::{self, join};
 use priqa_kernels::raster::{Cpu, Lattice, Raster};
 
-use crate::stages::flow::picture::{Picture, Pyramid};
-use crate::stages::flow::{Flow, Places};
+use crate::stages::correspondences::{Correspondence, Correspondences};
+use crate::stages::flow::Flow;
+use crate::stages::flow::working_image::Pyramid;
 
 /// Cells along each side of the query, whatever its shape.
 pub const CUE_SIDE: usize = 128;
 /// The same for the cues averaged over blocks of cells, from which the network takes its context.
 pub const POOLED_SIDE: usize = 32;
-/// The channels: those of [`Subject::own_cues`], then those of [`Subject::compare`].
+/// The channels: those of [`QueryCues::own_cues`], then those of [`QueryCues::compare`].
 pub const PIXEL_CUES: usize = OWN_CUES + PAIR_CUES;
 const OWN_CUES: usize = 10;
 const PAIR_CUES: usize = 26;
-/// Each reference costs a flow of its own.
-pub const MOST_REFERENCES: usize = 3;
 
 const SCALES: usize = 3;
 /// SSIM's constants, for its terms of luminance and of structure.
@@ -32,39 +28,20 @@ const C2: f32 = 9e-4;
 /// The variance below which differences are those of rounding and compression: one grey level, squared.
 const FAINT: f32 = 1.5e-5;
 
-/// A reference, and where the query lies in it.
-pub struct Pairing<'a> {
-    pub reference: &'a Picture,
-    pub grid: &'a Places,
-    /// See [`Flow::new`].
-    pub guess: Option<Field>,
-}
-
 pub struct PixelCues {
     /// [`PIXEL_CUES`] rasters of [`CUE_SIDE`] squared.
     pub planes: Vec<Raster>,
-    /// The flow to each reference that was used, in the order given.
-    pub flows: Vec<Flow>,
 }
 
 impl PixelCues {
-    /// Takes the first [`MOST_REFERENCES`] of `pairings`. Each speaks where it sees the query and matches best.
-    pub fn new<'a>(cpu: Cpu, query: &Picture, pairings: impl IntoIterator<Item = Pairing<'a>>) -> PixelCues {
-        let (query, own_looks) = (query.pyramid(cpu), OnceLock::new());
-        let nothing = Raster::new(cells(), vec![0.0; cells().count()]);
-        let (mut merged, mut total, mut flows) = (vec![], nothing.clone(), vec![]);
-        let subject = || own_looks.get_or_init(|| Subject::new(cpu, &query));
-        for Pairing { reference, grid, guess } in pairings.into_iter().take(MOST_REFERENCES) {
-            let reference = reference.pyramid_like(cpu, query.lattice());
-            // Much of the flow is serial, so what does not depend on it runs beside it.
-            let (flow, (subject, sharpness)) = join(
-                cpu.threads,
-                || Flow::new(cpu, &query, &reference, grid, guess.as_ref()),
-                || (subject(), Sharpness::new(cpu, &reference.levels[0])),
-            );
-            let (cues, weight) = (subject.compare(reference, sharpness, &flow), merit(cpu, &flow));
+    /// Each reference counts where it sees the query and matches best.
+    pub fn new(query: &QueryCues, correspondences: Correspondences) -> PixelCues {
+        let (cpu, nothing) = (query.cpu, Raster::new(cells(), vec![0.0; cells().count()]));
+        let (mut merged, mut total) = (vec![], nothing.clone());
+        for Correspondence { pixels, flow, .. } in correspondences.0 {
+            let (cues, weight) = (query.compare(pixels, &flow), reference_weight(cpu, &flow));
             total = Raster::combine(cpu, [&total, &weight], |[total, weight]| total + weight);
-            if flows.is_empty() {
+            if merged.is_empty() {
                 merged = cues.into();
             } else {
                 for (mean, cue) in merged.iter_mut().zip(&cues) {
@@ -73,10 +50,9 @@ impl PixelCues {
                     });
                 }
             }
-            flows.push(flow);
         }
         merged.resize(PAIR_CUES, nothing);
-        PixelCues { planes: subject().own_cues().into_iter().chain(merged).collect(), flows }
+        PixelCues { planes: query.own_cues().into_iter().chain(merged).collect() }
     }
 
     /// The planes at [`POOLED_SIDE`].
@@ -91,18 +67,18 @@ fn cells() -> Lattice {
 
 /// A reference's weight in each cell, above zero. It goes by the surroundings, so that a damaged cell does not simply
 /// go to whichever reference happens to resemble it.
-fn merit(cpu: Cpu, flow: &Flow) -> Raster {
+fn reference_weight(cpu: Cpu, flow: &Flow) -> Raster {
     let around = flow.trust.resampled(cpu, Lattice::new(POOLED_SIDE, POOLED_SIDE)).smoothed(cpu);
     let [around, inside] = [&around, &flow.inside].map(|raster| raster.resampled(cpu, cells()));
     Raster::combine(cpu, [&around, &inside], |[around, inside]| {
-        let merit = (around + 0.2) * (around + 0.2);
-        1e-9 + inside * (merit * merit) * (merit * merit)
+        let match_quality = (around + 0.2) * (around + 0.2);
+        1e-9 + inside * (match_quality * match_quality) * (match_quality * match_quality)
     })
 }
 
 /// An energy on a logarithmic scale, from 0 for none to about 3.
 #[inline(always)]
-fn loudness(energy: f32) -> f32 {
+fn log_energy(energy: f32) -> f32 {
     0.25 * rough_log2(1.0 + energy * FAINT.recip())
 }
 
@@ -122,7 +98,7 @@ impl Moments {
 
 /// How sharp an image is, measured on its own pixels: interpolation would blur a warped one.
 struct Sharpness {
-    /// The [`loudness`] of the gradient, and of the Laplacian.
+    /// The [`log_energy`] of the gradient, and of the Laplacian.
     slope: Raster,
     grain: Raster,
     /// From 0 to 1: how much the gradients share a direction, as in streaks and needles.
@@ -136,8 +112,8 @@ impl Sharpness {
         let diagonal = local_mean_of_derivatives(cpu, image, |[x, y, _]| 2.0 * x * y);
         let grain = local_mean_of_derivatives(cpu, image, |[_, _, laplacian]| 0.25 * laplacian * laplacian);
         Sharpness {
-            slope: Raster::combine(cpu, [&energy], |[energy]| loudness(energy)),
-            grain: Raster::combine(cpu, [&grain], |[grain]| loudness(grain)),
+            slope: Raster::combine(cpu, [&energy], |[energy]| log_energy(energy)),
+            grain: Raster::combine(cpu, [&grain], |[grain]| log_energy(grain)),
             coherence: Raster::combine(cpu, [&energy, &upright, &diagonal], |[energy, upright, diagonal]| {
                 (upright * upright + diagonal * diagonal).sqrt() / (energy + FAINT)
             }),
@@ -146,7 +122,7 @@ impl Sharpness {
 }
 
 /// The query, with what does not depend on a reference.
-struct Subject<'a> {
+pub struct QueryCues<'a> {
     cpu: Cpu,
     pyramid: &'a Pyramid,
     moments: [Moments; SCALES],
@@ -154,12 +130,17 @@ struct Subject<'a> {
     looks: [Raster; 4],
 }
 
-impl<'a> Subject<'a> {
-    fn new(cpu: Cpu, pyramid: &'a Pyramid) -> Self {
+impl<'a> QueryCues<'a> {
+    pub fn new(cpu: Cpu, pyramid: &'a Pyramid) -> Self {
         let Sharpness { slope, grain, coherence } = Sharpness::new(cpu, &pyramid.levels[0]);
         let saturation = Raster::combine(cpu, pyramid.chroma.each_ref(), |[cb, cr]| (cb * cb + cr * cr).sqrt());
         let looks = [slope, grain, coherence, saturation].map(|raster| raster.resampled(cpu, cells()));
-        Subject { cpu, moments: std::array::from_fn(|level| Moments::new(cpu, &pyramid.levels[level])), pyramid, looks }
+        QueryCues {
+            cpu,
+            moments: std::array::from_fn(|level| Moments::new(cpu, &pyramid.levels[level])),
+            pyramid,
+            looks,
+        }
     }
 
     /// The mean of `formula` in each cell.
@@ -175,35 +156,37 @@ impl<'a> Subject<'a> {
         let luma = mean.resampled(self.cpu, cells());
         let darkness = self.cue([mean], |[mean]| 10.0 * C1 / (2.0 * mean * mean + 10.0 * C1));
         let flatness = self.cue([variance], |[variance]| C2 / (2.0 * variance + C2));
-        let [fine, middle, coarse] = self.moments.each_ref().map(|of| self.cue([&of.variance], |[v]| loudness(v)));
+        let [fine, middle, coarse] = self.moments.each_ref().map(|of| self.cue([&of.variance], |[v]| log_energy(v)));
         let [slope, grain, coherence, saturation] = self.looks.clone();
         [slope, grain, coherence, saturation, luma, darkness, flatness, fine, middle, coarse]
     }
 
     /// The first is 1 where the reference has the cell in view. It multiplies all the others.
-    fn compare(&self, reference: Pyramid, sharpness: Sharpness, flow: &Flow) -> [Raster; PAIR_CUES] {
+    fn compare(&self, reference: Pyramid, flow: &Flow) -> [Raster; PAIR_CUES] {
         let cpu = self.cpu;
         let inside = flow.inside.resampled(cpu, cells());
         let warp =
             |source: &Raster, level: usize| flow.field.warp(cpu, source, self.pyramid.levels[level].lattice(), 0);
         let zoom = reference.lattice().count() as f32 / self.pyramid.lattice().count() as f32;
-        let Sharpness { slope, grain, coherence } = sharpness;
         let (([fine, middle, coarse], chroma, exposure), (sharpness, geometry)) = join(
             cpu.threads,
             || {
                 let chroma = reference.chroma.each_ref().map(|plane| warp(plane, 1));
                 let fine = warp(&reference.levels[0], 0);
-                drop(reference);
                 let middle = fine.halved(cpu);
                 let coarse = middle.halved(cpu);
                 let exposure = Exposure::new(cpu, self.pyramid, &coarse, &chroma, flow);
                 ([fine, middle, coarse], chroma, exposure)
             },
-            || ([slope, grain, coherence].map(|of| warp(&of, 1).resampled(cpu, cells())), self.geometry(flow, zoom)),
+            || {
+                let Sharpness { slope, grain, coherence } = Sharpness::new(cpu, &reference.levels[0]);
+                ([slope, grain, coherence].map(|of| warp(&of, 1).resampled(cpu, cells())), self.geometry(flow, zoom))
+            },
         );
+        drop(reference);
 
         let [slope, grain] = [0, 1].map(|at| {
-            // `loudness(gain^2 * energy)`, for energies well above `FAINT`.
+            // `log_energy(gain^2 * energy)`, for energies well above `FAINT`.
             let lift = 0.5 * rough_log2(exposure.gain);
             self.cue([&self.looks[at], &sharpness[at]], |[own, theirs]| own - theirs - lift * theirs.min(1.0))
         });
@@ -265,7 +248,7 @@ impl<'a> Subject<'a> {
         [
             self.cue(inputs, |[ab, a, b]| (2.0 * ab + C2) / (a + power * b + C2)),
             self.cue(inputs, |[ab, a, b]| ab / ((a + FAINT) * (power * b + FAINT)).sqrt()),
-            self.cue(inputs, |[_, a, b]| loudness(a) - loudness(power * b)),
+            self.cue(inputs, |[_, a, b]| log_energy(a) - log_energy(power * b)),
         ]
     }
 

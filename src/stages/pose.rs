@@ -9,7 +9,7 @@ use priqa_kernels::raster::{Cpu, Lattice, Raster};
 use crate::pixels::geometry::{Camera, Ray};
 use crate::pixels::ignore::IgnoreMask;
 use crate::pixels::map::Map;
-use crate::stages::flow::Flow;
+use crate::stages::correspondences::Correspondence;
 
 /// A pair of references must share this share of the nodes, and one alone must match twice as many. Fewer may be chance.
 const LEAST_SHARE: f32 = 0.005;
@@ -17,7 +17,7 @@ const LEAST_MATCHES: usize = 16;
 /// Two references that miss each other by more than this have false matches, unless they share `AMPLE_SHARE`.
 const CREDIBLE: f32 = 0.012;
 const AMPLE_SHARE: f32 = 0.04;
-/// A lone reference is heard only with this share of the matches of the one that has most.
+/// A lone reference counts only with this share of the matches of the one that has most.
 const RELATIVE_SHARE: f32 = 0.25;
 /// With one reference, nothing tells how exact the cameras are, and this much is allowed.
 const LONE_TOLERANCE: f32 = 0.012;
@@ -41,14 +41,6 @@ const PENALTY: f32 = 0.6;
 /// epipolar lines, so a small one may be luck and counts more.
 fn tolerance(theirs: f32) -> f32 {
     (8.0 * theirs).min(0.01 + 3.0 * theirs).max(LEAST_TOLERANCE)
-}
-
-/// A reference's camera, and the flow to it.
-pub struct Witness {
-    pub camera: Camera,
-    pub flow: Flow,
-    /// Whether the flow takes the query to its mirror image, which no camera sees.
-    pub mirrored: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -77,7 +69,7 @@ struct Rays {
 }
 
 /// What one reference, or a pair, says about the query's camera.
-struct Testimony {
+struct PoseEvidence {
     references: Vec<usize>,
     matches: usize,
     /// The medians of [`Rays::errors`].
@@ -91,16 +83,22 @@ fn median(mut values: Vec<f32>) -> f32 {
 }
 
 impl Rays {
-    fn new(cpu: Cpu, camera: &Camera, witnesses: &[Witness], nodes: Lattice, ignore: Option<&IgnoreMask>) -> Rays {
+    fn new(
+        cpu: Cpu,
+        camera: &Camera,
+        posed: &[(Camera, &Correspondence)],
+        nodes: Lattice,
+        ignore: Option<&IgnoreMask>,
+    ) -> Rays {
         let kept = ignore.map(|mask| mask.kept(nodes.width, nodes.height));
         let counts = |node: usize| kept.as_ref().is_none_or(|kept| kept.values()[node] > 0.5);
-        let matched = |Witness { camera, flow, .. }: &Witness| -> Vec<_> {
+        let matched = |(camera, Correspondence { flow, .. }): &(Camera, &Correspondence)| -> Vec<_> {
             let ray = |(node, (place, is_match)): (usize, ([f32; 2], bool))| {
                 (is_match && counts(node)).then(|| camera.ray(place.map(f64::from)))?
             };
             flow.field.places().zip(flow.matches(cpu)).enumerate().map(ray).collect()
         };
-        let theirs: Vec<_> = witnesses.iter().map(matched).collect();
+        let theirs: Vec<_> = posed.iter().map(matched).collect();
         let own = nodes.positions().enumerate().map(|(node, position)| {
             theirs.iter().any(|rays| rays[node].is_some()).then(|| camera.ray(position.map(f64::from)))?
         });
@@ -115,32 +113,32 @@ impl Rays {
     }
 
     /// `None` unless `references` all match `least_share` of the nodes.
-    fn testimony(&self, references: Vec<usize>, least_share: f32) -> Option<Testimony> {
+    fn evidence(&self, references: Vec<usize>, least_share: f32) -> Option<PoseEvidence> {
         let errors = (0..self.own.len()).filter_map(|node| self.errors(node, &references));
         let (own, theirs): (Vec<_>, Vec<_>) = errors.map(|[own, theirs]| (own, theirs)).unzip();
         let enough = own.len() >= LEAST_MATCHES.max((least_share * self.own.len() as f32) as usize);
-        enough.then(|| Testimony { references, matches: own.len(), error: median(own), theirs: median(theirs) })
+        enough.then(|| PoseEvidence { references, matches: own.len(), error: median(own), theirs: median(theirs) })
     }
 
-    fn credible_pairs(&self) -> Vec<Testimony> {
+    fn credible_pairs(&self) -> Vec<PoseEvidence> {
         let pairs = (0..self.theirs.len()).flat_map(|second| (0..second).map(move |first| vec![first, second]));
-        let heard = pairs.filter_map(|pair| self.testimony(pair, LEAST_SHARE));
-        let (agreeing, mut others): (Vec<_>, Vec<_>) = heard.partition(|pair| pair.theirs <= CREDIBLE);
+        let usable = pairs.filter_map(|pair| self.evidence(pair, LEAST_SHARE));
+        let (agreeing, mut others): (Vec<_>, Vec<_>) = usable.partition(|pair| pair.theirs <= CREDIBLE);
         others.retain(|pair| pair.matches as f32 >= AMPLE_SHARE * self.own.len() as f32);
         if agreeing.is_empty() { others } else { agreeing }
     }
 
-    fn credible_singles(&self) -> Vec<Testimony> {
-        let mut heard =
-            Vec::from_iter((0..self.theirs.len()).filter_map(|one| self.testimony(vec![one], 2.0 * LEAST_SHARE)));
-        let most = heard.iter().map(|single| single.matches).max().unwrap_or(0);
-        heard.retain(|single| single.matches as f32 >= RELATIVE_SHARE * most as f32);
-        heard
+    fn credible_singles(&self) -> Vec<PoseEvidence> {
+        let mut usable =
+            Vec::from_iter((0..self.theirs.len()).filter_map(|one| self.evidence(vec![one], 2.0 * LEAST_SHARE)));
+        let most = usable.iter().map(|single| single.matches).max().unwrap_or(0);
+        usable.retain(|single| single.matches as f32 >= RELATIVE_SHARE * most as f32);
+        usable
     }
 }
 
 /// The one pair that is left if a badly posed reference spoils all the others.
-fn only_sound_pair(pairs: &[Testimony]) -> Option<usize> {
+fn only_sound_pair(pairs: &[PoseEvidence]) -> Option<usize> {
     let best = (0..pairs.len()).min_by(|&a, &b| pairs[a].theirs.total_cmp(&pairs[b].theirs))?;
     let bound = (OUTLYING * pairs[best].theirs).max(LEAST_TOLERANCE);
     let most_matches = pairs.iter().map(|pair| pair.matches).max()?;
@@ -153,12 +151,13 @@ impl PoseCheck {
     pub fn new(
         cpu: Cpu,
         camera: &Camera,
-        witnesses: &[Witness],
+        correspondences: &[&Correspondence],
         longer_side: usize,
         ignore: Option<&IgnoreMask>,
     ) -> Option<PoseCheck> {
-        let nodes = witnesses.first()?.flow.field.lattice();
-        let rays = Rays::new(cpu, camera, witnesses, nodes, ignore);
+        let posed = Vec::from_iter(correspondences.iter().filter_map(|&own| Some((own.camera?, own))));
+        let nodes = posed.first()?.1.flow.field.lattice();
+        let rays = Rays::new(cpu, camera, &posed, nodes, ignore);
         let (mut pairs, singles) = (rays.credible_pairs(), rays.credible_singles());
         let sound_pair = only_sound_pair(&pairs);
         if let Some(sound) = sound_pair {
@@ -166,24 +165,24 @@ impl PoseCheck {
         }
         let matches: usize = pairs.iter().map(|pair| pair.matches).sum();
         let theirs: f32 = pairs.iter().map(|pair| pair.theirs * pair.matches as f32 / matches as f32).sum();
-        let heard = if pairs.is_empty() { &singles } else { &pairs };
+        let usable = if pairs.is_empty() { &singles } else { &pairs };
         // One pair may agree by luck, and then says no more of the cameras' exactness than one reference does.
         let allowed = if pairs.is_empty() || sound_pair.is_some() { LONE_TOLERANCE } else { tolerance(theirs) };
         let allowed = allowed.max(LEAST_PIXELS / longer_side as f32);
 
         // A wrong pose of the query disagrees with every reference, and a wrong pose of a reference only with some.
-        let is_mirrored = |testimony: &Testimony| testimony.references.iter().all(|&at| witnesses[at].mirrored);
-        let agrees = |testimony: &Testimony| testimony.error <= allowed && !is_mirrored(testimony);
-        let least_error = |heard: &[Testimony]| heard.iter().map(|testimony| testimony.error).reduce(f32::min);
-        let (error, lone_error) = (least_error(heard)?, least_error(&singles));
+        let is_mirrored = |evidence: &PoseEvidence| evidence.references.iter().all(|&at| posed[at].1.is_mirrored);
+        let agrees = |evidence: &PoseEvidence| evidence.error <= allowed && !is_mirrored(evidence);
+        let least_error = |usable: &[PoseEvidence]| usable.iter().map(|evidence| evidence.error).reduce(f32::min);
+        let (error, lone_error) = (least_error(usable)?, least_error(&singles));
         // A badly posed reference widens the tolerance, but a right view still fits the other.
         let lone_tolerance = LONE_TOLERANCE.max(1.5 * theirs).max(LEAST_PIXELS / longer_side as f32);
-        let wrong = !heard.iter().any(agrees) || lone_error.is_some_and(|lone| lone > lone_tolerance);
+        let wrong = !usable.iter().any(agrees) || lone_error.is_some_and(|lone| lone > lone_tolerance);
 
         let is_misplaced = |node: usize| {
-            let verdict = |testimonies: &[Testimony]| {
-                let reliable = testimonies.iter().filter(|testimony| agrees(testimony));
-                let errors = reliable.filter_map(|testimony| rays.errors(node, &testimony.references));
+            let verdict = |all: &[PoseEvidence]| {
+                let reliable = all.iter().filter(|evidence| agrees(evidence));
+                let errors = reliable.filter_map(|evidence| rays.errors(node, &evidence.references));
                 // Where two references contradict each other, one of the matches is false.
                 errors.filter(|[_, theirs]| *theirs <= allowed).map(|[own, _]| own > LOCAL_FACTOR * allowed).min()
             };

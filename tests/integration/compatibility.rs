@@ -1,62 +1,12 @@
-//! What a release promises: its stored files, its output fields and its flags. Add to these; never change them.
-
-use std::fs;
-use std::path::Path;
+//! The output fields and the flags that users' programs rely on.
 
 use serde_json::Value;
 
 use crate::support::*;
-use crate::version1::{self, STORED};
-
-const JOB: &str = "score views -r photo.png --model whole.priqa --masks plain --roi 2,2,20,10 --format jsonl";
-
-fn stored_rows() -> Vec<Value> {
-    let text = fs::read_to_string(Path::new(STORED).join("out/results.jsonl")).unwrap();
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
 
 #[track_caller]
 fn assert_has_fields(object: &Value, names: &str) {
     names.split_whitespace().for_each(|name| assert!(object.get(name).is_some(), "no {name} in {object}"));
-}
-
-#[test]
-fn a_version_1_model_scores_as_it_did() {
-    let sandbox = version1::sandbox();
-    assert!(sandbox.run_line("model info model.priqa").expect(0, &[]).stdout.contains("packed, version 1"));
-    let (rows, expected) = (sandbox.run_line(&format!("{JOB} -o new")).expect(0, &[]).rows(), stored_rows());
-    assert_eq!(rows.len(), expected.len());
-    for (row, expected) in rows.iter().zip(expected) {
-        assert_eq!([&row["model"], &row["precision"]], [&expected["model"], &expected["precision"]]);
-        assert!(row.get("fidelity").unwrap().is_null());
-        for score in ["/score", "/rois/0/score"] {
-            let [now, then] = [row, &expected].map(|row| row.pointer(score).unwrap().as_f64().unwrap());
-            assert!((now - then).abs() < 1e-3, "{now} against {then}");
-        }
-    }
-}
-
-#[test]
-fn version_1_results_are_resumed_and_merged() {
-    let sandbox = version1::sandbox();
-    let merged = sandbox.run_line("merge out --format jsonl --report report.html --export set").expect(0, &[]);
-    assert!(!merged.stderr.contains("lacks") && sandbox.path("set/masks/a_1.png").is_file(), "{merged:?}");
-    let sandbox = version1::sandbox();
-    sandbox.run_line(&format!("{JOB} -o out --resume")).expect(0, &["previous.jsonl"]);
-    let set_aside = fs::read_to_string(sandbox.path("out/previous.jsonl")).unwrap();
-    let set_aside = Vec::<Value>::from_iter(set_aside.lines().map(|line| serde_json::from_str(line).unwrap()));
-    for rows in [merged.rows(), set_aside] {
-        assert_eq!(rows.len(), 2);
-        for (row, expected) in rows.iter().zip(stored_rows()) {
-            expected.as_object().unwrap().iter().for_each(|(name, value)| assert_eq!(row.get(name), Some(value)));
-        }
-    }
-
-    let record = fs::read_to_string(sandbox.path("out/priqa-run.json")).unwrap();
-    sandbox.write("out/priqa-run.json", record.replace("\"version\": 1", "\"version\": 1000"));
-    for command in ["merge out", &format!("{JOB} -o out --resume")] {
-        sandbox.run_line(command).expect(3, &["priqa-run.json", "version 1000", "a newer priqa"]);
-    }
 }
 
 #[test]

@@ -178,22 +178,22 @@ fn a_merge_names_the_file_that_has_changed() {
 
 #[test]
 fn rows_of_the_first_release_are_checked_by_their_own_digest() {
-    let sandbox = crate::version1::sandbox();
+    let sandbox = crate::releases::sandbox();
     sandbox.copy(QUERY, "views/a/2.png");
     sandbox.run_line("merge out --export set").expect(3, &["views/a/2.png", "changed"]);
-    let job = "score views -r photo.png --model whole.priqa --masks nerfstudio --roi 2,2,20,10 -o out --resume";
+    let job = "score views -r photo.png --masks nerfstudio --roi 2,2,20,10 -o out --resume";
     sandbox.run_line(job).expect(0, &["previous.jsonl"]);
     sandbox.run_line("merge out --export set").expect(0, &[]);
 }
 
 #[test]
 fn other_viewpoints_and_other_weights_make_other_rows() {
-    let sandbox = crate::version1::sandbox();
+    let sandbox = crate::releases::sandbox();
     let resume = |options| sandbox.run_line(&format!("score views -r photo.png -o new --resume {options}"));
-    resume("--model whole.priqa").expect(0, &[]);
-    assert!(!resume("--model whole.priqa --viewpoints none").expect(0, &[]).stderr.contains("earlier"));
+    resume("").expect(0, &[]);
+    assert!(!resume("--viewpoints none").expect(0, &[]).stderr.contains("earlier"));
 
-    let mut model = fs::read(sandbox.path("whole.priqa")).unwrap();
+    let mut model = fs::read(&*PACKED).unwrap();
     let (middle, end) = (model.len() / 2, model.len() - 4);
     model[middle] ^= 1;
     let checksum = crc32fast::hash(&model[..end]);

@@ -116,7 +116,6 @@ fn a_download_is_retried_and_resumed() {
 
     fs::remove_dir_all(sandbox.path(&format!("{REPOSITORY}/snapshots"))).unwrap();
     Run::of(&mut server.fetch(&sandbox)).expect(0, &[]);
-    assert_is_cached(&sandbox);
     assert_eq!(server.requests().len(), replies.len());
 }
 

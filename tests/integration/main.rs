@@ -24,11 +24,11 @@ mod merit;
 mod model;
 mod operators;
 mod ownership;
-mod pins;
 mod poses;
 mod preprocess;
 mod profile;
 mod regions;
+mod releases;
 mod resume;
 mod rivals;
 mod score;
@@ -36,7 +36,6 @@ mod sequences;
 mod signatures;
 mod stream;
 mod support;
-mod version1;
 #[cfg(target_os = "linux")]
 mod watch;
 

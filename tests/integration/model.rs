@@ -21,7 +21,7 @@ fn a_folder_a_cache_and_a_packed_file_give_the_same_row() {
     sandbox.copy(MODEL.path().unwrap(), &format!("{snapshot}/model.safetensors"));
     sandbox.run(&["model", "pack", "--model", snapshot, "--precision", "f32", "-o", "f32.priqa"]).expect(0, &[]);
     let info = sandbox.run(&["model", "info", "f32.priqa"]).expect(0, &[]).stdout;
-    assert!(info.contains("packed, version 2") && info.contains("precision  f32"), "{info}");
+    assert!(info.contains("packed, version 3") && info.contains("precision  f32"), "{info}");
 
     let packed = score(&sandbox, &["--model", "f32.priqa"]).expect(0, &[]).rows();
     assert_eq!(packed[0]["precision"], "f32");
@@ -41,7 +41,7 @@ fn unusable_models_say_what_to_do() {
     let changed = |at: usize| [&packed[..at], &[!packed[at]], &packed[at + 1..]].concat();
     for (bytes, cause) in [
         (changed(packed.len() / 2), "checksum"),
-        (changed(8), "version 253"),
+        (changed(8), "version 252"),
         (packed[..packed.len() / 2].to_vec(), "cut short"),
         (std::fs::read(QUERY).unwrap(), "neither"),
         (b"\x02\0\0\0\0\0\0\0{}".to_vec(), "facebook/dinov2-small"),
@@ -66,6 +66,6 @@ fn packing_replaces_only_a_packed_model() {
     sandbox.copy(QUERY, "photo.png");
     sandbox.run_line("model pack -o photo.png").expect(2, &["photo.png", "not a packed model"]);
     assert!(std::fs::read(sandbox.path("photo.png")).unwrap() == std::fs::read(QUERY).unwrap());
-    sandbox.copy(format!("{}/model.priqa", crate::version1::STORED), "old.priqa");
-    assert!(sandbox.run_line("model pack -o old.priqa").expect(0, &[]).stdout.contains("packed, version 2"));
+    sandbox.copy(format!("{}/model.priqa", crate::releases::STORED), "old.priqa");
+    assert!(sandbox.run_line("model pack -o old.priqa").expect(0, &[]).stdout.contains("packed, version 3"));
 }

@@ -239,7 +239,7 @@ fn two_data_sets_share_their_points_and_one_command() {
 }
 
 fn old_release() -> Sandbox {
-    let sandbox = crate::version1::sandbox();
+    let sandbox = crate::releases::sandbox();
     fs::remove_dir_all(sandbox.path("out")).unwrap();
     for file in walkdir::WalkDir::new(OLD_RELEASE).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
         sandbox.copy(file.path(), file.path().strip_prefix(OLD_RELEASE).unwrap().to_str().unwrap());
@@ -276,7 +276,7 @@ fn what_the_last_release_wrote_is_scored_again_and_loses_nothing() {
     assert!(!sandbox.run_line(&command).expect(0, &[]).stderr.contains("earlier priqa"));
     assert_eq!(sandbox.contents(""), migrated);
     // The files of a query that was away are still known to be the old release's.
-    sandbox.copy(format!("{}/views/a/2.png", crate::version1::STORED), "views/a/2.png");
+    sandbox.copy(format!("{}/views/a/2.png", crate::releases::STORED), "views/a/2.png");
     sandbox.run_line(&command).expect(0, &["out/set-aside"]);
     assert!(sandbox.path("out/set-aside/masks/a_2.1.png").exists());
     edit(&sandbox, "set/images/photo.png");

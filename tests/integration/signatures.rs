@@ -1,4 +1,4 @@
-//! The public API, item by item. A change that would break a user's build breaks this file's. Add to it; never change it.
+//! The public API, item by item. A change that would break a user's build breaks this file's, and needs an upgrade step.
 #![allow(clippy::type_complexity)]
 
 use std::fs::File;
@@ -27,7 +27,6 @@ type Mask = LossMask<'static>;
 pin! {
     fn(&Error) -> ErrorKind = Error::kind;
     fn(&Error) -> Option<&Path> = Error::file;
-    fn(&Error) -> Option<&str> = Error::advice;
 
     fn(PathBuf) -> Result<Model> = Model::open;
     fn(&[u8]) -> Result<Model> = Model::from_bytes;
@@ -36,7 +35,6 @@ pin! {
     fn(&Model, PathBuf, Precision) -> Result<()> = Model::pack;
     fn(&Model) -> &str = Model::name;
     fn(&Model) -> Option<Precision> = Model::precision;
-    fn(&Model) -> Option<u32> = Model::format_version;
     fn(&Model) -> Option<&Path> = Model::path;
     fn(PathBuf) -> Checkpoint = Checkpoint::new;
     fn(Checkpoint, usize) -> Checkpoint = Checkpoint::size;
@@ -47,15 +45,13 @@ pin! {
     fn(EngineBuilder, Checkpoint) -> EngineBuilder = EngineBuilder::checkpoint;
     fn(EngineBuilder, bool) -> EngineBuilder = EngineBuilder::minmax, EngineBuilder::fast;
     fn(&EngineBuilder, &Model) -> Result<Engine> = EngineBuilder::build;
-    fn(&EngineBuilder) -> Result<Engine> = EngineBuilder::build_without_backbone;
     fn(&Engine) -> Scorer = Engine::scorer;
     fn(&Engine) -> &str = Engine::model_name;
     fn(&Engine) -> Option<Precision> = Engine::precision;
     fn(&mut Scorer, Vec<AnyFrame>) -> Result<References> = Scorer::prepare;
     fn(&mut Scorer, Vec<(AnyFrame, Camera)>) -> Result<References> = Scorer::prepare_with_cameras;
+    fn(&mut Scorer, Frame, Option<Camera>, Option<&IgnoreMask>) -> Result<References> = Scorer::prepare_masked;
     fn(&mut Scorer, AnyFrame, &References) -> Result<Assessment> = Scorer::assess;
-    fn(&mut Scorer, AnyQuery, &References) -> Result<Profile> = Scorer::profile;
-    fn(&mut Scorer, fn(f32)) = Scorer::on_progress;
     fn(&mut References, &References) -> Result<()> = References::append;
     fn(AnyFrame) -> AnyQuery = Query::new;
     fn(AnyQuery, &'static IgnoreMask) -> AnyQuery = Query::ignore;
@@ -64,7 +60,7 @@ pin! {
     fn(AnyQuery, AnyFrame, AnyFrame) -> AnyQuery = Query::partial;
     fn(Frame) -> Result<IgnoreMask> = IgnoreMask::new;
 
-    fn(&Assessment) -> f32 = Assessment::score, Assessment::overlap, Assessment::sharpness, Assessment::color_shift;
+    fn(&Assessment) -> f32 = Assessment::score, Assessment::merit, Assessment::overlap, Assessment::sharpness, Assessment::color_shift;
     fn(&Assessment) -> &Map = Assessment::map, Assessment::partial, Assessment::mask;
     fn(&Assessment) -> Status = Assessment::status;
     fn(&Assessment) -> usize = Assessment::reference;
@@ -82,10 +78,6 @@ pin! {
     fn(&Map) -> &[f32] = Map::values;
     fn(&Map) -> f32 = Map::mean;
     fn(&Map, usize, usize) -> Map = Map::resized;
-    fn(Profile) -> (Vec<StageTime>, Vec<OperatorTime>) = |own| (own.stages, own.operators);
-    fn(StageTime) -> (&'static str, Duration) = |own| (own.stage, own.time);
-    fn(OperatorTime) -> (&'static str, [String; 2], Option<String>, Duration) =
-        |own| (own.stage, [own.node, own.operator], own.kernel, own.time);
 
     fn(&'static [u8], usize, usize, PixelFormat) -> Result<AnyFrame> = Frame::new;
     fn(&'static [u8], FrameLayout) -> Result<AnyFrame> = Frame::with_layout;
@@ -96,7 +88,6 @@ pin! {
     fn(FrameLayout, ColorRange) -> FrameLayout = FrameLayout::range;
     fn(FrameLayout, ColorMatrix) -> FrameLayout = FrameLayout::matrix;
     fn(&FrameLayout) -> usize = FrameLayout::width, FrameLayout::height;
-    fn(&FrameLayout) -> PixelFormat = FrameLayout::format;
     fn(&FrameLayout) -> Result<usize> = FrameLayout::frame_len;
 
     fn(CameraModel, usize, usize, &[f64]) -> Result<Camera> = Camera::new;
@@ -107,9 +98,7 @@ pin! {
     fn(&Camera) -> CameraModel = Camera::model;
     fn(&Camera) -> usize = Camera::width, Camera::height;
     fn(&Camera) -> Vec<f64> = Camera::parameters;
-    fn(&Camera) -> [f64; 4] = Camera::intrinsics, Camera::quaternion;
-    fn(&Camera) -> [f64; 8] = Camera::distortion;
-    fn(&Camera) -> [f64; 3] = Camera::translation;
+    fn(&Camera) -> [f64; 4] = Camera::intrinsics;
     fn(&Camera) -> [[f64; 4]; 4] = Camera::transform_matrix;
     fn(&Camera, [f64; 2], f64) -> Option<[f64; 3]> = Camera::unproject;
     fn(&Camera, [f64; 3]) -> Option<[f64; 2]> = Camera::project;
@@ -128,7 +117,6 @@ pin! {
     fn(&watch::Config) -> Vec<&str> = |config| config.cameras().collect();
     fn(&watch::Config, &Engine, usize) -> Result<(watch::Watcher, std::sync::mpsc::Receiver<watch::Event>)> =
         watch::Watcher::start;
-    fn(&watch::Config, &str) -> Result<()> = watch::Watcher::accept;
     fn(watch::Line) -> (Option<String>, Option<&'static str>) = |line| (line.camera, line.alarm);
     fn(&Monitor, Duration) -> Option<Alarm> = Monitor::waiting;
     fn(Reading) -> (Option<Alarm>, Option<f32>, [f32; 3]) =
@@ -141,13 +129,12 @@ pin! {
     fn(&Image) -> &[u8] = Image::pixels;
     fn(&Image) -> u8 = Image::orientation;
     fn(&Image) -> (usize, usize) = Image::stored_size;
-    fn(&'static Image) -> Mask = LossMask::all;
+    fn(&'static Image, &Assessment) -> Mask = LossMask::good;
     fn(&'static Image, &Assessment, f32) -> Mask = LossMask::above;
     fn(&'static Image, &Assessment, f64) -> Mask = LossMask::best_share;
     fn(Mask, PathBuf) -> Result<()> = LossMask::write, LossMask::write_as_alpha;
     fn(Mask) -> Vec<u8> = LossMask::into_values;
     fn(PathBuf) -> Result<Cameras> = Cameras::open;
-    fn(&Cameras) -> &[PathBuf] = Cameras::files;
     fn(&Cameras) -> &[View] = Cameras::views;
     fn(&Cameras, PathBuf) -> Result<&View> = Cameras::find;
     fn(&View) -> &str = View::name;
@@ -156,21 +143,16 @@ pin! {
     fn(File, FrameLayout) -> Result<VideoReader<File>> = VideoReader::raw;
     fn(File) -> Result<VideoReader<File>> = VideoReader::y4m;
     fn(&VideoReader<File>) -> FrameLayout = VideoReader::layout;
-    fn(&VideoReader<File>) -> Option<f64> = VideoReader::frame_rate;
     fn(&mut VideoReader<File>, &mut Vec<u8>) -> Result<bool> = VideoReader::read;
     fn(PathBuf, Option<f32>) -> Result<Depth> = io::read_depth;
     fn(PathBuf) -> Result<Tensor> = io::read_tensor;
     fn(PathBuf, &Tensor) -> Result<()> = io::write_tensor;
-    fn(PathBuf, &Map) -> Result<()> = io::write_map_npy;
     fn(PathBuf, &Map, usize, usize) -> Result<()> = io::write_map_png;
     fn(PathBuf, &Assessment, Frame) -> Result<()> = io::write_heatmap;
-    fn(PathBuf, Frame) -> Result<()> = io::write_frame_png;
     fn(PathBuf, fn(&mut dyn Write) -> std::io::Result<()>) -> Result<()> = io::write_whole;
     fn(&Assessment, Frame) -> Vec<u8> = io::heatmap;
-    fn(f32) -> [u8; 3] = io::heat_color;
 
     fn(Job) -> Result<Plan> = Plan::new;
-    fn(&Plan) -> usize = Plan::row_count;
     fn() -> Runner = Runner::new;
     fn(Runner, usize) -> Runner = Runner::threads;
     fn(&Runner, &Plan, &Engine, fn(Event) -> ControlFlow<()>) -> Result<Summary> = Runner::run;
@@ -192,9 +174,7 @@ pin! {
     fn(PathBuf) -> Result<Graph> = Graph::open;
     fn(&[u8]) -> Result<Graph> = Graph::from_bytes;
     fn(Graph, usize) -> Result<Graph> = Graph::threads;
-    fn(&Graph) -> Vec<String> = Graph::input_names, Graph::output_names;
     fn(&mut Graph, &[(&str, &Tensor)]) -> Result<Vec<(String, Tensor)>> = Graph::run;
-    fn(&mut Graph, &[(&str, &Tensor)]) -> Result<Profile> = Graph::profile;
     fn(&[usize], &[i64]) -> Result<Tensor> = Tensor::new;
     fn(&Tensor) -> &[usize] = Tensor::shape;
     fn(&Tensor) -> Option<&[half::f16]> = Tensor::values;
@@ -212,7 +192,7 @@ const fn shared<T: Clone + Send + Sync + std::fmt::Debug>() {}
 const fn sent<T: Send + std::fmt::Debug>() {}
 
 pin! {
-    () = shared::<(Error, Model, Checkpoint, EngineBuilder, Engine, References, AnyQuery, Assessment, Profile)>(),
+    () = shared::<(Error, Model, Checkpoint, EngineBuilder, Engine, References, AnyQuery, Assessment)>(),
         shared::<(AnyFrame, Camera, Depth, IgnoreMask, Monitor, Image, Cameras, Mask, Tensor, GridSample)>(),
         shared::<(Job, Merge, Settings, Runner, Row, Summary)>(),
         sent::<(Plan, RowScorer, Scorer, Preprocessor, Inputs<f32>, Graph, VideoReader<File>)>();

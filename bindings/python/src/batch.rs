@@ -105,7 +105,7 @@ fn listen(
         _ => Ok(()),
     };
     let outcome = with_callbacks(py, || {
-        run(threads.into_iter().fold(Runner::new(), Runner::threads), &mut |event| {
+        run(threads.map_or(Runner::new(), |threads| Runner::new().threads(threads)), &mut |event| {
             raised = Python::attach(|py| tell(py, event));
             if raised.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })

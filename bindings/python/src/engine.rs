@@ -98,7 +98,8 @@ impl Engine {
             builder = builder.precision(precision_named(name)?);
         }
         if let Some(path) = checkpoint {
-            builder = builder.checkpoint(size.into_iter().fold(Checkpoint::new(path), Checkpoint::size));
+            let checkpoint = Checkpoint::new(path);
+            builder = builder.checkpoint(if let Some(size) = size { checkpoint.size(size) } else { checkpoint });
         }
         let weights = &model.get().0;
         detached(model.py(), || Ok(Engine { engine: builder.build(weights)?, idle: Mutex::default() }))

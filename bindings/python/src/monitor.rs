@@ -42,10 +42,17 @@ impl Monitor {
         learn: bool,
         lazy: bool,
     ) -> Monitor {
-        let monitor = priqa::Monitor::new().learn(learn).lazy(lazy);
-        let monitor = alarm_after.into_iter().fold(monitor, priqa::Monitor::alarm_after);
-        let monitor = max_shift.into_iter().fold(monitor, priqa::Monitor::max_shift);
-        Monitor(Mutex::new(min_score.into_iter().fold(monitor, priqa::Monitor::min_score)))
+        let mut monitor = priqa::Monitor::new().learn(learn).lazy(lazy);
+        if let Some(time) = alarm_after {
+            monitor = monitor.alarm_after(time);
+        }
+        if let Some(share) = max_shift {
+            monitor = monitor.max_shift(share);
+        }
+        if let Some(score) = min_score {
+            monitor = monitor.min_score(score);
+        }
+        Monitor(Mutex::new(monitor))
     }
 
     fn observe(&self, py: Python, time: Duration, assessment: &Assessment) -> PyResult<ReadingFields> {
@@ -61,7 +68,10 @@ impl Monitor {
         ignore: Option<&IgnoreMask>,
     ) -> PyResult<(ReadingFields, Option<Assessment>)> {
         let pixels = picture.get().borrow(picture.py())?;
-        let query = ignore.map(|mask| &mask.0).into_iter().fold(Query::new(pixels.frame()?), Query::ignore);
+        let mut query = Query::new(pixels.frame()?);
+        if let Some(mask) = ignore {
+            query = query.ignore(&mask.0);
+        }
         let (reading, assessment) = engine.with_scorer(picture.py(), |scorer| {
             self.0.lock().unwrap_or_else(PoisonError::into_inner).examine(time, query, scorer, &references.0)
         })?;

@@ -29,7 +29,6 @@ pub mod moments;
 #[cfg(test)]
 mod naive;
 pub mod nms;
-pub mod non_zeros;
 pub mod parallel;
 pub mod pixel_function;
 pub mod pixels;

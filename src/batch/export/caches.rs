@@ -22,20 +22,20 @@ const CONVERSIONS: [(&str, &str); 6] = [
 ];
 
 /// A file that is not priqa's.
-struct Cache {
+struct DerivedFile {
     file: PathBuf,
     /// What it is made from, without an image's extension. A folder stands for all of its files.
     sources: Vec<PathBuf>,
 }
 
 /// The files in `images_2`, `images_2_png`, `masks_2` and the like.
-fn downscaled(folder: &Path) -> Vec<Cache> {
+fn downscaled(folder: &Path) -> Vec<DerivedFile> {
     let mut caches = vec![];
     for smaller in fs::read_dir(folder).into_iter().flatten().flatten() {
         let name = smaller.file_name().to_string_lossy().into_owned();
         let Some((kind @ ("images" | "masks"), factor)) = name.split_once('_') else { continue };
         if factor.trim_end_matches("_png").parse::<u32>().is_ok() {
-            caches.extend(fs::read_dir(smaller.path()).into_iter().flatten().flatten().map(|entry| Cache {
+            caches.extend(fs::read_dir(smaller.path()).into_iter().flatten().flatten().map(|entry| DerivedFile {
                 file: entry.path(),
                 sources: vec![bare(&folder.join(kind).join(entry.file_name()))],
             }));
@@ -44,16 +44,16 @@ fn downscaled(folder: &Path) -> Vec<Cache> {
     caches
 }
 
-fn find(ledger: &Ledger, changes: &Changes) -> Vec<Cache> {
+fn find(ledger: &Ledger, changes: &Changes) -> Vec<DerivedFile> {
     let folder = ledger.folder();
     let mut caches = downscaled(folder);
     caches.extend(
-        CONVERSIONS.map(|(file, source)| Cache { file: folder.join(file), sources: vec![folder.join(source)] }),
+        CONVERSIONS.map(|(file, source)| DerivedFile { file: folder.join(file), sources: vec![folder.join(source)] }),
     );
     // Cameras in a form that this data set does not have.
     for file in MODEL_FILES.iter().chain([&transforms::FILE]).map(|name| folder.join(name)) {
         if changes.moves.iter().all(|(_, target)| *target != file) {
-            caches.push(Cache { file, sources: vec![folder.join("images"), folder.join("sparse/0")] });
+            caches.push(DerivedFile { file, sources: vec![folder.join("images"), folder.join("sparse/0")] });
         }
     }
     caches.retain(|cache| ledger.is_users(&cache.file));
@@ -71,7 +71,7 @@ pub fn check(destination: &Destination, changes: &Changes) -> Result<HashSet<Pat
     let replaced = changes.moves.iter().filter(|(staged, target)| digest(staged) != digest(target));
     let changed = replaced.map(|(_, target)| target).chain(&changes.obsolete);
     let changed = HashSet::<PathBuf>::from_iter(changed.flat_map(|file| [bare(file), file.with_file_name("")]));
-    let is_stale = |cache: &&Cache| cache.sources.iter().any(|source| changed.contains(source));
+    let is_stale = |cache: &&DerivedFile| cache.sources.iter().any(|source| changed.contains(source));
 
     destination.inherit(caches.iter().filter(is_stale).map(|cache| cache.file.clone()));
     caches.retain(|cache| destination.ledger.is_users(&cache.file));

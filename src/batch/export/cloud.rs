@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::triangulation::{LEAST_POINTS, SmallView, scattered};
-use super::views::Entry;
+use super::views::ExportedView;
 use crate::batch::events::{Event, Halt, Listener, Phase};
 use crate::batch::pool;
 use crate::error::{Error, ErrorKind};
@@ -22,7 +22,7 @@ const DEPTH_OVER_SPREAD: f64 = 3.0;
 pub fn points(
     folder: &Path,
     cameras: &Cameras,
-    views: &[(&Entry, Camera)],
+    views: &[(&ExportedView, Camera)],
     threads: usize,
     listener: &mut Listener,
 ) -> Result<Vec<Point>, Halt> {

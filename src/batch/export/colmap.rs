@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::views::Entry;
+use super::views::ExportedView;
 use crate::error::Result;
 use crate::files::write_whole;
 use crate::io::points::Point;
@@ -40,7 +40,7 @@ fn write_records(file: &Path, mut records: impl ExactSizeIterator<Item = Vec<u8>
 }
 
 /// Key points and tracks belong to the original images, so the lists of both are empty.
-pub fn write(folder: &Path, views: &[(&Entry, Camera)], points: &[Point]) -> Result<()> {
+pub fn write(folder: &Path, views: &[(&ExportedView, Camera)], points: &[Point]) -> Result<()> {
     let (mut lenses, mut ids, empty_list) = (vec![], HashMap::new(), 0u64.to_le_bytes());
     let images = views.iter().enumerate().map(|(index, (entry, camera))| {
         let lens_id = *ids.entry(lens(camera)).or_insert_with_key(|lens| {

@@ -9,7 +9,7 @@ use image::imageops::{self, FilterType};
 use image::{DynamicImage, ImageFormat};
 
 use super::pictures::straight_rgba;
-use super::views::Entry;
+use super::views::ExportedView;
 use crate::batch::names::flattened;
 use crate::batch::store::downscaled;
 use crate::batch::store::ledger::Ledger;
@@ -35,7 +35,7 @@ fn write_as_named(file: &Path, pixels: &DynamicImage) -> Result<()> {
 pub fn write_downscaled(
     folder: &Path,
     earlier: &[(u32, PathBuf)],
-    entry: &Entry,
+    entry: &ExportedView,
     is_cached: impl Fn(&Path) -> bool,
 ) -> Result<()> {
     for (factor, images) in earlier {
@@ -63,7 +63,7 @@ pub fn write_downscaled(
 
 /// Fails if the data set in `folder` has a view that `entries` lack, and that may be one of the `failed`. Each of those
 /// is a file, and the name of its view.
-pub fn protect(ledger: &Ledger, entries: &[Entry], failed: &[(PathBuf, PathBuf)]) -> Result<()> {
+pub fn protect(ledger: &Ledger, entries: &[ExportedView], failed: &[(PathBuf, PathBuf)]) -> Result<()> {
     let stem = |file: &Path| bare(file).file_name().unwrap_or_default().to_string_lossy().into_owned();
     let wanted = entries.iter().flat_map(|entry| entry.mask.iter().chain([&entry.image]));
     let wanted: HashSet<_> = wanted.map(|file| stem(file)).collect();

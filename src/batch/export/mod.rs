@@ -16,9 +16,9 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use self::destination::Destination;
-use self::pictures::{Picture, Surround};
+use self::pictures::{Surround, ViewImage};
 use self::undistort::LensRule;
-use self::views::{ChosenView, Entry};
+use self::views::{ChosenView, ExportedView};
 use super::events::{Event, Halt, Listener, Phase};
 use super::finished::Finished;
 use super::names::{Namer, flattened};
@@ -46,14 +46,14 @@ pub enum Images {
 }
 
 /// A failure to write ends the export. The inner one is a failure to read, which costs only its view.
-type Written = Result<Result<Entry>>;
+type ViewOutcome = Result<Result<ExportedView>>;
 
 /// How many generated views tell the colour of the background.
 const BACKGROUND_SAMPLES: usize = 5;
 
 fn surround(sources: &[ChosenView], run: &Finished, preset: MaskPreset) -> Surround {
     let is_on_white = |source: &ChosenView| Image::open(&source.file).is_ok_and(|image| image.is_on_white());
-    match run.record.settings.background() {
+    match run.record.settings.background {
         Background::Auto if sources.iter().rev().take(BACKGROUND_SAMPLES).any(is_on_white) => Surround::White,
         Background::Auto if preset.trainer().reads_cut_outs => Surround::Transparent,
         Background::Auto | Background::Black => Surround::Black,
@@ -73,14 +73,14 @@ fn copy_views(
     run: &Finished,
     preset: MaskPreset,
     listener: &mut Listener,
-) -> Result<Vec<Result<Entry>>, Halt> {
+) -> Result<Vec<Result<ExportedView>>, Halt> {
     let (mut namer, lenses) = (Namer::default(), lens_rule(sources, preset, run.products.undistort));
     let surround = LazyLock::new(|| surround(sources, run, preset));
     let named =
         Vec::from_iter(sources.iter().map(|source| (source, namer.claim(&[&flattened(&source.name)], &["", "_mask"]))));
-    pool::map(&mut vec![(); run.threads], &named, Phase::Export, listener, |_, (source, stem)| -> Written {
+    pool::map(&mut vec![(); run.threads], &named, Phase::Export, listener, |_, (source, stem)| -> ViewOutcome {
         source.while_unchanged(|| {
-            let picture = Picture::read(source, run, preset);
+            let picture = ViewImage::read(source, run, preset);
             match picture.and_then(|picture| Ok((picture.undistortion(lenses)?, picture))) {
                 Ok((lens, picture)) => picture.write(folder, stem, preset, &|| *surround, lens.as_ref()).map(Ok),
                 Err(fault) => Ok(Err(fault)),
@@ -96,7 +96,7 @@ fn name_views_in_place(
     sources: &[ChosenView],
     run: &Finished,
     listener: &mut Listener,
-) -> Result<Vec<Result<Entry>>, Halt> {
+) -> Result<Vec<Result<ExportedView>>, Halt> {
     let (mut masks, preset) = (Namer::default(), MaskPreset::Nerfstudio);
     for mask in run.rows.iter().filter_map(|row| Path::new(row.mask.as_ref()?).file_stem()) {
         masks.claim(&[Path::new(mask)], &[""]);
@@ -116,10 +116,10 @@ fn name_views_in_place(
         Ok(paths)
     };
     let named = Vec::from_iter(sources.iter().map(|source| (source, paths(source))));
-    pool::map(&mut vec![(); run.threads], &named, Phase::Export, listener, |_, (source, paths)| -> Written {
+    pool::map(&mut vec![(); run.threads], &named, Phase::Export, listener, |_, (source, paths)| -> ViewOutcome {
         source.while_unchanged(|| {
-            let picture =
-                Picture::read(source, run, preset).and_then(|picture| picture.check_in_place(lenses).map(|()| picture));
+            let picture = ViewImage::read(source, run, preset)
+                .and_then(|picture| picture.check_in_place(lenses).map(|()| picture));
             match paths.clone().and_then(|paths| Ok((paths, picture?))) {
                 Ok(([image, mask], picture)) => picture.write_in_place(staged, image, mask).map(Ok),
                 Err(fault) => Ok(Err(fault)),
@@ -129,7 +129,7 @@ fn name_views_in_place(
 }
 
 /// A second copy of a real view, whose name comes first, for a trainer that holds that one out.
-fn copy_to_hold_out(folder: &Path, entries: &[Entry], preset: MaskPreset) -> Result<Entry> {
+fn copy_to_hold_out(folder: &Path, entries: &[ExportedView], preset: MaskPreset) -> Result<ExportedView> {
     let first = entries.iter().filter_map(|entry| entry.image.file_name()?.to_str()).min().unwrap_or_default();
     let stem: String =
         if first > "0-held-out~" { "0-held-out".into() } else { format!(" {}-held-out", first.replace('.', "_")) };
@@ -139,12 +139,12 @@ fn copy_to_hold_out(folder: &Path, entries: &[Entry], preset: MaskPreset) -> Res
     for (from, to) in [(&view.image, &image)].into_iter().chain(view.mask.iter().zip(&mask)) {
         disk::copy(&folder.join(from), &folder.join(to))?;
     }
-    Ok(Entry { image, mask, ..view.clone() })
+    Ok(ExportedView { image, mask, ..view.clone() })
 }
 
 fn write_cameras(
     folder: &Path,
-    entries: &[Entry],
+    entries: &[ExportedView],
     (run, cameras): (&Finished, &Cameras),
     (preset, images): (MaskPreset, Images),
     points: &mut Option<Vec<Point>>,
@@ -168,7 +168,7 @@ fn write_cameras(
 fn failed_views(
     run: &Finished,
     sources: &[ChosenView],
-    results: &[Result<Entry>],
+    results: &[Result<ExportedView>],
     references: &[PathBuf],
 ) -> Vec<(PathBuf, PathBuf)> {
     // An empty cell of a pairs file leaves only that file's folder as the query.
@@ -186,7 +186,7 @@ fn failed_views(
 fn add_downscaled(
     destination: &Destination,
     staged: &Path,
-    entries: &[Entry],
+    entries: &[ExportedView],
     threads: usize,
     listener: &mut Listener,
 ) -> Result<(), Halt> {
@@ -194,7 +194,7 @@ fn add_downscaled(
     let cached = caches::check(destination, &destination.changes(staged, true)?)?;
     let (factors, is_cached) =
         (downscaled::folders(folder, "images"), |name: &Path| cached.contains(&bare(&folder.join(name))));
-    let shrink = |_: &mut (), entry: &Entry| earlier::write_downscaled(staged, &factors, entry, is_cached);
+    let shrink = |_: &mut (), entry: &ExportedView| earlier::write_downscaled(staged, &factors, entry, is_cached);
     pool::map(&mut vec![(); threads], entries, Phase::Export, listener, shrink).map(drop)
 }
 
@@ -208,7 +208,7 @@ pub fn write(
     listener: &mut Listener,
 ) -> Result<(), Halt> {
     let Destination { ledger, preset, .. } = destination;
-    let preset = if run.record.settings.is_soft() { preset.for_weights() } else { preset };
+    let preset = if run.record.settings.soft { preset.for_weights() } else { preset };
     let (folder, trainer) = (ledger.folder(), preset.trainer());
     let ((sources, mut faults), mut entries) = (views::choose(run, &trainer), vec![]);
     let apart = Temporary::folder_in(folder).map_err(|cause| unwritable(folder, cause))?;
@@ -218,7 +218,12 @@ pub fn write(
         Images::InPlace => name_views_in_place(folder, place, &sources, run, listener)?,
     };
     let failed = failed_views(run, &sources, &results, &listener.left_out);
-    results.into_iter().for_each(|result| result.map_or_else(|fault| faults.push(fault), |entry| entries.push(entry)));
+    for result in results {
+        match result {
+            Ok(entry) => entries.push(entry),
+            Err(fault) => faults.push(fault),
+        }
+    }
     faults
         .into_iter()
         .try_for_each(|fault| listener.emit(Event::LeftOut(&fault.context("left out of the data set"))))?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use image::{DynamicImage, GrayImage, RgbImage, RgbaImage};
 
 use super::undistort::{LensRule, Undistortion};
-use super::views::{ChosenView, Entry};
+use super::views::{ChosenView, ExportedView};
 use crate::batch::finished::Finished;
 use crate::batch::input::own_masks;
 use crate::batch::names::Namer;
@@ -29,7 +29,7 @@ pub enum Surround {
     White,
 }
 
-pub struct Picture<'a> {
+pub struct ViewImage<'a> {
     source: &'a ChosenView<'a>,
     image: Image,
     /// Upright, at the image's size. `None` keeps everything.
@@ -58,8 +58,8 @@ fn pad(file: &Path, least_bytes: usize) -> Result<()> {
     pad().map_err(|cause| files::unwritable(file, cause))
 }
 
-impl<'a> Picture<'a> {
-    pub fn read(source: &'a ChosenView, run: &Finished, preset: MaskPreset) -> Result<Picture<'a>> {
+impl<'a> ViewImage<'a> {
+    pub fn read(source: &'a ChosenView, run: &Finished, preset: MaskPreset) -> Result<ViewImage<'a>> {
         let image = Image::open(&source.file)?;
         // Resizing a mask goes through four floats a pixel.
         image.check_room(20).map_err(|error| error.in_file(&source.file))?;
@@ -84,7 +84,7 @@ impl<'a> Picture<'a> {
             let kept = |at: usize| weights.as_ref().map_or(255, |weights| weights.as_raw()[at]);
             weights = Some(image.plane(|at| if image.is_opaque(at) { kept(at) } else { 0 }));
         }
-        Ok(Picture { source, image, weights, camera, describes_upright })
+        Ok(ViewImage { source, image, weights, camera, describes_upright })
     }
 
     fn upright_weights(&self) -> GrayImage {
@@ -96,8 +96,8 @@ impl<'a> Picture<'a> {
         if self.describes_upright { upright.into() } else { self.image.stored_like(upright.into()) }
     }
 
-    fn entry(&self, image: PathBuf, mask: Option<PathBuf>) -> Entry {
-        Entry { is_real: self.source.is_real, camera: self.camera, image, mask }
+    fn entry(&self, image: PathBuf, mask: Option<PathBuf>) -> ExportedView {
+        ExportedView { is_real: self.source.is_real, camera: self.camera, image, mask }
     }
 
     /// Why a loader would misread the image where it lies, if it would.
@@ -113,7 +113,7 @@ impl<'a> Picture<'a> {
     }
 
     /// Leaves the image where it is. A real view gets its `mask` below `folder`.
-    pub fn write_in_place(&self, folder: &Path, image: PathBuf, mask: PathBuf) -> Result<Entry> {
+    pub fn write_in_place(&self, folder: &Path, image: PathBuf, mask: PathBuf) -> Result<ExportedView> {
         if self.source.is_real {
             write_picture(&folder.join(&mask), &self.as_described(self.upright_weights()))?;
             downscaled::write_masks(&downscaled::copies(&self.source.file, folder, &mask), &self.upright_weights())?;
@@ -164,7 +164,7 @@ impl<'a> Picture<'a> {
         preset: MaskPreset,
         surround: &(dyn Fn() -> Surround + Sync),
         undistortion: Option<&Undistortion>,
-    ) -> Result<Entry> {
+    ) -> Result<ExportedView> {
         let resampled = |upright: DynamicImage| match (self.as_described(upright), undistortion) {
             (DynamicImage::ImageLuma8(mask), Some(lens)) => lens.apply(&mask).into(),
             (DynamicImage::ImageRgb8(image), Some(lens)) => lens.apply(&image).into(),
@@ -198,6 +198,6 @@ impl<'a> Picture<'a> {
             write_picture(&folder.join(mask), &weights.into())?;
         }
         let camera = undistortion.map(|lens| lens.pinhole).or(self.camera);
-        Ok(Entry { camera, ..self.entry(Path::new("images").join(name), mask) })
+        Ok(ExportedView { camera, ..self.entry(Path::new("images").join(name), mask) })
     }
 }

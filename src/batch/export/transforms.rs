@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::views::Entry;
+use super::views::ExportedView;
 use crate::error::Result;
 use crate::files::write_whole;
 use crate::io::points::{Point, write_ply};
@@ -17,7 +17,7 @@ fn text(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-fn frame(entry: &Entry, camera: &Camera) -> Value {
+fn frame(entry: &ExportedView, camera: &Camera) -> Value {
     let ([fl_x, fl_y, cx, cy], [k1, k2, p1, p2, k3, k4, ..]) = (camera.intrinsics(), camera.distortion());
     let mut frame = json!({
         "file_path": text(&entry.image), "transform_matrix": camera.transform_matrix(),
@@ -38,7 +38,7 @@ pub fn holds(camera: &Camera, all_are_fisheyes: bool) -> bool {
     if camera.is_fisheye() { all_are_fisheyes } else { camera.distortion()[5..] == [0.0; 3] }
 }
 
-pub fn write(folder: &Path, views: &[(&Entry, Camera)], points: &[Point]) -> Result<()> {
+pub fn write(folder: &Path, views: &[(&ExportedView, Camera)], points: &[Point]) -> Result<()> {
     let frames: Vec<_> = views.iter().map(|(entry, camera)| frame(entry, camera)).collect();
     let model = if views.iter().all(|(_, camera)| camera.is_fisheye()) { "OPENCV_FISHEYE" } else { "OPENCV" };
     write_ply(&folder.join(CLOUD_FILE), points)?;

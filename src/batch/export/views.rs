@@ -43,7 +43,7 @@ impl ChosenView<'_> {
 
 /// A view that is in the data set. Its paths are below the data set's folder, or absolute.
 #[derive(Clone)]
-pub struct Entry {
+pub struct ExportedView {
     pub is_real: bool,
     /// It fits the pixels as `image` stores them.
     pub camera: Option<Camera>,
@@ -80,8 +80,9 @@ pub fn choose<'a>(run: &Finished<'a>, trainer: &Trainer) -> (Vec<ChosenView<'a>>
     let least = if trainer.mask_use == MaskUse::Ignored { GOOD.into() } else { 0.0 };
     let is_fit = |row: &Row| row.reaches(run.products.export_above.unwrap_or(least), run.products.allow_copies);
     // In a capture that is judged against itself, each photo's own row decides.
-    let judged = run.rows.iter().filter(|_| run.record.settings.get("leave_one_out").is_some());
-    let judged: HashMap<_, _> = judged.filter_map(|row| Some((row.files.first()?.digest.as_deref()?, row))).collect();
+    let judged = if run.record.settings.leave_one_out { run.rows } else { &[] };
+    let judged: HashMap<_, _> =
+        judged.iter().filter_map(|row| Some((row.files.first()?.digest.as_deref()?, row))).collect();
     let own_row = |file: &String| judged.get(digests.get(file)?).copied();
 
     // An error row has said already that its reference is missing.

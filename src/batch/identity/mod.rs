@@ -28,11 +28,11 @@ fn with_files(digest: Sha256, files: &[InputFile]) -> Sha256 {
 }
 
 /// The files that all rows of a run depend on: the shared references, and the cameras.
-pub struct Shared(Sha256);
+pub struct SharedInputs(Sha256);
 
-impl Shared {
-    pub fn new(files: &[InputFile]) -> Shared {
-        Shared(with_files(Sha256::new(), files))
+impl SharedInputs {
+    pub fn new(files: &[InputFile]) -> SharedInputs {
+        SharedInputs(with_files(Sha256::new(), files))
     }
 
     /// A row's `inputs`. The viewpoint counts, since it chooses the camera.

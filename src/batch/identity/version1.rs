@@ -26,11 +26,11 @@ fn with_file(digest: Sha256, file: impl AsRef<Path>) -> Sha256 {
     digest.chain_update(file.as_os_str().as_encoded_bytes()).chain_update(format!("\0{description}\0"))
 }
 
-pub struct Shared(Sha256);
+pub struct SharedDigest(Sha256);
 
-impl Shared {
-    pub fn new(files: impl Iterator<Item = impl AsRef<Path>>) -> Shared {
-        Shared(files.fold(Sha256::new(), with_file))
+impl SharedDigest {
+    pub fn new(files: impl Iterator<Item = impl AsRef<Path>>) -> SharedDigest {
+        SharedDigest(files.fold(Sha256::new(), with_file))
     }
 
     pub fn inputs(&self, files: impl Iterator<Item = impl AsRef<Path>>) -> String {

@@ -21,7 +21,7 @@ const NAMED: usize = 10;
 
 /// What a search of folders found.
 #[derive(Default)]
-pub struct Found {
+pub struct FolderListing {
     pub files: Vec<PathBuf>,
     /// The files of other formats.
     pub skipped: Vec<PathBuf>,
@@ -55,7 +55,7 @@ fn fault(error: &walkdir::Error, path: &Path) -> Error {
 
 /// The files below `folder`, in natural order. Hidden files and folders are left out. An entry that
 /// cannot be read is listed too, so that it gets its error row. `own` holds the canonical paths of folders to leave out.
-fn search(folder: &Path, extensions: &[&str], own: &[PathBuf]) -> Result<Found> {
+fn search(folder: &Path, extensions: &[&str], own: &[PathBuf]) -> Result<FolderListing> {
     let walk = WalkDir::new(folder).follow_links(true).sort_by(|a, b| {
         let (a, b) = (a.file_name(), b.file_name());
         natord::compare_ignore_case(&a.to_string_lossy(), &b.to_string_lossy()).then(a.cmp(b))
@@ -63,7 +63,7 @@ fn search(folder: &Path, extensions: &[&str], own: &[PathBuf]) -> Result<Found> 
     let is_among = |path: &Path, extensions: &[&str]| {
         path.extension().is_some_and(|own| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
     };
-    let (is_wanted, mut found) = (|path: &Path| is_among(path, extensions), Found::default());
+    let (is_wanted, mut found) = (|path: &Path| is_among(path, extensions), FolderListing::default());
     let is_left_out = |entry: &DirEntry| {
         let is_own = || entry.path().canonicalize().is_ok_and(|path| own.contains(&path));
         is_hidden(entry.path()) || (entry.file_type().is_dir() && is_own())
@@ -89,12 +89,12 @@ fn search(folder: &Path, extensions: &[&str], own: &[PathBuf]) -> Result<Found> 
 }
 
 /// The images below `folder`, which must hold some.
-pub fn some_images(folder: &Path, own: &[PathBuf]) -> Result<Found> {
+pub fn some_images(folder: &Path, own: &[PathBuf]) -> Result<FolderListing> {
     some_files(folder, &EXTENSIONS, own)
 }
 
 /// The files below `folder` that have one of `extensions`. There must be some.
-pub fn some_files(folder: &Path, extensions: &[&str], own: &[PathBuf]) -> Result<Found> {
+pub fn some_files(folder: &Path, extensions: &[&str], own: &[PathBuf]) -> Result<FolderListing> {
     let found = search(folder, extensions, own)?;
     if found.files.is_empty() {
         let cause = format!("no images in this folder; looked for {}", extensions.join(", "));

@@ -13,7 +13,7 @@ use crate::batch::task::Task;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::seen::Seen;
 use crate::io::paths::bare;
-use crate::io::{Cameras, Image, View};
+use crate::io::{Cameras, Image, View, read_ignore_mask};
 use crate::pixels::frame::{Frame, PixelFormat};
 use crate::pixels::geometry::same_shape;
 use crate::pixels::ignore::IgnoreMask;
@@ -102,13 +102,7 @@ impl OwnMasks {
             warnings: vec![],
         };
         if let Some(file) = ignore.filter(|path| !path.is_dir()) {
-            let (seen, image) = (Seen::image(file), Image::open(file)?);
-            if image.pixels().iter().all(|&value| value == 0) {
-                let error =
-                    Error::new(ErrorKind::Input, format!("{} is black, so nothing is left out", file.display()));
-                masks.warnings.push(error.advise("paint what is to be ignored white"));
-            }
-            masks.shared = Some((seen, IgnoreMask::new(image.frame()).map_err(|error| error.in_file(file))?));
+            masks.shared = Some((Seen::image(file), read_ignore_mask(file, |warning| masks.warnings.push(warning))?));
         }
         Ok(masks)
     }
@@ -152,9 +146,7 @@ impl OwnMasks {
     /// What `files` leave out of `query`.
     pub fn ignored(&self, files: &[MaskFile], query: &Image) -> Result<Option<IgnoreMask>> {
         if let (Some((seen, shared)), [_]) = (&self.shared, files) {
-            let afresh =
-                || IgnoreMask::new(Image::open(&seen.path)?.frame()).map_err(|error| error.in_file(&seen.path));
-            return if seen.has_changed() { afresh().map(Some) } else { Ok(Some(shared.clone())) };
+            return if seen.has_changed() { read_ignore_mask(&seen.path, drop) } else { Ok(shared.clone()) }.map(Some);
         }
         let Some(mut mask) = kept(files, query)? else { return Ok(None) };
         imageops::invert(&mut mask);

@@ -16,14 +16,14 @@ const MAX_BYTES: u64 = 128 << 20;
 /// Rows of titles that may stand above the header.
 const MAX_TITLE_ROWS: usize = 100;
 
-pub struct Pair {
+pub struct PairRow {
     pub line: u64,
     pub query: PathBuf,
     pub reference: PathBuf,
     pub viewpoint: Option<String>,
 }
 
-pub fn read(file: &Path) -> Result<Vec<Pair>> {
+pub fn read(file: &Path) -> Result<Vec<PairRow>> {
     let read = || {
         let mut bytes = vec![];
         // Not `files::read`: a pairs file may be a pipe, as from a shell's process substitution.
@@ -66,7 +66,7 @@ fn check_quotes(text: &str, span: Range<usize>, row: &StringRecord, delimiter: u
     Ok(())
 }
 
-fn parse(text: &str) -> Result<Vec<Pair>> {
+fn parse(text: &str) -> Result<Vec<PairRow>> {
     for delimiter in *b",;\t|" {
         let mut reader = ReaderBuilder::new()
             .delimiter(delimiter)
@@ -93,7 +93,7 @@ fn parse(text: &str) -> Result<Vec<Pair>> {
                 check_quotes(text, span, &row, delimiter, query)?;
                 // Files from Windows separate folders with backslashes.
                 let path = |column| PathBuf::from(row.get(column).unwrap_or_default().replace('\\', "/"));
-                pairs.push(Pair {
+                pairs.push(PairRow {
                     line: row.position().map_or(0, csv::Position::line),
                     query: path(query),
                     reference: path(reference),

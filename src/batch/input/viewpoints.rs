@@ -42,7 +42,9 @@ pub fn view_of<'a>(cameras: &'a Cameras, image: &Path, viewpoint: Option<&str>) 
 fn groups(keys: impl Iterator<Item = Option<String>>) -> Vec<(String, Vec<usize>)> {
     let mut groups = HashMap::<String, Vec<usize>>::new();
     for (position, key) in keys.enumerate() {
-        key.into_iter().for_each(|key| groups.entry(key).or_default().push(position));
+        if let Some(key) = key {
+            groups.entry(key).or_default().push(position);
+        }
     }
     let mut groups = Vec::from_iter(groups);
     groups.sort_by_key(|(_, members)| members[0]);

@@ -44,13 +44,13 @@ fn weight(pictures_before: usize) -> usize {
 
 /// Photos that rows share, such as references. The page holds each once.
 #[derive(Default)]
-struct Photos<'a> {
+struct ReportPhotos<'a> {
     /// The path of each, and the place of its picture.
     packed: Vec<Value>,
     places: HashMap<&'a str, usize>,
 }
 
-impl<'a> Photos<'a> {
+impl<'a> ReportPhotos<'a> {
     /// The photo's place. Its picture is requested when it is first seen.
     fn place_of(&mut self, path: &'a str, requests: &mut Vec<PictureRequest>) -> usize {
         *self.places.entry(path).or_insert_with(|| {
@@ -87,14 +87,14 @@ fn embeddable(data: &Value) -> String {
 }
 
 /// Where a row's photos and pictures are in the page's lists.
-struct Places {
+struct PicturePlaces {
     reference: Option<usize>,
     truth: Option<usize>,
     pictures: Option<usize>,
 }
 
 /// A row as `rows.js` unpacks it.
-fn packed(row: &Row, Places { reference, truth, pictures }: Places, allow_copies: bool) -> Value {
+fn packed(row: &Row, PicturePlaces { reference, truth, pictures }: PicturePlaces, allow_copies: bool) -> Value {
     let marks = [row.best, row.tie, row.wrong_pose, row.near_copy, row.thumbnail];
     let marks = marks.iter().rev().fold(0, |bits, &mark| 2 * bits + u8::from(mark == Some(true)));
     let Row { query, viewpoint, rank, error, warning, .. } = row;
@@ -111,16 +111,16 @@ fn layers_of(row: &Row, run: &Finished) -> Layers {
         quality: run.picture_of(row, QUALITY),
         fidelity: row.fidelity.map(|_| run.picture_of(row, FIDELITY)),
         mask: row.mask.as_ref().map(|mask| run.folder_of(row).join(path_of(mask))),
-        mask_is_alpha: run.record.settings.masks().is_some_and(MaskPreset::is_alpha),
+        mask_is_alpha: run.record.settings.masks.is_some_and(MaskPreset::is_alpha),
     }
 }
 
 pub fn write(file: &Path, run: &Finished, listener: &mut Listener) -> Result<(), Halt> {
     let allow_copies = run.products.allow_copies;
-    let (mut requests, mut references, mut truths) = (vec![], Photos::default(), Photos::default());
+    let (mut requests, mut references, mut truths) = (vec![], ReportPhotos::default(), ReportPhotos::default());
     let (mut rows, mut scored) = (vec![], 0);
     for row in worst_first(run.rows, allow_copies) {
-        let mut places = Places {
+        let mut places = PicturePlaces {
             reference: row.reference.as_deref().map(|path| references.place_of(path, &mut requests)),
             truth: row.truth.as_deref().map(|path| truths.place_of(path, &mut requests)),
             pictures: None,

@@ -48,7 +48,7 @@ struct Jpeg {
 
 /// What could be made for a request. Each layer is a square of bytes, or empty.
 #[derive(Default)]
-struct Pictures {
+struct RowPictures {
     photo: Option<Jpeg>,
     size: [usize; 2],
     /// The merit, the quality, the fidelity and the mask.
@@ -93,9 +93,9 @@ fn merit_map(quality: &GrayImage, fidelity: &GrayImage) -> GrayImage {
     merits
 }
 
-impl Pictures {
-    fn new(request: &PictureRequest, bytes: usize) -> Pictures {
-        let mut made = Pictures::default();
+impl RowPictures {
+    fn new(request: &PictureRequest, bytes: usize) -> RowPictures {
+        let mut made = RowPictures::default();
         let Some(image) = made.keep_fault(Image::open(&request.photo)) else { return made };
         if let Some(Layers { quality, fidelity, mask, mask_is_alpha }) = &request.layers {
             let mut open = |file: Option<&Path>| {
@@ -115,7 +115,7 @@ impl Pictures {
                 .map(|layer| layer.map_or(vec![], |layer| small_square(&layer, bytes / PARTS)));
         }
         let photo = photo(&image, bytes - made.layers.iter().map(Vec::len).sum::<usize>());
-        Pictures { photo, size: [image.width(), image.height()], ..made }
+        RowPictures { photo, size: [image.width(), image.height()], ..made }
     }
 
     fn keep_fault<T>(&mut self, result: Result<T>) -> Option<T> {
@@ -133,7 +133,7 @@ pub fn make(
     let weights: u64 = requests.iter().map(|request| request.weight as u64).sum();
     let make_one = |_: &mut (), request: &PictureRequest| {
         let text = (budget as u64 * request.weight as u64 / weights) as usize;
-        Ok(Pictures::new(request, text.saturating_sub(ENTRY_BYTES) * 3 / 4))
+        Ok(RowPictures::new(request, text.saturating_sub(ENTRY_BYTES) * 3 / 4))
     };
     let (mut headers, mut places, mut pictures, mut failures) = (vec![], HashMap::new(), vec![], vec![]);
     for made in pool::map(&mut vec![(); threads], requests, Phase::Report, listener, make_one)? {

@@ -11,7 +11,7 @@ pub struct Context<'a> {
     pub settings: &'a Settings,
     pub inputs: &'a InputFiles,
     pub references: &'a ReferenceCache,
-    pub shared: &'a identity::Shared,
+    pub shared: &'a identity::SharedInputs,
     pub outputs: Option<&'a Outputs>,
     pub journal: Option<&'a Journal>,
 }

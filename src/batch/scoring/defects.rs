@@ -33,7 +33,7 @@ pub fn is_thumbnail(input: &QueryInput, reference: &Photo) -> bool {
 }
 
 /// A query, as far as it tells a copy from a view that is rightly like a photo.
-pub struct Suspect<'a> {
+pub struct CopyCheck<'a> {
     pub sketch: Sketch,
     pub camera: Option<Camera>,
     pub assessment: &'a Assessment,
@@ -41,7 +41,7 @@ pub struct Suspect<'a> {
     pub spread: f64,
 }
 
-impl Suspect<'_> {
+impl CopyCheck<'_> {
     pub fn is_copy_of(&self, photo: &Photo) -> bool {
         self.sketch.is_near_copy_of(&photo.sketch) && !self.is_explained_by_cameras(photo)
     }

@@ -1,7 +1,9 @@
 //! Makes the row of a query.
 
+mod assessing;
 pub mod context;
 mod defects;
+mod describing;
 pub mod photo;
 mod reading;
 pub mod references;

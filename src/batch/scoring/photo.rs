@@ -36,12 +36,11 @@ impl Backdrop {
 
 /// Equal only for images with the same pixels.
 #[derive(PartialEq)]
-pub struct Checksum([usize; 2], u32, u32);
+pub struct Checksum([usize; 2], u128);
 
 impl Checksum {
     pub fn of(image: &Image) -> Checksum {
-        let (frame, pixels) = (image.frame(), image.pixels());
-        Checksum([frame.width(), frame.height()], crc32fast::hash(pixels), simd_adler32::adler32(&pixels))
+        Checksum([image.width(), image.height()], twox_hash::XxHash3_128::oneshot(image.pixels()))
     }
 }
 

@@ -17,7 +17,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::io::{Image, View};
 use crate::pixels::geometry::Camera;
 use crate::pixels::ignore::IgnoreMask;
-use crate::stages::flow::picture::WORKING_SIDE;
+use crate::stages::flow::working_image::WORKING_SIDE;
 use crate::stages::truth::{Agreement, agreement};
 
 /// Everything that a query is judged by.

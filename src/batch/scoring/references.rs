@@ -1,7 +1,9 @@
 //! Prepared references: those that all queries share, and a cache for those of single queries.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::photo::{Backdrop, Photo};
 use crate::batch::row::InputFile;
@@ -63,7 +65,7 @@ struct Prepared(Mutex<Option<Arc<Photos>>>);
 
 impl Prepared {
     fn get_or_make(&self, make: impl FnOnce() -> Result<Arc<Photos>>) -> Result<Arc<Photos>> {
-        let mut photos = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut photos = self.0.lock();
         let made = photos.take().map_or_else(make, Ok)?;
         Ok(photos.insert(made).clone())
     }
@@ -107,7 +109,7 @@ impl ReferenceCache {
     }
 
     fn entry(&self, files: Vec<InputFile>) -> Arc<Prepared> {
-        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut recent = self.recent.lock();
         let known = recent.iter().position(|(known, _)| *known == files).and_then(|index| recent.remove(index));
         let entry = known.map(|(_, entry)| entry).unwrap_or_default();
         if recent.len() == CACHED {

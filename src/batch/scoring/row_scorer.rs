@@ -25,7 +25,7 @@ pub struct RowScorer {
     settings: Settings,
     inputs: InputFiles,
     references: ReferenceCache,
-    shared: identity::Shared,
+    shared: identity::SharedInputs,
 }
 
 impl RowScorer {
@@ -42,7 +42,7 @@ impl RowScorer {
             .map(|file| worker.prepare(Seen::image(file).into(), &inputs, settings.background))
             .collect::<Result<_>>()?;
         let references = ReferenceCache::new(shared)?;
-        let shared = identity::Shared::new(&references.with_cameras(inputs.cameras.as_ref()));
+        let shared = identity::SharedInputs::new(&references.with_cameras(inputs.cameras.as_ref()));
         Ok(RowScorer { worker, settings, inputs, references, shared })
     }
 

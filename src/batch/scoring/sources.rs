@@ -24,7 +24,7 @@ impl Sources {
     }
 
     /// A row's `inputs` and `files`.
-    pub fn identity(&self, task: &Task, shared: &identity::Shared) -> (String, Vec<InputFile>) {
+    pub fn identity(&self, task: &Task, shared: &identity::SharedInputs) -> (String, Vec<InputFile>) {
         let files = Vec::from_iter(self.seen.iter().map(|seen| InputFile::from(&**seen)));
         (shared.inputs(&spelled(&task.query), task.viewpoint.as_deref(), &files), files)
     }

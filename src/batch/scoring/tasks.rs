@@ -21,7 +21,13 @@ use crate::batch::task::Task;
 use crate::error::Result;
 
 /// Whether `row` is what the task's `sources` would give, and has its files.
-fn is_current(row: &Row, task: &Task, sources: &Sources, shared: &identity::Shared, outputs: Option<&Outputs>) -> bool {
+fn is_current(
+    row: &Row,
+    task: &Task,
+    sources: &Sources,
+    shared: &identity::SharedInputs,
+    outputs: Option<&Outputs>,
+) -> bool {
     row.inputs == sources.identity(task, shared).0
         && row.rival_sides == task.rival_sides
         && outputs.is_none_or(|outputs| outputs.has_all(task, row))
@@ -32,7 +38,7 @@ pub fn check_edited(
     edited: &[&Task],
     earlier: &Earlier,
     inputs: &InputFiles,
-    shared: &identity::Shared,
+    shared: &identity::SharedInputs,
     outputs: &Outputs,
 ) -> Result<()> {
     for task in edited {
@@ -79,7 +85,8 @@ pub fn score_all(
     };
 
     // A shard sees only some of a viewpoint's candidates, so the merge ranks them.
-    let candidates = tasks.iter().filter_map(|task| task.viewpoint.as_ref()).filter(|_| job.shard.is_none());
+    let ranked = if job.shard.is_none() { &tasks[..] } else { &[] };
+    let candidates = ranked.iter().filter_map(|task| task.viewpoint.as_ref());
     let [mut told, mut stored] = [(); 2].map(|()| Ranker::new(candidates.clone(), job.products.allow_copies));
     let keeps_rows =
         job.products.paths().next().is_some() || job.writes_transforms() || job.viewpoints == Grouping::Methods;
@@ -108,7 +115,9 @@ pub fn score_all(
             }
             told.push(Row { maps: None, ..row }).into_iter().try_for_each(|row| {
                 listener.emit(Event::Row(&row))?;
-                rows.extend(keeps_rows.then_some(row));
+                if keeps_rows {
+                    rows.push(row);
+                }
                 Ok(())
             })
         }

@@ -80,7 +80,9 @@ impl Earlier {
             return Ok(Earlier::default());
         }
         let (found, before) = (StoredRows::read(&path), Record::read(&record_file));
-        found.iter().try_for_each(|found| check_sources(&found.rows, unopened))?;
+        if let Ok(found) = &found {
+            check_sources(&found.rows, unopened)?;
+        }
         let mut references = before.iter().flat_map(|before| &before.references).map(|file| path_of(file));
         let is_left_out = |file: &PathBuf| listener.left_out.iter().any(|out| file.starts_with(out));
         if resume && let Some(file) = references.find(is_left_out) {

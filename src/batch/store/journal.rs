@@ -4,7 +4,9 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::disk::Lock;
 use super::earlier::{self, Earlier};
@@ -54,7 +56,7 @@ pub struct Journal {
     path: PathBuf,
     previous: PathBuf,
     resumes: bool,
-    shared: identity::Shared,
+    shared: identity::SharedInputs,
     /// The rows in the order in which they finish. After a failed write it holds the error, so that nothing follows
     /// a line that was cut short.
     log: Mutex<Result<Log>>,
@@ -62,10 +64,6 @@ pub struct Journal {
     finals: (Temporary, Mutex<BufWriter<File>>),
     /// The finished rows of earlier runs that this one has neither reused nor replaced.
     earlier: Mutex<Earlier>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn cannot_write(path: &Path, cause: io::Error) -> Error {
@@ -112,14 +110,14 @@ impl Journal {
     }
 
     fn standing(&self, output: &str) -> Option<Row> {
-        locked(&self.earlier).standing(output).cloned()
+        self.earlier.lock().standing(output).cloned()
     }
 
     /// The task's row from the run that is resumed, if `is_current` takes it.
     pub fn reuse(&self, task: &Task, is_current: impl FnOnce(&Row) -> bool) -> Option<Row> {
-        let row = locked(&self.earlier).row_of(task).filter(|_| self.resumes)?.clone();
+        let row = self.earlier.lock().row_of(task).filter(|_| self.resumes)?.clone();
         is_current(&row).then(|| {
-            locked(&self.earlier).rows.remove(&row.output);
+            self.earlier.lock().rows.remove(&row.output);
             Row { query: spelled(&task.query), index: task.index, ..row }
         })
     }
@@ -129,7 +127,7 @@ impl Journal {
         let Some(Row { query, output, index, model, .. }) = self.standing(&spelled(&task.output)) else {
             return Ok(());
         };
-        locked(&self.earlier).withdrawn.insert(output.clone());
+        self.earlier.lock().withdrawn.insert(output.clone());
         let error = Some("the run ended while it wrote this image's files".into());
         self.write(&Row { query, output, index, model, error, ..Row::default() })
     }
@@ -150,11 +148,11 @@ impl Journal {
             row.status == RowStatus::Error && before.query == row.query && self.may_be_current(before, row)
         };
         if let Some(before) = self.standing(&row.output).filter(stands_in) {
-            locked(&self.earlier).rows.remove(&row.output);
+            self.earlier.lock().rows.remove(&row.output);
             return Ok(Some(Row { index: row.index, viewpoint: row.viewpoint.clone(), ..before }));
         }
         self.write(row)?;
-        let rows = &mut locked(&self.earlier).rows;
+        let rows = &mut self.earlier.lock().rows;
         if row.status != RowStatus::Error && rows.get(&row.output).is_some_and(|before| before.query == row.query) {
             rows.remove(&row.output);
         }
@@ -162,7 +160,7 @@ impl Journal {
     }
 
     fn write(&self, row: &Row) -> Result<()> {
-        let (mut state, line) = (locked(&self.log), row.json_line());
+        let (mut state, line) = (self.log.lock(), row.json_line());
         let log = state.as_mut().map_err(|error| error.clone())?;
         if log.file.metadata().is_ok_and(|now| now.len() != log.len) {
             return Err(replace::edited(&self.path));
@@ -174,13 +172,13 @@ impl Journal {
     }
 
     pub fn append_final(&self, row: &Row) -> Result<()> {
-        locked(&self.finals.1).write_all(row.json_line().as_bytes()).map_err(|cause| cannot_write(&self.path, cause))
+        self.finals.1.lock().write_all(row.json_line().as_bytes()).map_err(|cause| cannot_write(&self.path, cause))
     }
 
     /// Replaces the log with the final rows, and sets aside the finished ones that are not among them.
     pub fn complete(self) -> Result<()> {
         let (temporary, finals) = self.finals;
-        let mut dropped = Vec::from_iter(locked(&self.earlier).rows.drain().map(|(_, row)| row));
+        let mut dropped = Vec::from_iter(self.earlier.lock().rows.drain().map(|(_, row)| row));
         dropped.sort_by_key(|row| row.index);
         if !dropped.is_empty() {
             let lines =
@@ -188,7 +186,7 @@ impl Journal {
             earlier::set_aside(&self.ledger, &self.previous, lines)?;
         }
         drop(self.log);
-        locked(&finals).flush().map_err(|cause| cannot_write(&self.path, cause))?;
+        finals.lock().flush().map_err(|cause| cannot_write(&self.path, cause))?;
         self.ledger.install(&[(temporary.path().into(), self.path)], &[])
     }
 }

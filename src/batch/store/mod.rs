@@ -7,6 +7,7 @@ pub mod inheritance;
 pub mod journal;
 pub mod ledger;
 pub mod masks;
+mod migration;
 pub mod outputs;
 pub mod page;
 pub mod results;

@@ -98,7 +98,9 @@ impl Outputs {
 
     pub fn write(&self, task: &Task, image: &Image, assessment: &Assessment) -> Result<()> {
         let frame = task.frame.as_ref().map(|_| map_file(&self.folder, FRAME, &task.output, ".png"));
-        frame.iter().try_for_each(|file| self.ledger.write(file, |staged| write_frame_png(staged, image.frame())))?;
+        if let Some(file) = &frame {
+            self.ledger.write(file, |staged| write_frame_png(staged, image.frame()))?;
+        }
         self.write_maps(task, image, assessment)?;
         // The masks come last, so that they are a row's own as long as its maps are.
         masks::write(&self.ledger, &self.settings, task, frame.as_ref().unwrap_or(&task.query), image, assessment)

@@ -49,6 +49,7 @@ pub fn check(file: &Path) -> Result<()> {
     if file.is_dir() {
         return Err(Error::at(ErrorKind::Usage, file, "it is a folder").advise("`report` takes a file"));
     }
+    replace::check_folder(files::folder_of(file))?;
     existing(file).map(drop)
 }
 

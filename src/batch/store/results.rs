@@ -5,16 +5,19 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::ledger::Ledger;
+use super::migration;
 use crate::batch::identity;
 use crate::batch::row::{InputFile, Row, RowStatus};
-use crate::batch::settings::StoredSettings;
+use crate::batch::settings::Settings;
 use crate::batch::shard::Shard;
+use crate::engine::EngineSettings;
 use crate::error::{ErrorKind, OrKind, Result, fail};
 use crate::files::{self, write_whole};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 const MAX_LINE_BYTES: u64 = 16 << 20;
 const MAX_RECORD_BYTES: u64 = 64 << 20;
 
@@ -25,7 +28,8 @@ pub struct Record {
     pub version: u32,
     /// The version of the priqa that wrote it.
     pub priqa: String,
-    pub settings: StoredSettings,
+    pub settings: Settings,
+    pub engine: EngineSettings,
     pub shard: Option<Shard>,
     /// The number of queries in the whole job, and a digest of their names.
     pub queries: usize,
@@ -91,13 +95,15 @@ impl Record {
     fn parse(reader: impl Read) -> Result<Record> {
         let mut bytes = vec![];
         reader.take(MAX_RECORD_BYTES).read_to_end(&mut bytes).or_kind(ErrorKind::Input)?;
-        let value: serde_json::Value = serde_json::from_slice(without_bom(&bytes)).or_kind(ErrorKind::Input)?;
+        let mut value: Value = serde_json::from_slice(without_bom(&bytes)).or_kind(ErrorKind::Input)?;
         let Some(version) = value["version"].as_u64() else { fail!(Input, "it has no whole number as its version") };
-        if version != u64::from(VERSION) {
-            fail!(
+        match version {
+            1 => migration::from_version_1(&mut value),
+            2 => {}
+            _ => fail!(
                 Input,
-                "its format is version {version}, and this priqa reads version {VERSION}; a newer priqa may read it"
-            );
+                "its format is version {version}, and this priqa reads versions 1 to {VERSION}; a newer priqa may read it"
+            ),
         }
         let record: Record = serde_json::from_value(value).or_kind(ErrorKind::Input)?;
         if record.shard.is_some_and(|shard| shard.checked().is_err()) {
@@ -122,17 +128,36 @@ impl Record {
     /// Fails if `file` is a record in a format that only a later release reads.
     pub fn refuse_newer(file: &Path) -> Result<()> {
         let bytes = files::read(file, MAX_RECORD_BYTES).unwrap_or_default();
-        let value: serde_json::Value = serde_json::from_slice(without_bom(&bytes)).unwrap_or_default();
+        let value: Value = serde_json::from_slice(without_bom(&bytes)).unwrap_or_default();
         if value["priqa"].is_string() && value["version"].as_u64() > Some(VERSION.into()) {
             Record::read(file)?;
         }
         Ok(())
     }
 
+    /// Each setting that rows depend on, and its value as a message gives it.
+    fn described_settings(&self) -> Vec<(String, String)> {
+        let shard = json!({ "shard": self.shard.map(|shard| format!("I/{}", shard.count)) });
+        let text = |value: &Value| match value {
+            Value::Null | Value::Bool(false) => "not set".into(),
+            Value::Bool(true) => "on".into(),
+            Value::String(text) => text.clone(),
+            // The last digits of a double need not survive its text.
+            Value::Number(number) => (number.as_f64().unwrap_or_default() as f32).to_string(),
+            list => list.to_string(),
+        };
+        let objects = [json!(self.engine), json!(self.settings), shard];
+        objects.iter().filter_map(Value::as_object).flatten().map(|(name, value)| (name.clone(), text(value))).collect()
+    }
+
     /// The first setting in which the results `there` differ from these, as advice for an error.
     pub fn difference(&self, there: &Record) -> Option<String> {
-        let backbones = self.backbone.as_ref().zip(there.backbone.as_ref()).filter(|(here, there)| here != there);
-        self.settings.difference(&there.settings).or(backbones.map(|_| "the `model` there had another backbone".into()))
+        let mut settings = self.described_settings().into_iter().zip(there.described_settings());
+        if let Some(((name, here), (_, there))) = settings.find(|(here, there)| here != there) {
+            return Some(format!("`{name}` was {there} there, and is {here} here"));
+        }
+        let backbones = self.backbone.as_ref().zip(there.backbone.as_ref());
+        backbones.is_some_and(|(here, there)| here != there).then(|| "the `model` there had another backbone".into())
     }
 
     pub fn read(file: &Path) -> Result<Record> {
@@ -149,8 +174,8 @@ impl Record {
         })
     }
 
-    pub fn shared(&self) -> identity::Shared {
-        identity::Shared::new(self.files.as_deref().unwrap_or_default())
+    pub fn shared(&self) -> identity::SharedInputs {
+        identity::SharedInputs::new(self.files.as_deref().unwrap_or_default())
     }
 
     /// Whether `rows` are of the whole job's queries and viewpoints. The first release's records cannot tell.
@@ -165,7 +190,7 @@ impl Record {
 
     /// The model of the first of `rows` that another model than this run's made.
     pub fn foreign_model<'a>(&self, rows: &'a [Row]) -> Option<&'a str> {
-        rows.iter().map(|row| row.model.as_str()).find(|&model| Some(model) != self.settings.model())
+        rows.iter().map(|row| row.model.as_str()).find(|&model| model != self.engine.model)
     }
 }
 
@@ -293,7 +318,7 @@ mod tests {
         assert_eq!(Record::parse(&text[..]).unwrap().queries, 3);
         let mut rng = fastrand::Rng::with_seed(2);
         for record in (0..20_000).filter_map(|_| Record::parse(&mutated(text, &mut rng)[..]).ok()) {
-            assert!(record.version == VERSION && record.shard.is_none_or(|shard| shard.holds(shard.index)));
+            assert!(record.version <= VERSION && record.shard.is_none_or(|shard| shard.holds(shard.index)));
         }
     }
 

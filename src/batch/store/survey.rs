@@ -35,7 +35,7 @@ fn inherit(outputs: &Outputs, job: &Job, tasks: &[Task]) {
     }
     if !runs.is_empty() {
         // A run that was killed has files without a row, and a query may have been another shard's.
-        let wrote_masks = runs.iter().any(|run| run.settings.get("masks").is_some());
+        let wrote_masks = runs.iter().any(|run| run.settings.masks.is_some());
         let may_have_written = |file: &PathBuf| {
             if file.starts_with(folder.join("images")) {
                 inheritance::is_marked(&folder.join("images"))
@@ -66,7 +66,9 @@ pub fn check<'a>(outputs: &Outputs, job: &Job, tasks: &'a [Task]) -> Result<Vec<
                 _ => ledger.check(&file)?,
             }
         }
-        edited.extend(is_edited.then_some(task));
+        if is_edited {
+            edited.push(task);
+        }
     }
     if outputs::subfolders(&job.settings).contains(&"images") {
         disk::check_images_folder(ledger)?;

@@ -88,7 +88,11 @@ pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
 pub fn with_flags(advice: &str) -> String {
     let is_setting = |word: &&str| !word.is_empty() && word.chars().all(|c| c.is_ascii_lowercase() || c == '_');
     advice.split('`').filter(is_setting).fold(advice.into(), |advice, setting| {
-        let flag = if setting == "output_dir" { "-o".into() } else { format!("--{}", setting.replace('_', "-")) };
+        let flag = match setting {
+            "output_dir" => "-o".into(),
+            "references" | "rois" => format!("--{}", setting.trim_end_matches('s')),
+            _ => format!("--{}", setting.replace('_', "-")),
+        };
         advice.replace(&format!("`{setting}`"), &flag)
     })
 }

@@ -19,7 +19,7 @@ pub enum Command {
         #[arg(long)]
         offline: bool,
     },
-    /// Write everything that scoring needs into one file, for --model
+    /// Write the backbone into one file that loads quickly, for --model
     Pack {
         /// The file to write
         #[arg(short, long, value_name = "FILE")]

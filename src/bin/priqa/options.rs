@@ -152,7 +152,8 @@ impl EngineOptions {
             builder = builder.precision(precision.into());
         }
         if let Some(path) = &self.checkpoint {
-            builder = builder.checkpoint(self.size.into_iter().fold(Checkpoint::new(path), Checkpoint::size));
+            let checkpoint = Checkpoint::new(path);
+            builder = builder.checkpoint(if let Some(size) = self.size { checkpoint.size(size) } else { checkpoint });
         }
         builder
     }

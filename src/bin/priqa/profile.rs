@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(20);
 pub struct Arguments {
     /// A table, or JSON lines that end with the totals
     #[arg(long, default_value = "text", ignore_case = true)]
-    format: Format,
+    format: TimingFormat,
     /// Warm runs to take medians of [default: 21, or as many as start within 20 s]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     runs: Option<u32>,
@@ -34,14 +34,14 @@ pub struct Arguments {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+enum TimingFormat {
     Text,
     Jsonl,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-enum Line<'a> {
+enum TimingLine<'a> {
     Stage {
         stage: &'a str,
         ms: f64,
@@ -94,10 +94,10 @@ pub fn stage_ms(profiles: &[Profile], stage: &str) -> f64 {
 }
 
 /// Each stage, followed by its operators, slowest first.
-fn breakdown(profiles: &[Profile], each_node: bool) -> Vec<Line<'_>> {
+fn breakdown(profiles: &[Profile], each_node: bool) -> Vec<TimingLine<'_>> {
     let mut lines = vec![];
     for stage in profiles[0].stages.iter().map(|time| time.stage) {
-        lines.push(Line::Stage { stage, ms: stage_ms(profiles, stage) });
+        lines.push(TimingLine::Stage { stage, ms: stage_ms(profiles, stage) });
         let mut groups = std::collections::BTreeMap::<_, Vec<usize>>::new();
         for (index, node) in profiles[0].operators.iter().enumerate().filter(|(_, node)| node.stage == stage) {
             let name = each_node.then_some(node.node.as_str());
@@ -108,7 +108,7 @@ fn breakdown(profiles: &[Profile], each_node: bool) -> Vec<Line<'_>> {
         };
         let mut groups: Vec<_> = groups.into_iter().map(|(key, nodes)| (total(&nodes), key, nodes.len())).collect();
         groups.sort_by(|a, b| b.0.total_cmp(&a.0));
-        lines.extend(groups.into_iter().map(|(ms, (operator, kernel, node), nodes)| Line::Operator {
+        lines.extend(groups.into_iter().map(|(ms, (operator, kernel, node), nodes)| TimingLine::Operator {
             stage,
             operator,
             kernel,
@@ -141,7 +141,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     }
 
     let mut lines = breakdown(&profiles, arguments.nodes);
-    lines.push(Line::Total {
+    lines.push(TimingLine::Total {
         model: engine.model_name(),
         precision: engine.precision().unwrap_or_default().name(),
         threads: arguments.engine.threads(),
@@ -153,9 +153,9 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     let mut out = io::stdout().lock();
     for line in lines {
         match (arguments.format, line) {
-            (Format::Jsonl, line) => writeln!(out, "{}", serde_json::to_string(&line)?),
-            (_, Line::Stage { stage, ms }) => writeln!(out, "{ms:10.2} ms  {stage}"),
-            (_, Line::Operator { operator, kernel, node, nodes, ms, .. }) => {
+            (TimingFormat::Jsonl, line) => writeln!(out, "{}", serde_json::to_string(&line)?),
+            (_, TimingLine::Stage { stage, ms }) => writeln!(out, "{ms:10.2} ms  {stage}"),
+            (_, TimingLine::Operator { operator, kernel, node, nodes, ms, .. }) => {
                 let node = node.map_or(String::new(), |node| format!("  {}", console::printable(node)));
                 writeln!(
                     out,
@@ -164,7 +164,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
                     kernel.unwrap_or("tract")
                 )
             }
-            (_, Line::Total { model, precision, threads, runs, query_ms, detail_ms, .. }) => {
+            (_, TimingLine::Total { model, precision, threads, runs, query_ms, detail_ms, .. }) => {
                 let whole_ms = query_ms + detail_ms;
                 writeln!(
                     out,

@@ -1,14 +1,13 @@
 //! The signals that end a command. Child processes lead groups of their own, so a terminal's signals do not reach them.
 
-use std::sync::{Mutex, PoisonError};
-
+use parking_lot::Mutex;
 #[cfg(unix)]
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
-type Stop = Box<dyn FnOnce() + Send>;
+type CleanUp = Box<dyn FnOnce() + Send>;
 
 /// What to do first, and the exit code.
-static ENDING: Mutex<Option<(Stop, Option<i32>)>> = Mutex::new(None);
+static ENDING: Mutex<Option<(CleanUp, Option<i32>)>> = Mutex::new(None);
 
 #[cfg(unix)]
 static LISTENER: std::sync::OnceLock<signal_hook::iterator::Handle> = std::sync::OnceLock::new();
@@ -16,7 +15,7 @@ static LISTENER: std::sync::OnceLock<signal_hook::iterator::Handle> = std::sync:
 /// Has a signal call `stop`, on another thread. The process then ends with `code`, or else by the signal. SIGTERM and
 /// SIGINT do so even where they were ignored, as SIGINT is in a script's background job.
 pub fn on_termination(code: Option<i32>, stop: impl FnOnce() + Send + 'static) {
-    *ENDING.lock().unwrap_or_else(PoisonError::into_inner) = Some((Box::new(stop), code));
+    *ENDING.lock() = Some((Box::new(stop), code));
     #[cfg(unix)]
     for signal in [SIGTERM, SIGINT] {
         LISTENER.get().map(|listener| listener.add_signal(signal));
@@ -41,7 +40,7 @@ pub fn listen() -> std::io::Result<()> {
     std::thread::Builder::new().name("signals".into()).spawn(move || {
         // With SIGXFSZ caught, a write past `ulimit -f` fails as any other does.
         let Some(signal) = signals.forever().find(|&signal| signal != SIGXFSZ) else { return };
-        let ending = ENDING.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let ending = ENDING.lock().take();
         let code = ending.and_then(|(stop, code)| {
             stop();
             code

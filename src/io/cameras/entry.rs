@@ -65,8 +65,8 @@ macro_rules! entry {
         /// The top level or one frame. A frame inherits the keys that it lacks, and the focal lengths if it has none.
         #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
         #[serde(default, expecting = "an object")]
-        pub struct Entry {
-            pub frames: Vec<Option<Entry>>,
+        pub struct FrameKeys {
+            pub frames: Vec<Option<FrameKeys>>,
             #[serde(deserialize_with = "number")]
             pub n_frames: Option<f64>,
             pub enable_depth_loading: Option<bool>,
@@ -84,8 +84,8 @@ macro_rules! entry {
             $(#[serde(deserialize_with = "number")] $focal: Option<f64>),*
         }
 
-        impl Entry {
-            pub fn inherit(&mut self, top: &Entry) {
+        impl FrameKeys {
+            pub fn inherit(&mut self, top: &FrameKeys) {
                 $(self.$key = self.$key.take().or_else(|| top.$key.clone());)*
                 $(self.$number = self.$number.or(top.$number);)*
                 self.mask_path = self.mask_path.take().or_else(|| top.mask_path.clone());
@@ -104,7 +104,7 @@ entry! {
     x_fov, y_fov, fl_x, fl_y, camera_angle_x, camera_angle_y
 }
 
-impl Entry {
+impl FrameKeys {
     /// The image's width and height, if the file gives them.
     pub fn size(&self) -> Option<[usize; 2]> {
         Some([self.w?, self.h?].map(|side| side.round() as usize))

@@ -104,7 +104,7 @@ impl Cameras {
     }
 
     /// The files that were read; at least one.
-    pub fn files(&self) -> &[PathBuf] {
+    pub(crate) fn files(&self) -> &[PathBuf] {
         &self.models[0].0.files
     }
 

@@ -53,12 +53,14 @@ fn read_folder(folder: &Path) -> Result<Vec<Reconstruction>> {
         extension.map(|extension| read_colmap(model, extension))
     };
     for below in MODEL_FOLDERS {
+        let Some(first) = model_in(&folder.join(below)) else { continue };
+        let mut models = vec![first?];
         // Where COLMAP cannot join all images, it numbers the models from 0.
-        let numbered = (1..).take_while(|_| below.ends_with('0'));
-        let others = numbered.map_while(|number: u32| model_in(&folder.join(below).with_file_name(number.to_string())));
-        if let Some(first) = model_in(&folder.join(below)) {
-            return Ok([first?].into_iter().chain(others.flatten()).collect());
+        if below.ends_with('0') {
+            let numbered = |number: u32| model_in(&folder.join(below).with_file_name(number.to_string()));
+            models.extend((1..).map_while(numbered).flatten());
         }
+        return Ok(models);
     }
     for model in MODEL_FOLDERS.map(|below| folder.join(below)).iter().filter(|model| model.is_dir()) {
         model.join("cameras.bin").try_exists().or_kind_at(ErrorKind::Input, model)?;

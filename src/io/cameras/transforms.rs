@@ -2,24 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
-use super::entry::Entry;
+use super::entry::FrameKeys;
 use super::parsing::at;
 use super::view::{Lens, View};
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
 
 /// The views, and the cloud of points that the file names. Its paths are relative to `folder`.
 pub fn read(text: &str, folder: &Path) -> Result<(Vec<View>, Option<PathBuf>)> {
-    let mut top: Entry = json5::from_str(text)
+    let mut top: FrameKeys = json5::from_str(text)
         .or_kind(ErrorKind::Input)
         .map_err(at("it is not a valid transforms.json or cameras.json"))?;
     let path = |text: &String| folder.join(text.replace('\\', "/"));
     // A frame that was lost whole may be written as `null` or `{}`.
     let is_there =
-        |(index, frame): (usize, Option<Entry>)| Some((index, frame.filter(|own| *own != Entry::default())?));
+        |(index, frame): (usize, Option<FrameKeys>)| Some((index, frame.filter(|own| *own != FrameKeys::default())?));
     let frames = Vec::from_iter(std::mem::take(&mut top.frames).into_iter().enumerate().filter_map(is_there));
     // instant-ngp sorts the frames by name, and keeps the first `n_frames`.
-    let mut names =
-        Vec::from_iter(frames.iter().filter(|_| top.n_frames.is_some()).map(|(_, frame)| frame.file_path.clone()));
+    let mut names = vec![];
+    if top.n_frames.is_some() {
+        names.extend(frames.iter().map(|(_, frame)| frame.file_path.clone()));
+    }
     names.sort();
     let first_cut = top.n_frames.and_then(|count| names.get(count as usize));
     let views = frames.into_iter().map(|(index, mut frame)| {
@@ -39,7 +41,7 @@ pub fn read(text: &str, folder: &Path) -> Result<(Vec<View>, Option<PathBuf>)> {
     Ok((views.collect::<Result<_>>()?, top.ply_file_path.as_ref().map(path)))
 }
 
-fn lens(frame: Entry) -> Result<Lens> {
+fn lens(frame: FrameKeys) -> Result<Lens> {
     match frame.size() {
         Some(size) => frame.camera(size).map(Box::new).map(Lens::Sized),
         // Any size shows whether the other keys are valid.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::entry::Entry;
+use super::entry::FrameKeys;
 use super::parsing::MAX_NAME_BYTES;
 use crate::error::{Error, ErrorKind, Result, fail};
 use crate::io::image::Image;
@@ -25,7 +25,7 @@ pub struct View {
 pub(super) enum Lens {
     Sized(Box<Camera>),
     /// The file gives no size, so the camera follows from the image's.
-    Unsized(Box<Entry>),
+    Unsized(Box<FrameKeys>),
     /// Why this one image has no camera, as when its pose was lost.
     Spoilt(String),
 }

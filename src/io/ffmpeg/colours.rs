@@ -66,15 +66,15 @@ impl Colours {
 
 /// The tone curve of a video.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Exposure {
+pub struct ToneMapping {
     /// In nits.
     white: f32,
     /// What comes out as full brightness, as a multiple of white. At 1 the curve is a straight line.
     peak: f32,
 }
 
-impl Exposure {
-    pub const SDR: Exposure = Exposure { white: SDR_WHITE, peak: 1.0 };
+impl ToneMapping {
+    pub const SDR: ToneMapping = ToneMapping { white: SDR_WHITE, peak: 1.0 };
 
     /// What a pixel whose brightest channel has `nits` is multiplied by, which keeps its hue.
     fn gain(self, nits: f32) -> f32 {
@@ -116,14 +116,14 @@ impl NitsHistogram {
     }
 
     /// An SDR picture that was put into HDR comes out as it went in. Real highlights are rolled off.
-    pub fn exposure(&self) -> Exposure {
+    pub fn exposure(&self) -> ToneMapping {
         let peak = self.quantile(PEAK_QUANTILE);
         if peak <= OVERSHOOT * SDR_WHITE {
-            return Exposure::SDR;
+            return ToneMapping::SDR;
         }
         // A bright video is turned down until its median is middle grey, or its peak is white.
         let white = (self.quantile(0.5) / MIDDLE_GREY).min(peak).max(HDR_WHITE);
-        Exposure { white, peak: if peak <= OVERSHOOT * white { 1.0 } else { peak / white } }
+        ToneMapping { white, peak: if peak <= OVERSHOOT * white { 1.0 } else { peak / white } }
     }
 }
 
@@ -185,7 +185,7 @@ impl Light {
     }
 
     /// Three bytes a pixel.
-    pub fn to_srgb(&self, planes: &[u8], exposure: Exposure) -> Vec<u8> {
+    pub fn to_srgb(&self, planes: &[u8], exposure: ToneMapping) -> Vec<u8> {
         let encode = |pixel: [f32; 3]| {
             let gain = exposure.gain(brightest(pixel));
             pixel.map(|nits| self.encoded.at(gain * nits))

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::colours::{Colours, Exposure, Light, NitsHistogram, Primaries};
+use super::colours::{Colours, Light, NitsHistogram, Primaries, ToneMapping};
 use super::deinterlace::deinterlace;
 use super::frame_log::FrameFormat;
 use super::process::{Process, SQUARE_PIXELS};
@@ -96,7 +96,7 @@ pub struct Decoder {
     /// A frame that came before its turn, and its position.
     early: Option<(usize, Vec<u8>)>,
     /// One for the whole video, so that a surface is as bright in one frame as in the next.
-    exposure: Option<Exposure>,
+    exposure: Option<ToneMapping>,
     lights: HashMap<Colours, Light>,
 }
 
@@ -119,7 +119,7 @@ impl Decoder {
         // The frame, its copy, and what scoring adds.
         check_size(width as u64, height as u64, if conversion.is_deep { 16 } else { 10 })?;
         let exposure = match self.exposure {
-            _ if !frame.colours.is_hdr() => Exposure::SDR,
+            _ if !frame.colours.is_hdr() => ToneMapping::SDR,
             Some(exposure) => exposure,
             None => self.measure(conversion).map(|exposure| *self.exposure.insert(exposure))?,
         };
@@ -138,7 +138,7 @@ impl Decoder {
     }
 
     /// Goes through the whole video, for the brightness of its HDR frames.
-    fn measure(&mut self, conversion: Conversion) -> Result<Exposure> {
+    fn measure(&mut self, conversion: Conversion) -> Result<ToneMapping> {
         let first_hdr = self.survey.frames.iter().find(|frame| frame.colours.is_hdr());
         let matrix = first_hdr.map_or(conversion, Conversion::of).matrix;
         let filters = format!("scale={SAMPLES}:{SAMPLES}:flags=neighbor:in_color_matrix={matrix}");

@@ -77,7 +77,7 @@ pub fn decode(path: &Path) -> Result<Decoded> {
 fn decode_jpeg(mut reader: impl Read) -> Result<Decoded> {
     let mut bytes = vec![];
     reader.read_to_end(&mut bytes).or_kind(ErrorKind::Input)?;
-    let layout = jpeg::Layout::of(&bytes);
+    let layout = jpeg::Segments::of(&bytes);
     let decode = |bytes: &[u8]| read_pixels(Box::new(JpegDecoder::new(Cursor::new(bytes)).map_err(explain)?));
     let whole = if layout.has_end {
         Some(decode(&bytes)?)

@@ -4,7 +4,7 @@ use image::DynamicImage;
 use image::metadata::Orientation;
 
 use crate::error::{Error, ErrorKind, Result, fail};
-use crate::memory;
+use crate::io::memory;
 use crate::pixels::frame::MAX_SIDE;
 
 pub const MAX_PIXELS: u64 = 150_000_000;

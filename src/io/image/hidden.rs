@@ -1,10 +1,23 @@
 //! What a photo's alpha or mask hides. Around a cut-out object that is empty space; elsewhere it is unknown.
 
+use std::path::Path;
+
 use image::GrayImage;
 
 use super::{Image, is_black, is_white};
+use crate::error::{Error, ErrorKind, Result};
 use crate::pixels::frame::{Frame, PixelFormat};
 use crate::pixels::ignore::IgnoreMask;
+
+/// A mask whose white is left out. `warn` hears of one that has none.
+pub fn read_ignore_mask(file: &Path, warn: impl FnOnce(Error)) -> Result<IgnoreMask> {
+    let image = Image::open(file)?;
+    if image.pixels().iter().all(|&value| value == 0) {
+        let warning = Error::new(ErrorKind::Input, format!("{} is black, so nothing is left out", file.display()));
+        warn(warning.advise("paint what is to be ignored white"));
+    }
+    IgnoreMask::new(image.frame()).map_err(|error| error.in_file(file))
+}
 
 impl Image {
     /// Whether half of its border is transparent.

@@ -28,7 +28,7 @@ fn segments(bytes: &[u8]) -> impl Iterator<Item = (u8, usize, &[u8])> {
 }
 
 #[derive(Default)]
-pub struct Layout {
+pub struct Segments {
     pub components: usize,
     /// Whether the markers lead to the end of the image. Anything may follow that.
     pub has_end: bool,
@@ -36,13 +36,13 @@ pub struct Layout {
     pub end_of_last_scan: Option<usize>,
 }
 
-impl Layout {
-    pub fn of(bytes: &[u8]) -> Layout {
+impl Segments {
+    pub fn of(bytes: &[u8]) -> Segments {
         // Each coefficient of each component is finished by one scan.
-        let (mut layout, mut finished, mut segments) = (Layout::default(), 0, segments(bytes).peekable());
+        let (mut layout, mut finished, mut segments) = (Segments::default(), 0, segments(bytes).peekable());
         while let Some((marker, _, segment)) = segments.next() {
             match (marker, segment) {
-                (END_OF_IMAGE, _) => return Layout { has_end: true, ..layout },
+                (END_OF_IMAGE, _) => return Segments { has_end: true, ..layout },
                 (0xc0..=0xc2, &[_, _, _, _, _, components, ..]) if layout.components == 0 => {
                     layout.components = components.into()
                 }
@@ -75,7 +75,7 @@ mod tests {
     fn only_the_real_end_counts() {
         let thumbnail = b"\xff\xe1\x00\x06\xff\xd8\xff\xd9";
         let file = [b"\xff\xd8", &thumbnail[..], b"\xff\xda\x00\x02data\xff\x00\xff\xd0data\xff\xff\xd9"].concat();
-        let has_end = |bytes: &[u8]| Layout::of(bytes).has_end;
+        let has_end = |bytes: &[u8]| Segments::of(bytes).has_end;
         assert!(has_end(&file) && has_end(&[&file[..], b"a video"].concat()));
         assert!((0..file.len()).all(|len| !has_end(&file[..len])));
     }
@@ -85,7 +85,7 @@ mod tests {
         let scan = |first, last, bits| [0xff, START_OF_SCAN, 0, 8, 1, 1, 0, first, last, bits, 7, 7];
         let scans = [scan(0, 0, 0x00), scan(1, 63, 0x01), scan(1, 63, 0x10)];
         let file = [&b"\xff\xc2\x00\x0b\x08\0\x08\0\x08\x01\x01\x11\0"[..], scans.as_flattened()].concat();
-        assert_eq!(Layout::of(&file).end_of_last_scan, Some(file.len()));
-        assert_eq!(Layout::of(&file[..file.len() - 12]).end_of_last_scan, None);
+        assert_eq!(Segments::of(&file).end_of_last_scan, Some(file.len()));
+        assert_eq!(Segments::of(&file[..file.len() - 12]).end_of_last_scan, None);
     }
 }

@@ -3,50 +3,34 @@
 use std::io::{BufRead, Read};
 use std::path::Path;
 
+use ply_rs_bw::parser::{Parser, Reader};
+use ply_rs_bw::ply::{
+    ElementDef, Encoding, Header, Property, PropertyAccess, PropertyAccessResult, PropertyType, ScalarType,
+};
+
 use super::point::{MAX_POINTS, Point};
 use crate::error::{ErrorKind, OrKind, Result, fail};
 use crate::files::write_whole;
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
-const MAX_HEADER_LINES: usize = 10_000;
 /// A splat's colour is `0.5 + f_dc * this`.
 const HARMONIC: f64 = 0.282_094_8;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Encoding {
-    Text,
-    Binary { big_endian: bool },
-}
+/// One number for each property.
+struct Numbers(Vec<f64>);
 
-/// `b'i'`, `b'u'` or `b'f'`, and a size in bytes.
-#[derive(Clone, Copy)]
-struct Scalar(u8, usize);
+impl PropertyAccess for Numbers {
+    fn new() -> Self {
+        Numbers(vec![])
+    }
 
-struct Property {
-    name: String,
-    scalar: Scalar,
-    /// The type of a list's length.
-    list: Option<Scalar>,
-}
-
-struct Element {
-    name: String,
-    count: usize,
-    properties: Vec<Property>,
-}
-
-fn scalar(name: &str) -> Option<Scalar> {
-    Some(match name {
-        "char" | "int8" => Scalar(b'i', 1),
-        "uchar" | "uint8" => Scalar(b'u', 1),
-        "short" | "int16" => Scalar(b'i', 2),
-        "ushort" | "uint16" => Scalar(b'u', 2),
-        "int" | "int32" => Scalar(b'i', 4),
-        "uint" | "uint32" => Scalar(b'u', 4),
-        "float" | "float32" => Scalar(b'f', 4),
-        "double" | "float64" => Scalar(b'f', 8),
-        _ => return None,
-    })
+    fn set_property(&mut self, _: &str, property: Property) -> PropertyAccessResult {
+        self.0.push(match property {
+            Property::Double(value) => value,
+            other => other.to_f32_lossy().unwrap_or(f32::NAN).into(),
+        });
+        PropertyAccessResult::Set
+    }
 }
 
 /// The next line that is not blank, in lower case.
@@ -63,89 +47,49 @@ fn line(reader: &mut impl BufRead) -> Result<String> {
     }
 }
 
-fn header(reader: &mut impl BufRead) -> Result<(Encoding, Vec<Element>)> {
-    if !line(reader).is_ok_and(|magic| magic == "ply") {
+fn header(reader: &mut impl BufRead) -> Result<Header> {
+    let mut text = line(reader).unwrap_or_default();
+    if text != "ply" {
         fail!(Input, "its first line is not \"ply\"; save it as PLY, in ASCII or binary, with LF or CRLF line ends");
     }
-    let (mut encoding, mut elements) = (Encoding::Text, Vec::<Element>::new());
-    for _ in 0..MAX_HEADER_LINES {
-        let text = line(reader)?;
-        let mut property = |name: &str, scalar: Option<Scalar>, list| {
-            elements.last_mut()?.properties.push(Property { name: name.into(), scalar: scalar?, list });
-            Some(())
-        };
-        let understood = match text.split_whitespace().collect::<Vec<_>>()[..] {
-            ["end_header"] => return Ok((encoding, elements)),
-            ["comment" | "obj_info", ..] | ["format", "ascii", _] => Some(()),
-            ["format", order @ ("binary_little_endian" | "binary_big_endian"), _] => {
-                encoding = Encoding::Binary { big_endian: order == "binary_big_endian" };
-                Some(())
-            }
-            ["property", "list", length, kind, name] => {
-                scalar(length).and_then(|length| property(name, scalar(kind), Some(length)))
-            }
-            ["property", kind, name] => property(name, scalar(kind), None),
-            ["element", name, count] => {
-                count.parse().ok().map(|count| elements.push(Element { name: name.into(), count, properties: vec![] }))
-            }
-            _ => None,
-        };
-        if understood.is_none() {
-            fail!(Input, "its header has the unknown line \"{text:.60}\"");
+    while !text.ends_with("\nend_header") && (text.len() as u64) < MAX_LINE_BYTES {
+        text = text + "\n" + &line(reader)?;
+    }
+    Parser::<Numbers>::new().read_header(&mut Reader::new(text.as_bytes())).or_kind(ErrorKind::Input)
+}
+
+fn row(reader: &mut impl BufRead, encoding: Encoding, element: &ElementDef) -> Result<Vec<f64>> {
+    let read = match encoding {
+        Encoding::BinaryBigEndian => Parser::<Numbers>::new().read_big_endian_element(reader, element),
+        Encoding::BinaryLittleEndian => Parser::<Numbers>::new().read_little_endian_element(reader, element),
+        // The crate refuses `nan` and `.5`, which writers of text do give.
+        Encoding::Ascii => {
+            let text = line(reader)?;
+            return match text.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>() {
+                Ok(numbers) if numbers.len() >= element.properties.len() => Ok(numbers),
+                _ => fail!(Input, "\"{text:.60}\" is not a {} as the header describes it", element.name),
+            };
         }
-    }
-    fail!(Input, "its header has no end")
-}
-
-fn binary_value(reader: &mut impl Read, Scalar(kind, size): Scalar, big_endian: bool) -> Result<f64> {
-    let mut bytes = [0; 8];
-    if reader.read_exact(&mut bytes[..size]).is_err() {
-        fail!(Input, "it is cut short");
-    }
-    if big_endian {
-        bytes[..size].reverse();
-    }
-    let (bits, unused) = (u64::from_le_bytes(bytes), 64 - 8 * size);
-    Ok(match (kind, size) {
-        (b'f', 4) => f32::from_bits(bits as u32).into(),
-        (b'f', _) => f64::from_bits(bits),
-        (b'i', _) => ((bits << unused).cast_signed() >> unused) as f64,
-        _ => bits as f64,
-    })
-}
-
-/// Sets `values` to one for each property; a list gives its length.
-fn read_row(reader: &mut impl BufRead, encoding: Encoding, element: &Element, values: &mut Vec<f64>) -> Result<()> {
-    let text = if encoding == Encoding::Text { line(reader)? } else { String::new() };
-    let mut words = text.split_whitespace();
-    let mut next = |scalar| match encoding {
-        Encoding::Binary { big_endian } => binary_value(reader, scalar, big_endian),
-        Encoding::Text => match words.next().map(str::parse) {
-            Some(Ok(value)) => Ok(value),
-            _ => fail!(Input, "\"{text:.60}\" is not a {} as the header describes it", element.name),
-        },
     };
-    values.clear();
-    for property in &element.properties {
-        values.push(next(property.list.unwrap_or(property.scalar))?);
-        let items = if property.list.is_some() { values[values.len() - 1] as u64 } else { 0 };
-        (0..items).try_for_each(|_| next(property.scalar).map(drop))?;
-    }
-    Ok(())
+    read.map(|numbers| numbers.0).or_kind(ErrorKind::Input).map_err(|error| error.context("it is cut short or damaged"))
 }
 
 pub fn read(mut reader: impl BufRead) -> Result<Vec<Point>> {
-    let ((encoding, elements), mut values) = (header(&mut reader)?, vec![]);
-    for element in elements.iter().filter(|element| !element.properties.is_empty()) {
+    let header = header(&mut reader)?;
+    for element in header.elements.values().filter(|element| !element.properties.is_empty()) {
         if element.name != "vertex" {
-            (0..element.count).try_for_each(|_| read_row(&mut reader, encoding, element, &mut values))?;
+            (0..element.count).try_for_each(|_| row(&mut reader, header.encoding, element).map(drop))?;
             continue;
         }
         if element.count > MAX_POINTS {
             fail!(Input, "it holds more than the limit of {MAX_POINTS} points");
         }
+        // In text, a list moves the columns after it.
+        let is_text = header.encoding == Encoding::Ascii;
+        let columns =
+            element.properties.values().take_while(|own| !is_text || matches!(own.data_type, PropertyType::Scalar(_)));
         let places = |names: [&str; 3]| {
-            let [a, b, c] = names.map(|name| element.properties.iter().position(|property| property.name == name));
+            let [a, b, c] = names.map(|name| columns.clone().position(|property| property.name == name));
             Some([a?, b?, c?])
         };
         let Some(position) = places(["x", "y", "z"]) else { break };
@@ -154,11 +98,15 @@ pub fn read(mut reader: impl BufRead) -> Result<Vec<Point>> {
         let (colours, harmonics) = (colour_names.into_iter().find_map(places), places(["f_dc_0", "f_dc_1", "f_dc_2"]));
         let mut points = vec![];
         for _ in 0..element.count {
-            read_row(&mut reader, encoding, element, &mut values)?;
+            let values = row(&mut reader, header.encoding, element)?;
             let colour = match (colours, harmonics) {
-                (Some(places), _) => places.map(|at| match element.properties[at].scalar {
-                    Scalar(b'f', _) if places.iter().all(|&at| values[at] <= 1.0) => 255.0 * values[at],
-                    Scalar(b'u', 2) => values[at] / 257.0,
+                (Some(places), _) => places.map(|at| match element.properties[at].data_type {
+                    PropertyType::Scalar(ScalarType::Float | ScalarType::Double)
+                        if places.iter().all(|&at| values[at] <= 1.0) =>
+                    {
+                        255.0 * values[at]
+                    }
+                    PropertyType::Scalar(ScalarType::UShort) => values[at] / 257.0,
                     _ => values[at],
                 }),
                 (None, Some(places)) => places.map(|at| 255.0 * (0.5 + HARMONIC * values[at])),

@@ -12,7 +12,7 @@ use priqa_kernels::ycbcr::narrow;
 pub(super) use self::matrix::untagged_matrix;
 use super::png_file::write_png;
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
-use crate::memory;
+use crate::io::memory;
 use crate::pixels::frame::{Frame, FrameLayout};
 
 /// Twice what 8K takes at four bytes a pixel.
@@ -70,7 +70,7 @@ impl<R: Read> VideoReader<R> {
     /// rounded to 8 bits as they are read.
     pub fn y4m(input: R) -> Result<Self> {
         let (mut input, mut line) = (BufReader::new(input), Vec::with_capacity(y4m::MAX_LINE));
-        let y4m::Header { layout, bits, alpha, frame_rate } = y4m::read_header(&mut input, &mut line)?;
+        let y4m::Y4mHeader { layout, bits, alpha, frame_rate } = y4m::read_header(&mut input, &mut line)?;
         let reader = VideoReader::new(input, layout)?;
         let frame_len = reader.frame_len + usize::from(alpha) * layout.width * layout.height;
         let piece = vec![0; if bits > 8 { PIECE } else { 0 }];
@@ -101,7 +101,7 @@ impl<R: Read> VideoReader<R> {
     }
 
     /// Frames a second, if the stream says.
-    pub fn frame_rate(&self) -> Option<f64> {
+    pub(crate) fn frame_rate(&self) -> Option<f64> {
         self.frame_rate
     }
 
@@ -110,8 +110,7 @@ impl<R: Read> VideoReader<R> {
         let index = self.frames_read;
         let advice = self.short_rows_advice();
         if let Some(line) = &mut self.line
-            && !y4m::read_marker(&mut self.input, line, index)
-                .map_err(|error| advice.into_iter().fold(error, Error::advise))?
+            && !y4m::read_marker(&mut self.input, line, index).map_err(|error| error.advise_if_any(advice))?
         {
             return Ok(false);
         }
@@ -140,7 +139,7 @@ impl<R: Read> VideoReader<R> {
                 true => padding::advice(self.layout, index * stored as u64 + read as u64),
                 false => advice.map(String::from),
             };
-            return Err(advice.into_iter().fold(error, Error::advise));
+            return Err(error.advise_if_any(advice));
         }
         Ok(read > 0)
     }

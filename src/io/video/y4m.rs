@@ -11,7 +11,7 @@ pub const MAX_LINE: usize = 4096;
 const CONVERT: &str = "ffmpeg -i VIDEO -pix_fmt yuv420p -f yuv4mpegpipe -";
 
 /// What the first line says.
-pub struct Header {
+pub struct Y4mHeader {
     pub layout: FrameLayout,
     pub bits: u32,
     /// Whether a plane of alpha follows the three of colour.
@@ -44,7 +44,7 @@ fn sampling(name: &str) -> Option<(PixelFormat, u32)> {
     }
 }
 
-pub fn read_header(input: &mut impl BufRead, line: &mut Vec<u8>) -> Result<Header> {
+pub fn read_header(input: &mut impl BufRead, line: &mut Vec<u8>) -> Result<Y4mHeader> {
     read_line(input, MAGIC, line)?;
     match &line[..] {
         [] => fail!(Input, "it is empty: there is no Y4M header and no frame"),
@@ -77,7 +77,12 @@ pub fn read_header(input: &mut impl BufRead, line: &mut Vec<u8>) -> Result<Heade
     let frame_rate =
         ratio.and_then(|(over, under)| Some(over.parse::<u32>().ok()? as f64 / under.parse::<u32>().ok()? as f64));
     // 0:0 is how the format says "unknown".
-    Ok(Header { layout, bits, alpha: name.ends_with("alpha"), frame_rate: frame_rate.filter(|rate| rate.is_normal()) })
+    Ok(Y4mHeader {
+        layout,
+        bits,
+        alpha: name.ends_with("alpha"),
+        frame_rate: frame_rate.filter(|rate| rate.is_normal()),
+    })
 }
 
 /// Reads the line before frame `index`, and tells whether there is one.

@@ -1,11 +1,11 @@
 //! What is known of each camera, for the broker and the metrics to read without waiting for any work.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::children::locked;
+use parking_lot::Mutex;
 
 #[derive(Clone, Default)]
-pub struct Entry {
+pub struct CameraStatus {
     pub name: String,
     /// Absent until the camera has been found sound or has raised an alarm.
     pub alarm: Option<Option<&'static str>>,
@@ -18,18 +18,20 @@ pub struct Entry {
 }
 
 #[derive(Clone)]
-pub struct Board(Arc<Mutex<Vec<Entry>>>);
+pub struct Board(Arc<Mutex<Vec<CameraStatus>>>);
 
 impl Board {
     pub fn new<'a>(names: impl Iterator<Item = &'a str>) -> Board {
-        Board(Arc::new(Mutex::new(names.map(|name| Entry { name: name.into(), ..Entry::default() }).collect())))
+        Board(Arc::new(Mutex::new(
+            names.map(|name| CameraStatus { name: name.into(), ..CameraStatus::default() }).collect(),
+        )))
     }
 
-    pub fn update(&self, camera: usize, change: impl FnOnce(&mut Entry)) {
-        change(&mut locked(&self.0)[camera]);
+    pub fn update(&self, camera: usize, change: impl FnOnce(&mut CameraStatus)) {
+        change(&mut self.0.lock()[camera]);
     }
 
-    pub fn entries(&self) -> Vec<Entry> {
-        locked(&self.0).clone()
+    pub fn entries(&self) -> Vec<CameraStatus> {
+        self.0.lock().clone()
     }
 }

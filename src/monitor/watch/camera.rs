@@ -1,77 +1,78 @@
-//! One watched camera: its latest frame, its alarm, and whom that is told to.
+//! What is done with each frame and each stall of one camera, for `priqa stream` and `priqa watch` alike.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
 
 use super::board::Board;
-use super::children::locked;
-use super::config::CameraConfig;
-use super::evidence::{Archive, Pictures};
+use super::evidence::{AlarmPictures, Archive};
+use super::feed::{Arrival, Feed};
 use super::hooks::{Hooks, Warn};
 use super::line::Line;
 use super::scene::Scene;
-use super::source::Arrival;
 use super::state::CameraState;
+use crate::batch::row::ScoredBox;
 use crate::engine::assessment::Assessment;
 use crate::engine::query::Query;
 use crate::engine::scorer::Scorer;
-use crate::error::Result;
+use crate::error::{ErrorKind, OrKind, Result};
+use crate::monitor::Monitor;
 use crate::monitor::alarm::Alarm;
 use crate::monitor::look::Look;
 use crate::pixels::frame::Frame;
+use crate::pixels::ignore::IgnoreMask;
 
-/// However short `alarm_after` is, a source may hiccup for this long.
-pub const LEAST_STALL: Duration = Duration::from_secs(1);
-/// It may take this long to connect and to wait for its first key frame.
-pub const LEAST_START: Duration = Duration::from_secs(15);
-/// A source is started anew when it has been silent this much longer than it may.
-const HUNG: Duration = Duration::from_secs(10);
 /// The time that the exposure gets to settle before a camera takes its own reference.
 const SETTLING: Duration = Duration::from_secs(2);
 
-/// Where the changes of all cameras go.
-#[derive(Clone)]
-pub struct Outlets {
-    pub board: Board,
-    pub archive: Arc<Mutex<Archive>>,
-    pub print: Arc<dyn Fn(Line) + Send + Sync>,
-    pub start: Instant,
+#[derive(Clone, Default)]
+pub struct CameraSettings {
+    pub name: Option<String>,
+    pub references: Vec<PathBuf>,
+    pub ignore: Option<IgnoreMask>,
+    pub rois: Vec<[usize; 4]>,
+    /// With the camera's settings, and before any frame.
+    pub monitor: Monitor,
+    pub on_alarm: Option<String>,
+    pub on_clear: Option<String>,
+    /// Whether each frame gives a line, and not only a change of the alarm.
+    pub reports_every_frame: bool,
 }
 
-/// What a camera's source has brought since a worker last came.
-#[derive(Default)]
-pub struct Inbox {
-    bytes: Vec<u8>,
-    arrival: Option<Arrival>,
-    frames: u64,
-    is_fresh: bool,
-    pub is_stalled: bool,
-    /// Whether the camera is in the workers' queue.
-    pub is_queued: bool,
-    pub accepts: bool,
-}
+impl CameraSettings {
+    pub fn alarm_after(&self) -> Duration {
+        self.monitor.inspector.limits.alarm_after
+    }
 
-impl Inbox {
-    /// A frame that no worker has seen yet is dropped.
-    pub fn put(&mut self, bytes: &mut Vec<u8>, arrival: Arrival) {
-        std::mem::swap(&mut self.bytes, bytes);
-        (self.arrival, self.frames, self.is_fresh, self.is_stalled) = (Some(arrival), self.frames + 1, true, false);
+    fn query<'a>(&'a self, frame: Frame<'a>) -> Query<'a> {
+        match &self.ignore {
+            Some(mask) => Query::new(frame).ignore(mask),
+            None => Query::new(frame),
+        }
     }
 }
 
-pub struct Camera {
-    index: usize,
-    config: CameraConfig,
-    state: CameraState,
-    own_reference: PathBuf,
-    hooks: Hooks,
+/// What a camera has as part of a service: a folder, and a place on the board.
+pub struct Service {
+    pub state: CameraState,
+    pub board: Board,
+    pub index: usize,
+    pub archive: Arc<Mutex<Archive>>,
+}
+
+pub struct WatchedCamera {
+    settings: CameraSettings,
+    service: Option<Service>,
+    pub hooks: Hooks,
     warn: Warn,
-    pub inbox: Inbox,
-    /// When its source was last started.
-    pub started: Instant,
-    first_frame: Option<Instant>,
-    undecided_since: Option<Instant>,
+    /// Whether times are the clock's. By the frame rate, time stands still while no frame comes.
+    is_live: bool,
+    /// Whether the next frame is to become the reference.
+    pub accepts: bool,
+    first_frame: Option<Duration>,
+    undecided_since: Option<Duration>,
     /// Absent until there is a reference.
     scene: Option<Scene>,
     last_assessment: Option<Assessment>,
@@ -79,65 +80,53 @@ pub struct Camera {
     reported: Option<Option<&'static str>>,
 }
 
-impl Camera {
+impl WatchedCamera {
     pub fn open(
-        index: usize,
-        config: CameraConfig,
-        state: CameraState,
-        hooks: Hooks,
+        settings: CameraSettings,
+        service: Option<Service>,
+        is_live: bool,
         warn: Warn,
         scorer: &mut Scorer,
-    ) -> Result<Camera> {
-        state.tidy();
-        let own_reference = state.own_reference(&config.references)?;
-        let files = if own_reference.exists() { vec![own_reference.clone()] } else { config.references.clone() };
-        let scene = Scene::open(files, &config, &state, scorer, &warn)?;
-        let ((inbox, first_frame, undecided_since, last_assessment, reported), started) =
-            (Default::default(), Instant::now());
-        Ok(Camera {
-            index,
-            config,
-            state,
-            own_reference,
-            hooks,
+    ) -> Result<WatchedCamera> {
+        let state = service.as_ref().map(|service| &service.state);
+        let accepted = state.map(|state| state.own_reference(&settings.references)).transpose()?;
+        let files = accepted.filter(|file| file.exists()).map_or(settings.references.clone(), |file| vec![file]);
+        let hooks = Hooks::new(settings.on_alarm.clone(), settings.on_clear.clone(), warn.clone());
+        Ok(WatchedCamera {
+            scene: Scene::open(files, &settings.monitor, state, scorer, &warn)?,
+            hooks: hooks.or_kind(ErrorKind::Output)?,
+            settings,
+            service,
             warn,
-            inbox,
-            started,
-            first_frame,
-            undecided_since,
-            scene,
-            last_assessment,
-            reported,
+            is_live,
+            accepts: false,
+            first_frame: None,
+            undecided_since: None,
+            last_assessment: None,
+            reported: None,
         })
     }
 
-    /// Whether the source has been silent for too long, and whether for so long that it hangs.
-    pub fn silence(&self) -> [bool; 2] {
-        let alarm_after = self.config.monitor.inspector.limits.alarm_after;
-        let (since, patience) = match self.inbox.arrival.filter(|arrival| arrival.at >= self.started) {
-            Some(arrival) => (arrival.at, alarm_after.max(LEAST_STALL) + arrival.interval),
-            None => (self.started, alarm_after.max(LEAST_START) + self.config.interval),
-        };
-        [patience, patience + HUNG].map(|limit| since.elapsed() > limit)
-    }
-
-    /// Deals with all that is in the inbox.
-    pub fn work(&mut self, scorer: &mut Scorer, outlets: &Outlets) {
-        let bytes = std::mem::take(&mut self.inbox.bytes);
-        let frame =
-            self.inbox.arrival.and_then(|arrival| Some((Frame::with_layout(&bytes, arrival.layout).ok()?, arrival.at)));
-        if let Some((frame, at)) = frame.filter(|_| std::mem::take(&mut self.inbox.is_fresh)) {
-            match self.look_at(frame, at, scorer, outlets) {
-                Ok(line) => line.into_iter().for_each(|line| self.report(line, Some(frame), scorer, outlets)),
-                Err(error) => (self.warn)(error.to_string()),
+    /// Deals with what `feed` has brought since the last call. A frame that fails does not hide a stall after it.
+    pub fn work(&mut self, feed: &Feed, scorer: &mut Scorer, print: &mut dyn FnMut(Line)) -> Result<()> {
+        let outcome = feed.take(|latest| {
+            let frame = latest.arrival.map(|arrival| Frame::with_layout(&latest.bytes, arrival.layout)).transpose()?;
+            let looked = match frame.zip(latest.arrival) {
+                Some((frame, arrival)) if latest.is_fresh => self.look_at(frame, latest.count - 1, arrival, scorer),
+                _ => Ok(None),
+            };
+            if let Ok(Some(line)) = &looked {
+                self.report(line.clone(), frame, scorer, print);
             }
-        }
-        if self.inbox.is_stalled {
-            let line = Line::without_frame(outlets.start.elapsed(), Some(Alarm::Stalled));
-            self.report(line, frame.map(|(frame, _)| frame), scorer, outlets);
-        }
-        self.inbox.bytes = bytes;
+            if latest.is_stalled {
+                let silence = if self.is_live { latest.since.elapsed() } else { Duration::ZERO };
+                let time = latest.arrival.map_or(Duration::ZERO, |last| last.time) + silence;
+                self.report(Line::without_frame(time, Some(Alarm::Stalled)), frame, scorer, print);
+            }
+            looked.map(drop)
+        });
         self.save(false);
+        outcome
     }
 
     pub fn save(&mut self, now: bool) {
@@ -148,16 +137,21 @@ impl Camera {
 
     /// Makes `frame` the only reference, and forgets what was learnt.
     fn accept(&mut self, frame: Frame, scorer: &mut Scorer) -> Result<()> {
-        self.state.save_reference(&self.own_reference, frame)?;
-        self.scene = Scene::open(vec![self.own_reference.clone()], &self.config, &self.state, scorer, &self.warn)?;
+        let Some(Service { state, .. }) = &self.service else { return Ok(()) };
+        let file = state.own_reference(&self.settings.references)?;
+        state.save_reference(&file, frame)?;
+        self.scene = Scene::open(vec![file], &self.settings.monitor, Some(state), scorer, &self.warn)?;
         Ok(())
     }
 
-    /// The frame's line, unless the camera is neither sound nor under an alarm yet.
-    fn look_at(&mut self, frame: Frame, at: Instant, scorer: &mut Scorer, outlets: &Outlets) -> Result<Option<Line>> {
-        let time = at.saturating_duration_since(outlets.start);
-        let has_settled = at.saturating_duration_since(*self.first_frame.get_or_insert(at)) >= SETTLING;
-        if std::mem::take(&mut self.inbox.accepts) | self.state.take_request() {
+    /// The frame's line, unless the camera of a service is neither sound nor under an alarm yet.
+    fn look_at(&mut self, frame: Frame, index: u64, arrival: Arrival, scorer: &mut Scorer) -> Result<Option<Line>> {
+        let time = arrival.time;
+        if let (None, Some(scene)) = (self.first_frame, &self.scene) {
+            scene.warn_of_other_shapes(frame, &self.warn);
+        }
+        let has_settled = time.saturating_sub(*self.first_frame.get_or_insert(time)) >= SETTLING;
+        if std::mem::take(&mut self.accepts) | self.service.as_ref().is_some_and(|own| own.state.take_request()) {
             self.accept(frame, scorer)?;
         } else if self.scene.is_none() && has_settled {
             if Look::new(scorer.thumbnail(frame)).is_blank() {
@@ -166,54 +160,58 @@ impl Camera {
             self.accept(frame, scorer)?;
         }
         let Some(Scene { monitor, references, .. }) = &mut self.scene else { return Ok(None) };
-        let query = self.config.ignore.iter().fold(Query::new(frame), Query::ignore);
-        let (reading, assessment) = monitor.examine(time, query, scorer, references)?;
+        let (reading, assessment) = monitor.examine(time, self.settings.query(frame), scorer, references)?;
         let scored = assessment.is_some();
         self.last_assessment = assessment.or(self.last_assessment.take());
         let Some(assessment) = &self.last_assessment else { return Ok(None) };
-        let line = Line::of_frame(self.inbox.frames - 1, time, assessment, scored, &reading, vec![]);
-        outlets.board.update(self.index, |entry| {
-            (entry.score, entry.frames) = (line.score, entry.frames + 1);
-            entry.scored_frames += u64::from(scored);
+        let rois = self.settings.rois.iter().map(|&[x, y, width, height]| assessment.roi(x, y, width, height));
+        let rois = rois.map(|region| Ok(ScoredBox::from(&region?))).collect::<Result<_>>()?;
+        let line = Line::of_frame(index, time, assessment, scored, &reading, rois);
+
+        let Some(service) = &self.service else { return Ok(Some(line)) };
+        service.board.update(service.index, |status| {
+            (status.score, status.frames) = (line.score, status.frames + 1);
+            status.scored_frames += u64::from(scored);
         });
         // After a start or a stall, a fault that has yet to last must not be announced as sound.
         let is_undecided = reading.alarm.is_none() && !monitor.inspector.calm;
         let waits = is_undecided && self.reported.is_none_or(|alarm| alarm == Some(Alarm::Stalled.name()));
-        let patience = monitor.inspector.limits.alarm_after + 2 * self.config.interval;
-        self.undecided_since = waits.then(|| self.undecided_since.unwrap_or(at));
-        Ok(self.undecided_since.is_none_or(|since| at - since > patience).then_some(line))
-    }
-
-    fn pictures(&self, frame: Option<Frame>, scorer: &mut Scorer) -> Result<Option<Pictures>> {
-        let Some((frame, scene)) = frame.zip(self.scene.as_ref()) else { return Ok(None) };
-        let assessment =
-            scorer.assess(self.config.ignore.iter().fold(Query::new(frame), Query::ignore), &scene.references)?;
-        Pictures::new(frame, &assessment, &scene.files[assessment.reference()]).map(Some)
+        let patience = self.settings.alarm_after() + 2 * arrival.interval;
+        self.undecided_since = waits.then(|| self.undecided_since.unwrap_or(time));
+        Ok(self.undecided_since.is_none_or(|since| time - since > patience).then_some(line))
     }
 
     /// Tells everyone, if the alarm of `line` is news. `frame` is the last that came.
-    fn report(&mut self, mut line: Line, frame: Option<Frame>, scorer: &mut Scorer, outlets: &Outlets) {
+    fn report(&mut self, mut line: Line, frame: Option<Frame>, scorer: &mut Scorer, print: &mut dyn FnMut(Line)) {
+        line.camera = self.settings.name.clone();
         let previous = self.reported.replace(line.alarm);
-        if previous == Some(line.alarm) {
-            return;
+        let is_news = previous != Some(line.alarm);
+        if let (true, Some(service)) = (is_news, &self.service) {
+            if let Err(error) = self.keep_evidence(service, &mut line, frame, scorer) {
+                (self.warn)(format!("no evidence was saved: {error}"));
+            }
+            service.board.update(service.index, |status| status.alarm = Some(line.alarm));
         }
-        line.camera = Some(self.config.name.clone());
-        let mut picture = None;
-        if let Some(cause) = line.alarm {
-            let saved = self.pictures(frame, scorer).and_then(|pictures| {
-                let Some(pictures) = pictures else { return Ok(None) };
-                picture = Some(pictures.frame.clone());
-                locked(&outlets.archive).save(&self.state.evidence(), cause, &pictures)
-            });
-            line.evidence =
-                saved.inspect_err(|error| (self.warn)(format!("no evidence was saved: {error}"))).ok().flatten();
-        }
-        outlets.board.update(self.index, |entry| {
-            (entry.alarm, entry.picture) = (Some(line.alarm), picture.or(entry.picture.take()));
-        });
         if previous.flatten() != line.alarm {
             self.hooks.changed(previous.flatten(), &line);
         }
-        (outlets.print)(line);
+        if is_news || self.settings.reports_every_frame {
+            print(line);
+        }
+    }
+
+    fn keep_evidence(
+        &self,
+        service: &Service,
+        line: &mut Line,
+        frame: Option<Frame>,
+        scorer: &mut Scorer,
+    ) -> Result<()> {
+        let (Some(cause), Some(frame), Some(scene)) = (line.alarm, frame, &self.scene) else { return Ok(()) };
+        let assessment = scorer.assess(self.settings.query(frame), &scene.references)?;
+        let pictures = AlarmPictures::new(frame, &assessment, &scene.files[assessment.reference()])?;
+        service.board.update(service.index, |status| status.picture = Some(pictures.frame.clone()));
+        line.evidence = service.archive.lock().save(&service.state.evidence(), cause, &pictures)?;
+        Ok(())
     }
 }

@@ -1,67 +1,52 @@
 //! Child processes that can be killed with all that they started.
 
 use std::io;
-use std::process::{Child, Command, ExitStatus};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::sync::Arc;
 
-/// A panic elsewhere must not stop the other cameras, so a poisoned lock is used as it is.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use parking_lot::Mutex;
+use shared_child::SharedChild;
 
 /// A place for one child at a time, which leads a process group of its own. Clones share it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct ChildSlot(Arc<Mutex<Occupant>>);
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct Occupant {
-    child: Option<Child>,
+    child: Option<Arc<SharedChild>>,
     closed: bool,
 }
 
 impl ChildSlot {
-    /// Starts `command`, and lets `take` have its pipes.
-    pub fn spawn<T>(&self, command: &mut Command, take: impl FnOnce(&mut Child) -> T) -> io::Result<T> {
+    pub fn spawn(&self, command: &mut Command) -> io::Result<Arc<SharedChild>> {
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(command, 0);
-        let mut occupant = locked(&self.0);
+        let mut occupant = self.0.lock();
         if occupant.closed {
             return Err(io::Error::other("priqa is stopping"));
         }
-        Ok(take(occupant.child.insert(command.spawn()?)))
+        Ok(occupant.child.insert(SharedChild::spawn(command)?.into()).clone())
     }
 
-    /// The child's status if it ends within `limit`. What it left running in the background stays.
-    pub fn wait(&self, limit: Duration) -> Option<ExitStatus> {
-        let start = Instant::now();
-        loop {
-            let status = locked(&self.0).child.as_mut()?.try_wait().ok()?;
-            if status.is_some() || start.elapsed() >= limit {
-                return status;
-            }
-            std::thread::sleep(Duration::from_millis(10));
-        }
-    }
-
-    /// Lets go of a child that has ended. Its number may then become another's.
+    /// Lets go of a child that has ended. What it left running in the background stays.
     pub fn release(&self) {
-        locked(&self.0).child = None;
+        self.0.lock().child = None;
     }
 
     /// Kills the child and its group.
     pub fn kill(&self) {
-        let Some(mut child) = locked(&self.0).child.take() else { return };
+        let Some(child) = self.0.lock().child.take() else { return };
         #[cfg(unix)]
-        rustix::process::kill_process_group(rustix::process::Pid::from_child(&child), rustix::process::Signal::KILL)
-            .ok();
+        if let Some(group) = rustix::process::Pid::from_raw(child.id().cast_signed()) {
+            rustix::process::kill_process_group(group, rustix::process::Signal::KILL).ok();
+        }
         child.kill().ok();
         child.wait().ok();
     }
 
     /// Kills the child, and refuses any other.
     pub fn close(&self) {
-        locked(&self.0).closed = true;
+        self.0.lock().closed = true;
         self.kill();
     }
 }

@@ -15,12 +15,14 @@ use crate::engine::assessment::Assessment;
 use crate::error::{ErrorKind, OrKind, Result};
 use crate::files::write_whole;
 use crate::io::{Image, heatmap};
+use crate::monitor::alarm::Alarm;
 use crate::pixels::frame::Frame;
 
 const QUALITY: u8 = 85;
+const FILES: [&str; 3] = ["frame.jpg", "reference.jpg", "heatmap.jpg"];
 
 /// JPEG files.
-pub struct Pictures {
+pub struct AlarmPictures {
     pub frame: Arc<[u8]>,
     reference: Vec<u8>,
     heatmap: Vec<u8>,
@@ -33,11 +35,11 @@ fn jpeg(rgb: &[u8], like: Frame) -> Result<Vec<u8>> {
     encoded.or_kind(ErrorKind::Output).map(|()| bytes)
 }
 
-impl Pictures {
-    pub fn new(frame: Frame, assessment: &Assessment, reference: &Path) -> Result<Pictures> {
+impl AlarmPictures {
+    pub fn new(frame: Frame, assessment: &Assessment, reference: &Path) -> Result<AlarmPictures> {
         let reference = Image::open(reference).and_then(|image| jpeg(image.pixels(), image.frame()))?;
         let heatmap = jpeg(&heatmap(assessment, frame), frame)?;
-        Ok(Pictures { frame: jpeg(&frame.to_rgb(), frame)?.into(), reference, heatmap })
+        Ok(AlarmPictures { frame: jpeg(&frame.to_rgb(), frame)?.into(), reference, heatmap })
     }
 }
 
@@ -52,11 +54,20 @@ fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
+/// Whether it is a folder with a name that [`Archive::save`] gives. A user's copy of one has another.
+fn is_of_an_alarm(entry: &fs::DirEntry) -> bool {
+    let name = entry.file_name();
+    let Some((time, cause)) = name.to_str().and_then(|name| name.split_once("Z-")) else { return false };
+    let is_time = time.chars().all(|character| character.is_ascii_digit() || "-T.".contains(character));
+    is_time && Alarm::ALL.map(Alarm::name).contains(&cause) && entry.file_type().is_ok_and(|kind| kind.is_dir())
+}
+
 impl Archive {
     /// Takes stock of the cameras' folders of evidence.
     pub fn new(budget: u64, folders: impl Iterator<Item = PathBuf>) -> Archive {
-        let bytes = |folder: &Path| entries(folder).filter_map(|file| Some(file.metadata().ok()?.len())).sum();
-        let alarms = folders.flat_map(|folder| entries(&folder)).filter(|entry| entry.path().is_dir());
+        let bytes =
+            |folder: &Path| FILES.iter().filter_map(|name| Some(folder.join(name).metadata().ok()?.len())).sum();
+        let alarms = folders.flat_map(|folder| entries(&folder)).filter(is_of_an_alarm);
         let folders = alarms.map(|alarm| ((alarm.file_name(), alarm.path()), bytes(&alarm.path()))).collect();
         let mut archive = Archive { budget, folders };
         archive.make_room(0);
@@ -68,13 +79,15 @@ impl Archive {
         while total > self.budget
             && let Some(((_, folder), freed)) = self.folders.pop_first()
         {
-            fs::remove_dir_all(folder).ok();
+            // What a user has added stays, and so does its folder.
+            FILES.iter().for_each(|name| drop(fs::remove_file(folder.join(name))));
+            fs::remove_dir(folder).ok();
             total -= freed;
         }
     }
 
     /// Saves the pictures in a new folder within `parent`, unless they alone pass the budget.
-    pub fn save(&mut self, parent: &Path, cause: &str, pictures: &Pictures) -> Result<Option<Evidence>> {
+    pub fn save(&mut self, parent: &Path, cause: &str, pictures: &AlarmPictures) -> Result<Option<Evidence>> {
         let contents = [&*pictures.frame, &pictures.reference, &pictures.heatmap];
         let bytes = contents.iter().map(|content| content.len() as u64).sum();
         if bytes > self.budget {
@@ -83,10 +96,28 @@ impl Archive {
         self.make_room(bytes);
         let name = format!("{}-{cause}", humantime::format_rfc3339_millis(SystemTime::now())).replace(':', "");
         let folder = parent.join(&name);
-        let paths = ["frame.jpg", "reference.jpg", "heatmap.jpg"].map(|name| folder.join(name));
+        let paths = FILES.map(|name| folder.join(name));
         self.folders.insert((name.into(), folder), bytes);
         paths.iter().zip(contents).try_for_each(|(path, content)| write_whole(path, |out| out.write_all(content)))?;
         let [frame, reference, heatmap] = paths;
         Ok(Some(Evidence { frame, reference, heatmap }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn room_is_made_of_priqas_own_pictures_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let own = ["2026-01-01T101010.000Z-covered/frame.jpg", "2026-01-02T101010.000Z-moved/heatmap.jpg"];
+        let users = ["2026-01-01T101010.000Z-covered/note.txt", "2026-01-01T101010.000Z-covered copy/frame.jpg"];
+        for file in own.iter().chain(&users) {
+            write_whole(folder.path().join(file), |out| out.write_all(b"1")).unwrap();
+        }
+        Archive::new(0, [folder.path().into()].into_iter());
+        let exist = |files: [&str; 2]| files.map(|file| folder.path().join(file).exists());
+        assert_eq!([exist(own), exist(users)], [[false; 2], [true; 2]]);
     }
 }

@@ -42,8 +42,7 @@ pub struct Hooks {
 
 fn run(mut command: Command, slot: &ChildSlot, limit: Duration) -> io::Result<()> {
     // Its stdin would be the frames, and its stdout our JSON lines.
-    slot.spawn(command.stdin(Stdio::null()).stdout(io::stderr()), |_| ())?;
-    let Some(status) = slot.wait(limit) else {
+    let Some(status) = slot.spawn(command.stdin(Stdio::null()).stdout(io::stderr()))?.wait_timeout(limit)? else {
         slot.kill();
         return Err(io::Error::other(format!("it was stopped, with a limit of {} s", limit.as_secs())));
     };
@@ -68,10 +67,9 @@ impl Hooks {
         Ok(hooks)
     }
 
-    /// A function that kills the command that is running, with its children, and lets no other start.
-    pub fn stopper(&self) -> impl Fn() + Send + Sync + use<> {
-        let slot = self.running.clone();
-        move || slot.close()
+    /// Where the commands run. Closing it kills the one that is running, and lets no other start.
+    pub fn slot(&self) -> ChildSlot {
+        self.running.clone()
     }
 
     /// The alarm has changed from `previous` to that of `line`.
@@ -103,12 +101,6 @@ impl Drop for Hooks {
             drop(queue);
             thread.join().ok();
         }
-    }
-}
-
-impl std::fmt::Debug for Hooks {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("Hooks")
     }
 }
 

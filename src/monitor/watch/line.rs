@@ -45,14 +45,13 @@ pub struct Line {
     pub(super) evidence: Option<Evidence>,
 }
 
-#[doc(hidden)]
 impl Line {
-    pub fn without_frame(time: Duration, alarm: Option<Alarm>) -> Self {
+    pub(super) fn without_frame(time: Duration, alarm: Option<Alarm>) -> Self {
         Line { time: rounded(time.as_secs_f64(), 6), alarm: alarm.map(Alarm::name), ..Line::default() }
     }
 
     /// Unless the frame was `scored`, the assessment is an earlier one's.
-    pub fn of_frame(
+    pub(super) fn of_frame(
         index: u64,
         time: Duration,
         assessment: &Assessment,

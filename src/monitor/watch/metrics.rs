@@ -1,45 +1,49 @@
-//! The board in Prometheus's text format, at `/metrics`.
+//! The board in the OpenMetrics text format, at `/metrics`.
 
-use std::fmt::Write;
+use std::sync::atomic::AtomicU64;
 
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
 use tiny_http::{Header, Response, Server};
 
-use super::board::{Board, Entry};
-use super::names;
+use super::board::{Board, CameraStatus};
 use crate::monitor::alarm::Alarm;
 
-type Measure = fn(&Entry) -> Option<f64>;
+const FORMAT: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-/// The name, the type, the help and the value.
-const MEASURES: [(&str, &str, &str, Measure); 4] = [
-    ("priqa_score", "gauge", "The last scored frame's score.", |camera| camera.score),
-    ("priqa_frames_total", "counter", "Frames looked at.", |camera| Some(camera.frames as f64)),
-    ("priqa_scored_frames_total", "counter", "Frames that the network saw.", |camera| {
-        Some(camera.scored_frames as f64)
-    }),
-    ("priqa_source_restarts_total", "counter", "Times that the source ended.", |camera| Some(camera.restarts as f64)),
-];
+type Labelled<M> = Family<Vec<(&'static str, String)>, M>;
 
-fn page(cameras: &[Entry]) -> Result<String, std::fmt::Error> {
-    let mut page = String::from("# HELP priqa_alarm 1 while the alarm is raised.\n# TYPE priqa_alarm gauge\n");
+fn page(cameras: &[CameraStatus]) -> Result<String, std::fmt::Error> {
+    let (alarms, scores) = (Labelled::<Gauge>::default(), Labelled::<Gauge<f64, AtomicU64>>::default());
+    let [frames, scored_frames, restarts] = std::array::from_fn(|_| Labelled::<Counter>::default());
     for camera in cameras {
+        let labels = vec![("camera", camera.name.clone())];
         for cause in Alarm::ALL.map(Alarm::name) {
-            let (label, raised) = (names::in_label(&camera.name), u8::from(camera.alarm.flatten() == Some(cause)));
-            writeln!(page, "priqa_alarm{{camera=\"{label}\",cause=\"{cause}\"}} {raised}")?;
+            let labels = [&labels[..], &[("cause", cause.into())]].concat();
+            alarms.get_or_create(&labels).set((camera.alarm.flatten() == Some(cause)).into());
         }
-    }
-    for (name, kind, help, measure) in MEASURES {
-        writeln!(page, "# HELP {name} {help}\n# TYPE {name} {kind}")?;
-        for (camera, value) in cameras.iter().filter_map(|camera| Some((camera, measure(camera)?))) {
-            writeln!(page, "{name}{{camera=\"{}\"}} {value}", names::in_label(&camera.name))?;
+        if let Some(score) = camera.score {
+            scores.get_or_create(&labels).set(score);
         }
+        frames.get_or_create(&labels).inc_by(camera.frames);
+        scored_frames.get_or_create(&labels).inc_by(camera.scored_frames);
+        restarts.get_or_create(&labels).inc_by(camera.restarts);
     }
-    Ok(page)
+    let (mut registry, mut page) = (Registry::with_prefix("priqa"), String::new());
+    registry.register("alarm", "1 while the alarm is raised", alarms);
+    registry.register("score", "The last scored frame's score", scores);
+    registry.register("frames", "Frames looked at", frames);
+    registry.register("scored_frames", "Frames that the network saw", scored_frames);
+    registry.register("source_restarts", "Times that the source ended", restarts);
+    encode(&mut page, &registry).map(|()| page)
 }
 
 /// Answers until the server is unblocked.
 pub fn serve(server: &Server, board: &Board) {
-    let format = Header::from_bytes("Content-Type", "text/plain; version=0.0.4; charset=utf-8").expect("it is ASCII");
+    let format = Header::from_bytes("Content-Type", FORMAT).expect("it is ASCII");
     for request in server.incoming_requests() {
         let response = match request.url().split('?').next() {
             Some("/metrics") => {

@@ -20,6 +20,7 @@ mod camera;
 mod children;
 mod config;
 mod evidence;
+mod feed;
 mod hooks;
 mod line;
 mod metrics;
@@ -30,13 +31,11 @@ mod scene;
 mod secrets;
 mod source;
 pub(crate) mod state;
+#[cfg(feature = "cli")]
+pub(crate) mod stream;
 mod topics;
 mod watcher;
 
-#[doc(hidden)]
-pub use self::camera::{LEAST_STALL, LEAST_START};
 pub use self::config::Config;
-#[doc(hidden)]
-pub use self::hooks::Hooks;
 pub use self::line::Line;
 pub use self::watcher::{Event, Watcher};

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rumqttc::{Client, ClientError, Event, LastWill, MqttOptions, Packet, QoS};
 
-use super::board::{Board, Entry};
+use super::board::{Board, CameraStatus};
 use super::config::Config;
 use super::config::values::Broker;
 use super::pace::Stop;
@@ -35,7 +35,8 @@ fn tls(authorities: Option<&std::path::Path>) -> Result<rumqttc::Transport> {
     let mut roots = rustls::RootCertStore::empty();
     if roots.add_parsable_certificates(found.certs).0 == 0 {
         let error = Error::new(ErrorKind::Input, "there is no certificate to trust the broker by");
-        return Err(authorities.into_iter().fold(error, Error::in_file).advise("name a PEM file as mqtt_ca"));
+        let error = if let Some(file) = authorities { error.in_file(file) } else { error };
+        return Err(error.advise("name a PEM file as mqtt_ca"));
     }
     // ring lacks the post-quantum key exchange, and builds in seconds.
     #[allow(deprecated)]
@@ -80,7 +81,9 @@ impl Mqtt {
             let cause = connection.iter().find_map(|event| match event {
                 // A retained press would accept whatever the camera shows at each start.
                 Ok(Event::Incoming(Packet::Publish(press))) if !press.retain && !press.payload.is_empty() => {
-                    buttons.iter().position(|topic| *topic == press.topic).into_iter().for_each(accept);
+                    if let Some(camera) = buttons.iter().position(|topic| *topic == press.topic) {
+                        accept(camera);
+                    }
                     None
                 }
                 Ok(_) => None,
@@ -95,7 +98,7 @@ impl Mqtt {
     fn publish(&self, client: &Client, buttons: &[String], stop: &Stop, ended: &Stop) -> Result<(), Box<ClientError>> {
         let retain =
             |topic: String, payload: &[u8]| client.publish(topic, QoS::AtLeastOnce, true, payload).map_err(Box::new);
-        let mut sent = vec![Entry::default(); buttons.len()];
+        let mut sent = vec![CameraStatus::default(); buttons.len()];
         for (camera, button) in self.board.entries().iter().zip(buttons) {
             client.subscribe(button, QoS::AtMostOnce)?;
             for (topic, payload) in topics::discovery(&self.prefix, &camera.name) {
@@ -103,7 +106,7 @@ impl Mqtt {
             }
         }
         retain(topics::availability(&self.prefix), b"online")?;
-        while stop.sleep(Duration::ZERO) {
+        while !stop.is_set() {
             for (camera, sent) in self.board.entries().into_iter().zip(&mut sent) {
                 let topics = || Topics::new(&self.prefix, &camera.name);
                 let is_new =

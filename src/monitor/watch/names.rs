@@ -35,11 +35,6 @@ pub fn in_identifier(name: &str) -> String {
     escaped(name, '_', |_, character| !character.is_ascii_alphanumeric())
 }
 
-/// The value of a Prometheus label.
-pub fn in_label(name: &str) -> String {
-    name.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -52,6 +47,5 @@ mod tests {
         );
         assert_eq!(["front door", "a/#+", "\u{ffff}"].map(in_topic), ["front door", "a%2F%23%2B", "%EF%BF%BF"]);
         assert_eq!(["door2", "a b", "a_b", "ü"].map(in_identifier), ["door2", "a_20b", "a_5Fb", "_C3_BC"]);
-        assert_eq!(in_label("a\"\\\n"), r#"a\"\\\n"#);
     }
 }

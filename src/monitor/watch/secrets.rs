@@ -1,6 +1,6 @@
 //! Keeps passwords out of messages.
 
-use crate::address::{Address, decoded};
+use crate::runtime::address::{Address, decoded};
 
 const HIDDEN: &str = "***";
 

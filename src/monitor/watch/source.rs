@@ -7,11 +7,11 @@ use std::sync::mpsc::channel;
 use std::time::{Duration, Instant};
 
 use super::children::ChildSlot;
-use super::config::{CameraConfig, Input};
+use super::config::{CameraConfig, CameraInput};
+use super::feed::Arrival;
 use super::secrets::Secrets;
 use crate::error::Result;
 use crate::io::VideoReader;
-use crate::pixels::frame::FrameLayout;
 
 /// Wider frames are shrunk to this, which bounds the memory of a camera.
 const MAX_WIDTH: usize = 1920;
@@ -21,20 +21,13 @@ const LAST_WORDS: Duration = Duration::from_millis(300);
 /// A frame may be this share of an interval early.
 const JITTER: f64 = 0.25;
 
-/// What goes with a frame's bytes.
-#[derive(Clone, Copy)]
-pub struct Arrival {
-    pub at: Instant,
-    pub layout: FrameLayout,
-    /// The time until the next is due.
-    pub interval: Duration,
-}
-
-pub struct Source {
+pub struct CameraSource {
     pub camera: CameraConfig,
     /// Where the program runs.
     pub folder: PathBuf,
     pub child: ChildSlot,
+    /// What the times of frames count from.
+    pub start: Instant,
 }
 
 /// The last thing that a program says. It ends with the program's group.
@@ -53,12 +46,12 @@ fn last_line(messages: ChildStderr) -> String {
     last
 }
 
-impl Source {
+impl CameraSource {
     /// These options mean the same in every ffmpeg from 4 on. Its timeouts do not, so the watcher keeps its own.
     fn arguments(&self) -> Vec<String> {
         let source = match &self.camera.input {
-            Input::Command(command, _) => return command.clone(),
-            Input::Source(source) => source,
+            CameraInput::Command(command, _) => return command.clone(),
+            CameraInput::Source(source) => source,
         };
         let (options, protocol): (&[&str], _) = match source.to_lowercase() {
             _ if self.folder.join(source).is_file() => (&["-re"], "file:"),
@@ -83,10 +76,10 @@ impl Source {
             return Ok(());
         }
         let mut reader = match self.camera.input {
-            Input::Command(_, Some(layout)) => VideoReader::raw(output, layout)?,
+            CameraInput::Command(_, Some(layout)) => VideoReader::raw(output, layout)?,
             _ => VideoReader::y4m(output)?,
         };
-        let layout = self.camera.range.into_iter().fold(reader.layout(), FrameLayout::range);
+        let layout = self.camera.range.map_or(reader.layout(), |range| reader.layout().range(range));
         let own_interval =
             reader.frame_rate().filter(|&rate| rate >= 1e-5).map(|rate| Duration::from_secs_f64(1.0 / rate));
         let (wanted, mut bytes, mut due) = (self.camera.interval, vec![], Instant::now());
@@ -94,7 +87,10 @@ impl Source {
             let at = Instant::now();
             if at + wanted.mul_f64(JITTER) >= due {
                 due = due.max(at - wanted.mul_f64(JITTER).min(at.saturating_duration_since(due))) + wanted;
-                deliver(&mut bytes, Arrival { at, layout, interval: own_interval.unwrap_or_default().max(wanted) });
+                deliver(
+                    &mut bytes,
+                    Arrival { time: at - self.start, layout, interval: own_interval.unwrap_or_default().max(wanted) },
+                );
             }
         }
         Ok(())
@@ -109,12 +105,13 @@ impl Source {
         let mut command = Command::new(program);
         command.args(&arguments[1..]).current_dir(&self.folder);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let cause = match self.child.spawn(&mut command, |child| child.stdout.take().zip(child.stderr.take())) {
+        let cause = match self.child.spawn(&mut command) {
             Err(cause) => format!("{} cannot be started: {cause}", arguments[0]),
-            Ok(pipes) => {
-                let ((output, messages), (say, said)) = (pipes.expect("they are piped"), channel());
+            Ok(child) => {
+                let ((output, messages), (say, said)) =
+                    (child.take_stdout().zip(child.take_stderr()).expect("they are piped"), channel());
                 std::thread::Builder::new().name("messages".into()).spawn(move || say.send(last_line(messages))).ok();
-                let (read, status) = (self.read(output, deliver), self.child.wait(LAST_WORDS));
+                let (read, status) = (self.read(output, deliver), child.wait_timeout(LAST_WORDS).ok().flatten());
                 self.child.kill();
                 let failure = status.filter(|status| !status.success()).map(|status| status.to_string());
                 let said = said.recv_timeout(LAST_WORDS).ok().filter(|said| !said.is_empty());

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::names;
+use crate::engine::snapshot::StoredThumbnail;
 use crate::error::{Error, ErrorKind, OrKind, Result};
 use crate::files::{self, unwritable, write_whole};
 use crate::io::write_frame_png;
@@ -17,14 +18,13 @@ use crate::monitor::Monitor;
 use crate::monitor::look::Look;
 use crate::monitor::memory::{Learnt, MOST_LEARNT};
 use crate::pixels::frame::Frame;
-use crate::snapshot::StoredThumbnail;
 
 /// Of the folder and all that is in it.
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(Deserialize, Serialize)]
-struct Format {
+struct FolderVersion {
     version: u32,
 }
 
@@ -51,11 +51,11 @@ pub fn claim(folder: &Path) -> Result<File> {
         return Err(Error::at(ErrorKind::Output, folder, "another priqa watch is using it"));
     }
     if !format.exists() {
-        write_whole(&format, |out| Ok(serde_json::to_writer(out, &Format { version: VERSION })?))?;
+        write_whole(&format, |out| Ok(serde_json::to_writer(out, &FolderVersion { version: VERSION })?))?;
         flush(&format);
     }
     let bytes = files::read(&format, MAX_BYTES).or_kind_at(ErrorKind::Input, &format)?;
-    let Format { version } = serde_json::from_slice(&bytes).or_kind_at(ErrorKind::Input, &format)?;
+    let FolderVersion { version } = serde_json::from_slice(&bytes).or_kind_at(ErrorKind::Input, &format)?;
     if version != VERSION {
         return Err(Error::at(
             ErrorKind::Input,

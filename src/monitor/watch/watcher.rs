@@ -1,28 +1,34 @@
-//! The threads of the service. Each source's thread fills its camera's inbox and queues the camera, and workers take
+//! The threads of the service. Each source's thread fills its camera's feed and queues the camera, and workers take
 //! cameras from that one queue. A clock queues those that have gone silent.
 
 use std::fs::File;
-use std::sync::mpsc::{Receiver, Sender, channel, sync_channel};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
+
 use super::board::Board;
-use super::camera::{Camera, Outlets};
-use super::children::{ChildSlot, locked};
+use super::camera::{Service, WatchedCamera};
+use super::children::ChildSlot;
 use super::config::Config;
 use super::evidence::Archive;
-use super::hooks::{Hooks, Warn};
+use super::feed::Feed;
+use super::hooks::Warn;
 use super::line::Line;
 use super::metrics;
 use super::mqtt::Mqtt;
 use super::pace::Stop;
-use super::source::Source;
+use super::source::CameraSource;
 use super::state::{self, CameraState};
 use crate::engine::Engine;
-use crate::error::{Error, ErrorKind, OrKind, Result, fail};
+use crate::error::{Error, ErrorKind, Result, fail};
 use crate::runtime::network::threads;
 
 const TICK: Duration = Duration::from_millis(100);
+/// A source is started anew when it has been silent this much longer than it may.
+const HUNG: Duration = Duration::from_secs(10);
 /// Events that nobody takes are dropped past this number, and delay no camera.
 const MOST_EVENTS: usize = 4096;
 
@@ -39,68 +45,78 @@ pub enum Event {
 /// The running service. Dropping it kills its child processes, saves what was learnt, and ends its threads.
 pub struct Watcher {
     site: Arc<Site>,
-    stop_hooks: Vec<Box<dyn Fn() + Send + Sync>>,
     server: Option<Arc<tiny_http::Server>>,
     _claim: File,
 }
 
+/// One camera, and the parts of it that other threads reach while a worker holds it.
+struct Station {
+    camera: Mutex<WatchedCamera>,
+    feed: Feed,
+    source: CameraSource,
+    hooks: ChildSlot,
+    warn: Warn,
+    is_queued: AtomicBool,
+}
+
 /// What the threads share.
 struct Site {
-    cameras: Vec<(Mutex<Camera>, ChildSlot)>,
+    stations: Vec<Station>,
     ready: Sender<usize>,
     queue: Mutex<Receiver<usize>>,
-    outlets: Outlets,
+    board: Board,
+    tell: SyncSender<Event>,
     stop: Stop,
 }
 
 impl Site {
-    /// Changes a camera, and has a worker come to it.
-    fn wake(&self, index: usize, change: impl FnOnce(&mut Camera)) {
-        let mut camera = locked(&self.cameras[index].0);
-        change(&mut camera);
-        if !std::mem::replace(&mut camera.inbox.is_queued, true) {
+    /// Has a worker come to a camera.
+    fn wake(&self, index: usize) {
+        if !self.stations[index].is_queued.swap(true, Ordering::SeqCst) {
             self.ready.send(index).ok();
         }
     }
 
-    fn read(&self, index: usize, source: &Source, warn: &Warn) {
+    fn read(&self, index: usize) {
+        let Station { feed, source, warn, .. } = &self.stations[index];
         let attempt = || {
-            locked(&self.cameras[index].0).started = Instant::now();
-            let cause = source.run(&mut |bytes, arrival| self.wake(index, |camera| camera.inbox.put(bytes, arrival)));
-            self.wake(index, |camera| camera.inbox.is_stalled = true);
-            self.outlets.board.update(index, |entry| entry.restarts += 1);
+            feed.expect_start(source.camera.interval);
+            let cause = source.run(&mut |bytes, arrival| {
+                feed.put(bytes, arrival);
+                self.wake(index);
+            });
+            feed.check_stall(true);
+            self.wake(index);
+            self.board.update(index, |status| status.restarts += 1);
             cause
         };
         self.stop.keep_trying(attempt, |cause| warn(format!("{cause}; trying again")));
     }
 
     fn work(&self, engine: &Engine) {
-        let mut scorer = engine.scorer();
-        loop {
-            let next = locked(&self.queue).recv_timeout(10 * TICK);
-            let camera = next.ok().map(|index| locked(&self.cameras[index].0));
-            if !self.stop.sleep(Duration::ZERO) {
-                return;
-            }
-            if let Some(mut camera) = camera {
-                camera.inbox.is_queued = false;
-                camera.work(&mut scorer, &self.outlets);
+        let (mut scorer, mut print) =
+            (engine.scorer(), |line: Line| drop(self.tell.try_send(Event::Line(line.into()))));
+        while !self.stop.is_set() {
+            let next = self.queue.lock().recv_timeout(10 * TICK);
+            let Ok(station) = next.map(|index| &self.stations[index]) else { continue };
+            let mut camera = station.camera.lock();
+            station.is_queued.store(false, Ordering::SeqCst);
+            if !self.stop.is_set()
+                && let Err(error) = camera.work(&station.feed, &mut scorer, &mut print)
+            {
+                (station.warn)(error.to_string());
             }
         }
     }
 
     fn keep_time(&self) {
         while self.stop.sleep(TICK) {
-            for (index, (camera, source)) in self.cameras.iter().enumerate() {
-                // A camera that a worker holds has just had a frame.
-                let Ok(camera) = camera.try_lock() else { continue };
-                let ([is_silent, hangs], is_known) = (camera.silence(), camera.inbox.is_stalled);
-                if hangs {
-                    source.kill();
+            for (index, Station { feed, source, .. }) in self.stations.iter().enumerate() {
+                if feed.overdue() > HUNG {
+                    source.child.kill();
                 }
-                drop(camera);
-                if is_silent && !is_known {
-                    self.wake(index, |camera| camera.inbox.is_stalled = camera.silence()[0]);
+                if feed.check_stall(false) {
+                    self.wake(index);
                 }
             }
         }
@@ -123,45 +139,47 @@ impl Watcher {
             let tell = tell.clone();
             Arc::new(move |message| drop(tell.try_send(Event::Warning(format!("{subject}{message}")))))
         };
-        let warners: Vec<Warn> = config.cameras().map(|name| warner(format!("{name}: "))).collect();
         let states: Vec<_> = config.cameras().map(|name| CameraState::new(&config.state, name)).collect();
+        let archive =
+            Arc::new(Mutex::new(Archive::new(config.evidence_bytes, states.iter().map(CameraState::evidence))));
 
-        let (mut scorer, mut cameras, mut stop_hooks) = (engine.scorer(), vec![], vec![]);
-        for (index, (camera, warn)) in config.cameras.iter().zip(&warners).enumerate() {
-            let hooks = Hooks::new(camera.on_alarm.clone(), camera.on_clear.clone(), warn.clone())
-                .or_kind(ErrorKind::Output)?;
-            stop_hooks.push(Box::new(hooks.stopper()) as Box<_>);
-            let camera = Camera::open(index, camera.clone(), states[index].clone(), hooks, warn.clone(), &mut scorer)?;
-            cameras.push((Mutex::new(camera), ChildSlot::default()));
+        let (mut scorer, mut stations, start) = (engine.scorer(), vec![], Instant::now());
+        for (index, (own, state)) in config.cameras.iter().zip(states).enumerate() {
+            state.tidy();
+            let service = Service { state, board: board.clone(), index, archive: archive.clone() };
+            let warn = warner(format!("{}: ", own.name));
+            let camera = WatchedCamera::open(own.settings.clone(), Some(service), true, warn.clone(), &mut scorer)?;
+            stations.push(Station {
+                feed: Feed::new(own.settings.alarm_after()),
+                source: CameraSource {
+                    camera: own.clone(),
+                    folder: config.folder.clone(),
+                    child: ChildSlot::default(),
+                    start,
+                },
+                hooks: camera.hooks.slot(),
+                camera: camera.into(),
+                warn,
+                is_queued: false.into(),
+            });
         }
         let (warn, (ready, queue)) = (warner(String::new()), channel());
-        let outlets = Outlets {
-            board,
-            archive: Arc::new(Mutex::new(Archive::new(
-                config.evidence_bytes,
-                states.iter().map(CameraState::evidence),
-            ))),
-            print: Arc::new(move |line| drop(tell.try_send(Event::Line(line.into())))),
-            start: Instant::now(),
-        };
-        let site = Arc::new(Site { cameras, ready, queue: Mutex::new(queue), outlets, stop: Stop::default() });
+        let site = Arc::new(Site { stations, ready, queue: queue.into(), board, tell, stop: Stop::default() });
 
-        let watcher = Watcher { site, stop_hooks, server: server.clone(), _claim: claim };
-        for (index, (camera, warn)) in config.cameras.iter().zip(warners).enumerate() {
-            let child = watcher.site.cameras[index].1.clone();
-            let source = Source { camera: camera.clone(), folder: config.folder.clone(), child };
-            watcher.spawn("source", move |site| site.read(index, &source, &warn))?;
+        let watcher = Watcher { site, server: server.clone(), _claim: claim };
+        for index in 0..config.cameras.len() {
+            watcher.spawn("source", move |site| site.read(index))?;
         }
         for engine in vec![engine.clone(); workers.clamp(1, config.cameras.len())] {
             watcher.spawn("worker", move |site| site.work(&engine))?;
         }
         watcher.spawn("clock", Site::keep_time)?;
         if let Some(server) = server {
-            watcher.spawn("metrics", move |site| metrics::serve(&server, &site.outlets.board))?;
+            watcher.spawn("metrics", move |site| metrics::serve(&server, &site.board))?;
         }
         if let Some(mqtt) = mqtt {
             watcher.spawn("mqtt", move |site| {
-                mqtt.run(&site.stop, |index| site.wake(index, |camera| camera.inbox.accepts = true), &*warn);
+                mqtt.run(&site.stop, |index| site.stations[index].camera.lock().accepts = true, &*warn);
             })?;
         }
         Ok((watcher, events))
@@ -174,7 +192,7 @@ impl Watcher {
 
     /// Has the watcher of `config` take the next frame of `camera` as its only reference, and forget what it learnt.
     /// That watcher may be another process, or start later.
-    pub fn accept(config: &Config, camera: &str) -> Result<()> {
+    pub(crate) fn accept(config: &Config, camera: &str) -> Result<()> {
         let Some(name) = config.cameras().find(|name| name.to_lowercase() == camera.to_lowercase()) else {
             fail!(Usage, "there is no camera {camera:?}; there are {:?}", config.cameras().collect::<Vec<_>>())
         };
@@ -185,15 +203,19 @@ impl Watcher {
 impl Drop for Watcher {
     fn drop(&mut self) {
         self.site.stop.set();
-        self.stop_hooks.iter().for_each(|stop| stop());
-        self.site.cameras.iter().for_each(|(_, source)| source.close());
-        self.server.iter().for_each(|server| server.unblock());
-        self.site.cameras.iter().for_each(|(camera, _)| locked(camera).save(true));
+        for station in &self.site.stations {
+            station.hooks.close();
+            station.source.child.close();
+        }
+        if let Some(server) = &self.server {
+            server.unblock();
+        }
+        self.site.stations.iter().for_each(|station| station.camera.lock().save(true));
     }
 }
 
 impl std::fmt::Debug for Watcher {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "Watcher({} cameras)", self.site.cameras.len())
+        write!(f, "Watcher({} cameras)", self.site.stations.len())
     }
 }

@@ -137,11 +137,6 @@ impl FrameLayout {
         self.height
     }
 
-    /// How the bytes make pixels.
-    pub fn format(&self) -> PixelFormat {
-        self.format
-    }
-
     /// The bytes of one frame, with all its padding. It is an error if the strides or rows cannot hold the image.
     pub fn frame_len(&self) -> Result<usize> {
         Ok(self.planes()?.iter().fold(0, |end, plane| end.max(plane.end)))

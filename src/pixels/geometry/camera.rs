@@ -129,7 +129,7 @@ impl Camera {
     }
 
     /// OpenCV's `k1, k2, p1, p2, k3, k4, k5, k6`, with 0 for those that the model lacks. A fisheye's four act on the angle.
-    pub fn distortion(&self) -> [f64; 8] {
+    pub(crate) fn distortion(&self) -> [f64; 8] {
         self.distortion.terms
     }
 
@@ -153,12 +153,12 @@ impl Camera {
     }
 
     /// The rotation, as [`Self::with_pose`] takes it.
-    pub fn quaternion(&self) -> [f64; 4] {
+    pub(crate) fn quaternion(&self) -> [f64; 4] {
         self.pose.quaternion()
     }
 
     /// The translation, as [`Self::with_pose`] takes it.
-    pub fn translation(&self) -> [f64; 3] {
+    pub(crate) fn translation(&self) -> [f64; 3] {
         self.pose.translation
     }
 

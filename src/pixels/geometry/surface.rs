@@ -9,7 +9,7 @@ use crate::error::{Result, fail};
 const SAMPLES: usize = 4;
 
 /// Points in the world.
-struct Cell {
+struct SurfaceCell {
     /// At the median depth: where a cell spans a step, it follows the larger part.
     centre: [f64; 3],
     samples: Vec<[f64; 3]>,
@@ -18,7 +18,7 @@ struct Cell {
 /// A grid over the upright query.
 pub(crate) struct Surface {
     /// `None` where the depth is unknown.
-    cells: Vec<Option<Cell>>,
+    cells: Vec<Option<SurfaceCell>>,
     /// The query's camera.
     eye: [f64; 3],
 }
@@ -56,7 +56,7 @@ impl Surface {
                 unproject([0, 1].map(|axis| (pixel[axis] as f64 + 0.5) / own[axis] as f64), distance)
             });
             let [column, row] = camera.upright(middle).map(|place| (place * side as f64) as usize);
-            cells[row * side + column] = centre.map(|centre| Cell { centre, samples: samples.collect() });
+            cells[row * side + column] = centre.map(|centre| SurfaceCell { centre, samples: samples.collect() });
         }
         Ok(Surface { cells, eye: camera.centre() })
     }
@@ -80,7 +80,7 @@ impl Surface {
 
     /// The share of a cell's known points that are in `camera`'s image; 0 for a cell with no place.
     pub fn share_inside(&self, cell: usize, camera: &Camera) -> f32 {
-        let (Some(Cell { samples, .. }), Some(_)) = (&self.cells[cell], self.place(cell, 1.0, camera)) else {
+        let (Some(SurfaceCell { samples, .. }), Some(_)) = (&self.cells[cell], self.place(cell, 1.0, camera)) else {
             return 0.0;
         };
         samples.iter().filter(|&&point| camera.project(point).is_some()).count() as f32 / samples.len().max(1) as f32

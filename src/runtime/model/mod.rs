@@ -1,4 +1,4 @@
-//! The default model: the backbone's weights and our two graphs, and where they come from.
+//! The backbone's weights, and where they come from.
 
 pub(crate) mod checkpoint;
 pub(crate) mod dinov2;
@@ -13,26 +13,30 @@ mod published;
 use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 pub use self::precision::Precision;
 use crate::error::{Error, ErrorKind, OrKind, Result, fail};
 use crate::files;
 use crate::runtime::network::weights::Weights;
 
-const COMPLETION_GRAPH: &[u8] = include_bytes!("../../../models/completion.onnx");
-/// The tensor that holds the completion graph's bytes.
-const COMPLETION: &str = "completion.onnx";
-const REFINEMENT_GRAPH: &[u8] = include_bytes!("../../../models/refinement.onnx");
-/// The same for the refinement graph, which a packed model of version 1 lacks.
-const REFINEMENT: &str = "refinement.onnx";
+pub(crate) const COMPLETION_GRAPH: &[u8] = include_bytes!("../../../models/completion.onnx");
+pub(crate) const REFINEMENT_GRAPH: &[u8] = include_bytes!("../../../models/refinement.onnx");
+/// It changes whenever one of our networks does.
+pub(crate) static NAME: LazyLock<String> = LazyLock::new(|| {
+    let mut checksum = crc32fast::Hasher::new();
+    checksum.update(COMPLETION_GRAPH);
+    checksum.update(REFINEMENT_GRAPH);
+    format!("priqa-{:08x}", checksum.finalize())
+});
 
-/// The weights that an [`Engine`](crate::Engine) is built from. Drop it afterwards:
-/// the engine keeps what it needs. Only a packed int8 backbone is shared and not copied.
+/// The backbone that an [`Engine`](crate::Engine) is built on; priqa's own networks are compiled in. Drop it afterwards:
+/// the engine keeps what it needs.
 #[derive(Clone)]
 pub struct Model {
     weights: Weights,
-    name: String,
-    packed_as: Option<Precision>,
+    /// A packed model's.
+    format_version: Option<u32>,
     path: Option<PathBuf>,
 }
 
@@ -65,14 +69,9 @@ impl Model {
     pub fn fetch(progress: impl FnMut(u64, u64)) -> Result<Model> {
         let cached = Model::cached();
         #[cfg(feature = "fetch")]
-        if !download::is_offline() {
-            let cache = hub::Cache::find()?;
-            if cached.is_err() {
-                download::download(&cache, &mut { progress })?;
-                return Model::cached();
-            }
-            // The first release left only the blob. The cache may be read-only.
-            download::link_snapshot(&cache).ok();
+        if cached.is_err() && !download::is_offline() {
+            download::download(&hub::Cache::find()?, &mut { progress })?;
+            return Model::cached();
         }
         drop(progress);
         cached
@@ -82,54 +81,40 @@ impl Model {
         let mut start = vec![];
         reader.by_ref().take(9).read_to_end(&mut start).or_kind(ErrorKind::Model)?;
         let reader = start.chain(reader);
-        let (weights, packed_as) = if start.starts_with(&packed::MAGIC) {
-            let weights = packed::read(reader, len)?;
-            let precision = if weights.has::<i8>("blocks.0.qkv.weight") { Precision::Int8 } else { Precision::F32 };
-            (weights, Some(precision))
+        let (weights, format_version) = if start.starts_with(&packed::MAGIC) {
+            packed::read(reader, len).map(|(weights, version)| (weights, Some(version)))?
         } else if start.get(8) == Some(&b'{') {
-            let mut weights = dinov2::read_published(reader, len)?;
-            weights.insert(COMPLETION, &[COMPLETION_GRAPH.len()], COMPLETION_GRAPH)?;
-            weights.insert(REFINEMENT, &[REFINEMENT_GRAPH.len()], REFINEMENT_GRAPH)?;
-            (weights, None)
+            (dinov2::read_published(reader, len)?, None)
         } else {
             fail!(Model, "it is neither a packed priqa model nor the weights of {}", dinov2::REPOSITORY);
         };
-        let mut hasher = crc32fast::Hasher::new();
-        hasher.update(weights.values(COMPLETION)?);
-        hasher.update(weights.values(REFINEMENT).unwrap_or_default());
-        let name = format!("priqa-{:08x}", hasher.finalize());
-        Ok(Model { weights, name, packed_as, path: None })
+        Ok(Model { weights, format_version, path: None })
     }
 
-    /// Writes everything that an engine needs into one versioned, checksummed file. A model that is
+    /// Writes the backbone into one versioned, checksummed file. A model that is
     /// packed already cannot change its precision. It replaces no file but a packed model.
     pub fn pack(&self, path: impl AsRef<Path>, precision: Precision) -> Result<()> {
         let path = path.as_ref();
         packed::check_replaceable(path)?;
         let weights = self.backbone_weights(precision)?;
-        let write =
-            |staged: &Path| files::write_whole(staged, |writer| packed::write(&weights, self.version(), writer));
+        let write = |staged: &Path| files::write_whole(staged, |writer| packed::write(&weights, writer));
         files::replace::write_checked(path, || packed::check_replaceable(path), write)
     }
 
-    /// A name that changes whenever the completion network or the refinement network does.
+    /// The name of this priqa's own networks. Scores compare only under one name.
     pub fn name(&self) -> &str {
-        &self.name
+        &NAME
     }
 
     /// A packed model's one precision. The publisher's weights serve any, and give `None`.
     pub fn precision(&self) -> Option<Precision> {
-        self.packed_as
+        let precision = if self.weights.has::<i8>("blocks.0.qkv.weight") { Precision::Int8 } else { Precision::F32 };
+        self.format_version.map(|_| precision)
     }
 
     /// The version of a packed model's format.
-    pub fn format_version(&self) -> Option<u32> {
-        self.packed_as.map(|_| self.version())
-    }
-
-    /// The oldest version of the format that holds this model.
-    fn version(&self) -> u32 {
-        if self.refinement_graph().is_some() { 2 } else { 1 }
+    pub(crate) fn format_version(&self) -> Option<u32> {
+        self.format_version
     }
 
     /// The file that was read, if any.
@@ -139,11 +124,14 @@ impl Model {
 
     /// Names this model's file in `error`.
     pub(crate) fn blame(&self, error: Error) -> Error {
-        self.path.iter().fold(error, |error, path| error.in_file(path))
+        match &self.path {
+            Some(path) => error.in_file(path),
+            None => error,
+        }
     }
 
     pub(crate) fn backbone_weights(&self, precision: Precision) -> Result<Weights> {
-        match self.packed_as {
+        match self.precision() {
             None if precision == Precision::Int8 => int8::quantised(self.weights.clone()),
             Some(packed) if packed != precision => {
                 let (packed, precision) = (packed.name(), precision.name());
@@ -153,18 +141,10 @@ impl Model {
             _ => Ok(self.weights.clone()),
         }
     }
-
-    pub(crate) fn completion_graph(&self) -> Result<&[u8]> {
-        self.weights.values(COMPLETION)
-    }
-
-    pub(crate) fn refinement_graph(&self) -> Option<&[u8]> {
-        self.weights.values(REFINEMENT).ok()
-    }
 }
 
 impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Model({})", self.name)
+        write!(f, "Model({})", self.name())
     }
 }

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | 8 | `PRIQAMDL` |
 //! | 4 | The format's version, little-endian |
-//! | any | A safetensors file: the backbone's tensors, and as bytes the completion graph and, from version 2, the refinement graph |
+//! | any | A safetensors file: the backbone's tensors. Versions 1 and 2 also hold graphs as bytes, which are skipped |
 //! | 4 | CRC-32 of everything before it, little-endian |
 
 use std::io::{self, Read, Write};
@@ -15,7 +15,7 @@ use crate::files::{self, replace};
 use crate::runtime::network::weights::{Inspect, Weights};
 
 pub const MAGIC: [u8; 8] = *b"PRIQAMDL";
-const NEWEST_VERSION: u32 = 2;
+const NEWEST_VERSION: u32 = 3;
 const FRAME_LEN: u64 = 16;
 
 /// Whether there is a packed model at `path`. Anything else there is an error.
@@ -30,15 +30,15 @@ pub fn check_replaceable(path: &Path) -> Result<bool> {
     }
 }
 
-pub fn write(weights: &Weights, version: u32, writer: &mut dyn Write) -> io::Result<()> {
-    let mut bytes = [&MAGIC[..], &version.to_le_bytes()].concat();
+pub fn write(weights: &Weights, writer: &mut dyn Write) -> io::Result<()> {
+    let mut bytes = [&MAGIC[..], &NEWEST_VERSION.to_le_bytes()].concat();
     weights.write(&mut bytes)?;
     writer.write_all(&bytes)?;
     writer.write_all(&crc32fast::hash(&bytes).to_le_bytes())
 }
 
-/// Reads a file of `len` bytes that starts with [`MAGIC`].
-pub fn read(mut reader: impl Read, len: u64) -> Result<Weights> {
+/// Reads a file of `len` bytes that starts with [`MAGIC`]. Also returns its version.
+pub fn read(mut reader: impl Read, len: u64) -> Result<(Weights, u32)> {
     if len < FRAME_LEN {
         fail!(Model, "it is cut short");
     }
@@ -59,7 +59,7 @@ pub fn read(mut reader: impl Read, len: u64) -> Result<Weights> {
     if u32::from_le_bytes(stored) != checksum.finalize() {
         fail!(Model, "it is damaged: its checksum does not match");
     }
-    Ok(weights)
+    Ok((weights, version))
 }
 
 #[cfg(test)]
@@ -73,11 +73,11 @@ mod tests {
         weights.insert("b", &[3], &[-1i8, 0, 1]).unwrap();
         weights.insert_matrix("c", &Vec::from_iter(-64..64), 64);
         let mut bytes = vec![];
-        write(&weights, NEWEST_VERSION, &mut bytes).unwrap();
-        let open = |bytes: &[u8]| read(bytes, bytes.len() as u64);
+        write(&weights, &mut bytes).unwrap();
+        let open = |bytes: &[u8]| read(bytes, bytes.len() as u64).map(|(weights, _)| weights);
         assert_eq!(open(&bytes).unwrap().values::<i8>("b").unwrap(), [-1, 0, 1]);
         let mut again = vec![];
-        write(&open(&bytes).unwrap(), NEWEST_VERSION, &mut again).unwrap();
+        write(&open(&bytes).unwrap(), &mut again).unwrap();
         assert!(again == bytes && bytes.windows(128).any(|run| run.iter().map(|byte| byte.cast_signed()).eq(-64..64)));
 
         let mut rng = fastrand::Rng::with_seed(1);

@@ -11,15 +11,15 @@ const STACKS: [&str; 4] = ["encoder_level1", "encoder_level2", "encoder_level3",
 
 /// A `[1, side, side, width]` activation.
 #[derive(Clone)]
-struct Image {
+struct FeatureMap {
     wire: Wire,
     side: usize,
     width: usize,
 }
 
-impl Image {
-    fn with(&self, wire: Wire) -> Image {
-        Image { wire, ..*self }
+impl FeatureMap {
+    fn with(&self, wire: Wire) -> FeatureMap {
+        FeatureMap { wire, ..*self }
     }
 }
 
@@ -88,8 +88,8 @@ impl Builder {
         self.graph.weight(&format!("{name}.weight"), shape)
     }
 
-    fn concat(&mut self, a: &Image, b: &Image) -> Image {
-        Image {
+    fn concat(&mut self, a: &FeatureMap, b: &FeatureMap) -> FeatureMap {
+        FeatureMap {
             wire: self.graph.node("Concat", &[&a.wire, &b.wire], &[("axis", Int(3))]),
             side: a.side,
             width: a.width + b.width,
@@ -97,32 +97,32 @@ impl Builder {
     }
 
     /// Wraps an ONNX operator that is defined on channels-first images.
-    fn channels_first(&mut self, x: &Image, inner: impl FnOnce(&mut GraphBuilder, &str) -> Wire) -> Wire {
+    fn channels_first(&mut self, x: &FeatureMap, inner: impl FnOnce(&mut GraphBuilder, &str) -> Wire) -> Wire {
         let first = self.graph.node("Transpose", &[&x.wire], &[("perm", Ints(&[0, 3, 1, 2]))]);
         let result = inner(&mut self.graph, &first);
         self.graph.node("Transpose", &[&result], &[("perm", Ints(&[0, 2, 3, 1]))])
     }
 
-    fn conv(&mut self, name: &str, x: &Image, width: usize, stride: usize, biased: bool) -> Image {
+    fn conv(&mut self, name: &str, x: &FeatureMap, width: usize, stride: usize, biased: bool) -> FeatureMap {
         let weight = self.weight(name, &[width, x.width, 3, 3]);
         let bias = biased.then(|| self.graph.weight(&format!("{name}.bias"), &[width]));
         let wire = self.channels_first(x, |g, x| {
             let inputs: Vec<&str> = [x, &weight].into_iter().chain(bias.as_deref()).collect();
             g.node("Conv", &inputs, &[("pads", Ints(&[1; 4])), ("strides", Ints(&[stride as i64; 2]))])
         });
-        Image { wire, side: x.side / stride, width }
+        FeatureMap { wire, side: x.side / stride, width }
     }
 
     /// A 1x1 convolution, with any further `parts` of a dense node.
-    fn linear(&mut self, name: &str, x: &Image, width: usize, mut parts: Vec<(&str, Wire)>) -> Image {
+    fn linear(&mut self, name: &str, x: &FeatureMap, width: usize, mut parts: Vec<(&str, Wire)>) -> FeatureMap {
         parts.insert(0, ("weight", self.weight(name, &[width, x.width, 1, 1])));
-        Image { wire: self.graph.dense(&x.wire, &parts, EPSILON), side: x.side, width }
+        FeatureMap { wire: self.graph.dense(&x.wire, &parts, EPSILON), side: x.side, width }
     }
 
-    fn depthwise(&mut self, name: &str, x: &Image, gated: bool) -> Image {
+    fn depthwise(&mut self, name: &str, x: &FeatureMap, gated: bool) -> FeatureMap {
         let weight = self.weight(name, &[x.width, 1, 3, 3]);
         let wire = self.graph.node("PriqaDepthwise", &[&x.wire, &weight], &[("gated", Int(gated.into()))]);
-        Image { wire, side: x.side, width: if gated { x.width / 2 } else { x.width } }
+        FeatureMap { wire, side: x.side, width: if gated { x.width / 2 } else { x.width } }
     }
 
     fn norm_parts(&mut self, name: &str, width: usize) -> Vec<(&'static str, Wire)> {
@@ -131,15 +131,15 @@ impl Builder {
             .into()
     }
 
-    fn norm(&mut self, name: &str, x: &Image) -> Image {
+    fn norm(&mut self, name: &str, x: &FeatureMap) -> FeatureMap {
         let parts = self.norm_parts(name, x.width);
         x.with(self.graph.node("PriqaLayerNorm", &[&x.wire, &parts[0].1, &parts[1].1], &[("epsilon", Float(EPSILON))]))
     }
 
-    fn embedding(&mut self, stream: &str) -> Image {
+    fn embedding(&mut self, stream: &str) -> FeatureMap {
         let [image, mask] = [("img", 3), ("mask_whole", 1)].map(|(part, width)| {
             let input = self.graph.input(&format!("{stream}_{part}"));
-            Image {
+            FeatureMap {
                 wire: self.graph.node("Transpose", &[&input], &[("perm", Ints(&[0, 2, 3, 1]))]),
                 side: self.size,
                 width,
@@ -155,7 +155,7 @@ impl Builder {
         // The depthwise operator's gate, behind a convolution that changes nothing.
         let identity = (0..9 * sums.width).map(|tap| f32::from(tap % 9 == 4)).collect();
         let identity = self.graph.floats(&[sums.width, 1, 3, 3], identity);
-        Image {
+        FeatureMap {
             wire: self.graph.node("PriqaDepthwise", &[&means, &identity], &[("gated", Int(1))]),
             side: self.size,
             width: WIDTHS[0],
@@ -163,16 +163,16 @@ impl Builder {
     }
 
     #[expect(clippy::approx_constant, reason = "the network was trained with 3.14159")]
-    fn position(&mut self, name: &str, x: &Image) -> Image {
+    fn position(&mut self, name: &str, x: &FeatureMap) -> FeatureMap {
         let along = |index: usize| 2.0 * index as f32 / (x.side - 1).max(1) as f32 - 1.0;
         let points = (0..x.side * x.side).map(|pixel| (along(pixel % x.side), along(pixel / x.side)));
         let codes = points.flat_map(|(x, y)| [x, y, (3.14159 * x).sin(), (3.14159 * y).cos()]).collect();
-        let codes = Image { wire: self.graph.floats(&[1, x.side, x.side, 4], codes), side: x.side, width: 4 };
+        let codes = FeatureMap { wire: self.graph.floats(&[1, x.side, x.side, 4], codes), side: x.side, width: 4 };
         let bias = self.graph.weight(&format!("{name}.proj.bias"), &[x.width]);
         self.linear(&format!("{name}.proj"), &codes, x.width, vec![("bias", bias), ("residual", x.wire.clone())])
     }
 
-    fn enter_level(&mut self, x: &Image, level: usize) -> Image {
+    fn enter_level(&mut self, x: &FeatureMap, level: usize) -> FeatureMap {
         let x = match level {
             0 => x.clone(),
             _ => self.conv(&format!("down{level}_{}.body.0", level + 1), x, WIDTHS[level], 2, false),
@@ -180,7 +180,7 @@ impl Builder {
         self.position(&format!("pos_l{}", level + 1), &x)
     }
 
-    fn stack(&mut self, name: &str, level: usize, mut x: Image, context: Option<&Image>) -> Image {
+    fn stack(&mut self, name: &str, level: usize, mut x: FeatureMap, context: Option<&FeatureMap>) -> FeatureMap {
         for block in (0..BLOCKS[level]).map(|index| format!("{name}.{index}")) {
             let (gated, context) = self.channel_gate(&block, &x, context);
             let attended = self.attention(&block, 1 << level, &gated, context.as_ref());
@@ -193,7 +193,7 @@ impl Builder {
         self.graph.weight(&format!("{block}.gamma_{letter}"), &[1, width, 1, 1])
     }
 
-    fn gate_logits(&mut self, block: &str, x: &Image) -> Wire {
+    fn gate_logits(&mut self, block: &str, x: &FeatureMap) -> Wire {
         let [mean, max] =
             ["ReduceMean", "ReduceMax"].map(|op_type| self.graph.node(op_type, &[&x.wire], &[("axes", Ints(&[1, 2]))]));
         let pooled = x.with(self.op("Add", &[&mean, &max]));
@@ -203,7 +203,12 @@ impl Builder {
     }
 
     /// Returns the new activations and the gated context.
-    fn channel_gate(&mut self, block: &str, x: &Image, context: Option<&Image>) -> (Image, Option<Image>) {
+    fn channel_gate(
+        &mut self,
+        block: &str,
+        x: &FeatureMap,
+        context: Option<&FeatureMap>,
+    ) -> (FeatureMap, Option<FeatureMap>) {
         let normalised = self.norm(&format!("{block}.norm_c"), x);
         let mut logits = self.gate_logits(block, &normalised);
         if let Some(context) = context {
@@ -221,9 +226,9 @@ impl Builder {
         )
     }
 
-    fn attention(&mut self, block: &str, heads: usize, x: &Image, context: Option<&Image>) -> Image {
+    fn attention(&mut self, block: &str, heads: usize, x: &FeatureMap, context: Option<&FeatureMap>) -> FeatureMap {
         let normalised = self.norm(&format!("{block}.norm_s"), x);
-        let mut project = |linear: &str, depthwise: &str, source: &Image, parts: usize| {
+        let mut project = |linear: &str, depthwise: &str, source: &FeatureMap, parts: usize| {
             let projected = self.linear(&format!("{block}.sattn.{linear}"), source, parts * x.width, vec![]);
             self.depthwise(&format!("{block}.sattn.{depthwise}"), &projected, false).wire
         };
@@ -243,14 +248,14 @@ impl Builder {
         self.linear(&format!("{block}.sattn.project_out"), &weighted, x.width, parts)
     }
 
-    fn spatial_weights(&mut self, name: &str, x: &Image) -> Wire {
+    fn spatial_weights(&mut self, name: &str, x: &FeatureMap) -> Wire {
         // At size 8 the last level is one pixel, which PyTorch refuses to pool.
         let window = x.side.min(2);
         let shape = [window as i64; 2];
         let wire = self.channels_first(x, |g, x| {
             g.node("AveragePool", &[x], &[("kernel_shape", Ints(&shape)), ("strides", Ints(&shape))])
         });
-        let mut weights = Image { wire, side: x.side / window, width: x.width };
+        let mut weights = FeatureMap { wire, side: x.side / window, width: x.width };
         for first in [0, 3] {
             weights = self.conv(&format!("{name}.{first}"), &weights, x.width, 1, true);
             weights = self.norm(&format!("{name}.{}", first + 1), &weights);
@@ -260,7 +265,7 @@ impl Builder {
         self.graph.node("Resize", &[&weights.wire, "", "", &sizes], &[("mode", Text("linear"))])
     }
 
-    fn feed_forward(&mut self, block: &str, x: &Image) -> Image {
+    fn feed_forward(&mut self, block: &str, x: &FeatureMap) -> FeatureMap {
         let norm = self.norm_parts(&format!("{block}.norm_f"), x.width);
         let hidden = self.linear(&format!("{block}.ffn.project_in"), x, 2 * (x.width * 266 / 100), norm);
         let hidden = self.depthwise(&format!("{block}.ffn.dwconv"), &hidden, true);

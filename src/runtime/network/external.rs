@@ -2,8 +2,8 @@
 
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use tract_core::internal::*;
 use tract_onnx::data_resolver::ModelDataResolver;
 
@@ -15,7 +15,7 @@ pub struct ExternalData(Mutex<crc32fast::Hasher>);
 
 impl ExternalData {
     pub fn checksum(&self) -> crc32fast::Hasher {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.lock().clone()
     }
 }
 
@@ -34,7 +34,7 @@ impl ModelDataResolver for ExternalData {
             out.try_reserve_exact(len)?;
             file.seek(SeekFrom::Start(offset as u64))?;
             file.take(len as u64).read_to_end(out)?;
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).update(&out[start..]);
+            self.0.lock().update(&out[start..]);
             TractResult::Ok(())
         };
         read().with_context(|| path.display().to_string())

@@ -4,6 +4,7 @@ use super::observer::Observer;
 use super::threads::alone;
 use super::{Network, Parsed, Value};
 use crate::error::{Result, fail};
+use crate::pixels::map::Map;
 
 /// A graph with fewer multiplications loses more by handing its operators to other threads than it gains.
 const WORTH_THREADS: f64 = 5e7;
@@ -42,6 +43,10 @@ impl NamedNetwork {
         let run = || self.network.run(inputs, observer);
         if self.network.multiplications() < WORTH_THREADS { alone(run) } else { run() }
     }
+}
+
+pub fn map_of(output: &Value) -> Result<Map> {
+    Ok(Map::new(map_width(output.shape())?, output.floats()?.to_vec()))
 }
 
 /// The width of an output that is one map.

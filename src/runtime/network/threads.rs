@@ -1,8 +1,9 @@
 //! The one thread pool that tract and our kernels share.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 
+use parking_lot::Mutex;
 use priqa_kernels::parallel;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tract_linalg::multithread::{Executor, current_executor_threads, multithread_tract_scope};
@@ -69,13 +70,14 @@ impl Threads {
         // pool's tasks while it holds the turn, and deadlock if one of them calls this engine.
         let busy = AtomicBool::new(true);
         let result = pool.in_place_scope(|scope| {
-            let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+            let _turn = self.turn.lock();
             let (sender, receiver) = mpsc::sync_channel(1);
             let work = Mutex::new(Some(move || drop(sender.send(multithread_tract_scope(executor, work)))));
             let (busy, (working, all_left)) = (&busy, mpsc::channel::<()>());
             scope.spawn_broadcast(move |_, _| {
                 let _until_the_last_worker_leaves = &working;
-                match work.lock().ok().and_then(|mut work| work.take()) {
+                let taken = work.lock().take();
+                match taken {
                     Some(work) => work(),
                     None => parallel::stay_awake(busy),
                 }

@@ -16,7 +16,7 @@ use crate::runtime::ops::{self, packed_matrix};
 const MAX_HEADER: u64 = 16 << 20;
 const MAX_FILE: u64 = 2 << 30;
 
-/// Tensors of `f32`, `i8` or `u8`. Clones share their values.
+/// Tensors of `f32` or `i8`. Clones share their values.
 #[derive(Clone, Default)]
 pub struct Weights {
     tensors: BTreeMap<String, Arc<Tensor>>,
@@ -58,11 +58,7 @@ impl Weights {
             Vec::from_iter(self.tensors.values().map(|tensor| Some(packed_matrix::packed(tensor)?.unpack())));
         let views = self.tensors.iter().zip(&unpacked).map(|((name, tensor), unpacked)| {
             let bytes = unpacked.as_deref().map_or_else(|| tensor.as_bytes(), bytemuck::cast_slice);
-            let dtype = match tensor.datum_type() {
-                DatumType::I8 => Dtype::I8,
-                DatumType::U8 => Dtype::U8,
-                _ => Dtype::F32,
-            };
+            let dtype = if tensor.datum_type() == DatumType::I8 { Dtype::I8 } else { Dtype::F32 };
             Ok((name, safetensors::tensor::TensorView::new(dtype, tensor.shape().to_vec(), bytes)?))
         });
         let bytes = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, None));
@@ -80,10 +76,10 @@ impl Weights {
         self.matrix_sums.insert(name.into(), crc32fast::hash(bytemuck::cast_slice(values)));
     }
 
-    /// Of the values of all tensors but the graphs, which are bytes.
+    /// Of the values of all tensors.
     pub fn checksum(&self) -> u32 {
         let mut all = crc32fast::Hasher::new();
-        for (name, tensor) in self.tensors.iter().filter(|(_, tensor)| tensor.datum_type() != DatumType::U8) {
+        for (name, tensor) in &self.tensors {
             match self.matrix_sums.get(name) {
                 Some(sum) => all.update(&sum.to_be_bytes()),
                 None => all.update(tensor.as_bytes()),
@@ -195,7 +191,6 @@ fn blank(info: &TensorInfo) -> TractResult<Option<Tensor>> {
         _ if info.shape.contains(&0) || is_integer_matrix(info) => return Ok(None),
         Dtype::F32 | Dtype::F16 | Dtype::BF16 => DatumType::F32,
         Dtype::I8 => DatumType::I8,
-        Dtype::U8 => DatumType::U8,
         _ => return Ok(None),
     };
     Tensor::zero_dt(datum_type, &info.shape).map(Some)

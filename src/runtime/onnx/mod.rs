@@ -19,6 +19,9 @@ mod tensor;
 use std::path::{Path, PathBuf};
 
 use tract_core::internal::IntoTValue;
+/// The tract that [`register`] takes.
+#[cfg(feature = "tract")]
+pub use tract_onnx;
 
 pub use self::tensor::{Element, Tensor};
 use crate::error::OrKind;
@@ -30,9 +33,6 @@ use crate::runtime::network::threads::Threads;
 use crate::runtime::network::{Network, Parsed, Value};
 #[cfg(feature = "tract")]
 pub use crate::runtime::ops::register;
-/// The tract that [`register`] takes.
-#[cfg(feature = "tract")]
-pub use tract_onnx;
 
 /// Protocol Buffers' own limit. Larger graphs keep their weights in files beside them.
 const MAX_FILE_BYTES: u64 = 2 << 30;
@@ -101,12 +101,12 @@ impl Graph {
     }
 
     /// The inputs that a run needs.
-    pub fn input_names(&self) -> Vec<String> {
+    pub(crate) fn input_names(&self) -> Vec<String> {
         self.parsed.input_names()
     }
 
     /// The outputs, in the order in which a run returns them.
-    pub fn output_names(&self) -> Vec<String> {
+    pub(crate) fn output_names(&self) -> Vec<String> {
         binding::output_names(&self.parsed)
     }
 
@@ -118,6 +118,7 @@ impl Graph {
     }
 
     /// Runs once, and returns the time and the kernel of each node, as the one stage `graph`.
+    #[doc(hidden)]
     pub fn profile(&mut self, inputs: &[(&str, &Tensor)]) -> Result<Profile> {
         let mut observer = Observer::default();
         observer.profile = Some(Profile::default());
@@ -138,7 +139,10 @@ impl Graph {
             let outputs = observer.stage("graph", |observer| network.run(values, observer))?;
             outputs.into_iter().map(|output| Tensor::from_output(output.0)).collect::<Result<_>>()
         });
-        outputs.map_err(|error| file.iter().fold(error, |error, file| error.in_file(file)))
+        match file {
+            Some(file) => outputs.map_err(|error| error.in_file(file)),
+            None => outputs,
+        }
     }
 }
 

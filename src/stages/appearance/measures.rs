@@ -7,7 +7,7 @@ use priqa_kernels::simd::Level;
 use crate::pixels::frame::Frame;
 use crate::runtime::model::dinov2::GRID;
 
-/// Places in a cell's height at which detail is measured, each from three rows.
+/// Grid in a cell's height at which detail is measured, each from three rows.
 const BANDS: usize = 3;
 /// The most rows of the frame that are averaged into one of a shrunk copy.
 const MOST_ROWS: usize = 3;

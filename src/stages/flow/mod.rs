@@ -5,16 +5,16 @@
 //! zoom between the views. Positions and places run from 0 to 1 across their image.
 
 mod occlusion;
-pub mod picture;
 #[cfg(test)]
 mod tests;
+pub mod working_image;
 
 use priqa_kernels::field::Field;
 use priqa_kernels::inverse_search::{InverseSearch, MARGIN, Patch};
 use priqa_kernels::parallel::join;
 use priqa_kernels::raster::{Cpu, Lattice, Raster};
 
-use self::picture::Pyramid;
+use self::working_image::Pyramid;
 use crate::stages::align::{CELLS, SIDE};
 
 /// Patches are 4 pixels apart, or 8 where that would make more than this many.
@@ -32,9 +32,9 @@ const SMOOTH: f32 = 0.06;
 const ROUGHEST: f32 = 0.4;
 
 /// The grid of an [`Alignment`](crate::stages::align::Alignment), from -1 to 1.
-pub type Places = [[f32; 2]; CELLS];
+pub type Grid = [[f32; 2]; CELLS];
 
-pub fn field_of(grid: &Places) -> Field {
+pub fn field_of(grid: &Grid) -> Field {
     Field::new(Lattice::new(SIDE, SIDE), grid.map(|place| place.map(|along| 0.5 * (along + 1.0))))
 }
 
@@ -57,7 +57,7 @@ pub struct Flow {
 
 impl Flow {
     /// `guess` is a finer field from elsewhere, such as the query's depth. Every patch tries it at every level.
-    pub fn new(cpu: Cpu, query: &Pyramid, reference: &Pyramid, grid: &Places, guess: Option<&Field>) -> Flow {
+    pub fn new(cpu: Cpu, query: &Pyramid, reference: &Pyramid, grid: &Grid, guess: Option<&Field>) -> Flow {
         let start = field_of(grid);
         let (mut field, mut smooth) = (guess.unwrap_or(&start).clone(), start.clone());
         let (mut patches, mut trust) = (vec![], start.x.clone());

@@ -1,9 +1,10 @@
 use priqa_kernels::simd::Level;
 
-use super::picture::Picture;
+use super::working_image::WorkingImage;
 use super::*;
 use crate::pixels::frame::{Frame, PixelFormat};
-use crate::stages::pixel_cues::{PIXEL_CUES, Pairing, PixelCues};
+use crate::stages::correspondences::{Correspondences, Guess};
+use crate::stages::pixel_cues::{PIXEL_CUES, PixelCues, QueryCues};
 
 fn cpu() -> Cpu {
     Cpu { level: Level::chosen(), threads: 1 }
@@ -24,17 +25,17 @@ fn texture([x, y]: [f32; 2]) -> f32 {
     (octave(7.0) + octave(19.0) + octave(53.0)) / 3.0
 }
 
-fn picture(width: usize, height: usize, shade: impl Fn([f32; 2]) -> f32) -> Picture {
+fn picture(width: usize, height: usize, shade: impl Fn([f32; 2]) -> f32) -> WorkingImage {
     let bytes = Vec::from_iter(Lattice::new(width, height).positions().map(|at| (255.0 * shade(at)) as u8));
-    Picture::new(cpu(), Frame::new(&bytes, width, height, PixelFormat::Gray).unwrap())
+    WorkingImage::new(cpu(), Frame::new(&bytes, width, height, PixelFormat::Gray).unwrap())
 }
 
-fn grid(place: impl Fn([f32; 2]) -> [f32; 2]) -> Places {
+fn grid(place: impl Fn([f32; 2]) -> [f32; 2]) -> Grid {
     let places = Lattice::new(SIDE, SIDE).positions().map(|at| place(at).map(|along| 2.0 * along - 1.0));
     Vec::from_iter(places).try_into().unwrap()
 }
 
-fn flow(query: &Picture, reference: &Picture, grid: &Places, guess: Option<&Field>) -> Flow {
+fn flow(query: &WorkingImage, reference: &WorkingImage, grid: &Grid, guess: Option<&Field>) -> Flow {
     let query = query.pyramid(cpu());
     Flow::new(cpu(), &query, &reference.pyramid_like(cpu(), query.lattice()), grid, guess)
 }
@@ -96,9 +97,10 @@ fn a_guess_finds_a_near_object_and_what_it_hides_is_occluded() {
     assert!(by_chance < 0.05 && right > 0.7, "{by_chance}, {right}");
 }
 
-fn cues(cpu: Cpu, query: &Picture, references: &[(&Picture, &Places)]) -> Vec<Raster> {
-    PixelCues::new(cpu, query, references.iter().map(|&(reference, grid)| Pairing { reference, grid, guess: None }))
-        .planes
+fn cues(cpu: Cpu, query: &WorkingImage, references: &[(&WorkingImage, &Grid)]) -> Vec<Raster> {
+    let guesses = Vec::from_iter(references.iter().map(|&(reference, grid)| Guess::new(reference, *grid)));
+    let pixels = query.pyramid(cpu);
+    PixelCues::new(&QueryCues::new(cpu, &pixels), Correspondences::new(cpu, &pixels, &guesses)).planes
 }
 
 #[test]

@@ -14,7 +14,7 @@ pub const HEADER: &str = r#"{"priqa-files":1}"#;
 
 /// One content that priqa has given a file.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Entry {
+pub struct LedgerEntry {
     /// Below the folder, with forward slashes.
     pub path: Box<str>,
     pub is_inherited: bool,
@@ -33,11 +33,11 @@ pub fn is_confined(path: &Path) -> bool {
     path.components().all(|part| matches!(part, Component::Normal(_)))
 }
 
-impl Entry {
-    pub fn parse(line: &[u8]) -> Option<Entry> {
+impl LedgerEntry {
+    pub fn parse(line: &[u8]) -> Option<LedgerEntry> {
         let StoredEntry { path, digest, inherited } = serde_json::from_slice(line).ok()?;
         let digest = u128::from_str_radix(&digest, 16).ok()?;
-        is_confined(&path_of(&path)).then_some(Entry { path, is_inherited: inherited, digest })
+        is_confined(&path_of(&path)).then_some(LedgerEntry { path, is_inherited: inherited, digest })
     }
 
     pub fn line(&self) -> String {
@@ -47,19 +47,19 @@ impl Entry {
     }
 
     /// The least entry that `path` can have.
-    pub fn first_of(path: &str) -> Entry {
-        Entry { path: path.into(), is_inherited: false, digest: 0 }
+    pub fn first_of(path: &str) -> LedgerEntry {
+        LedgerEntry { path: path.into(), is_inherited: false, digest: 0 }
     }
 }
 
 /// Adds the entries of the ledger `file`. A line that a full disk cut short is skipped.
-pub fn read_entries(file: &Path, entries: &mut BTreeSet<Entry>) -> Result<()> {
+pub fn read_entries(file: &Path, entries: &mut BTreeSet<LedgerEntry>) -> Result<()> {
     let mut is_first = true;
     let read = for_each_line(file, |line| {
         if std::mem::take(&mut is_first) && line.trim_ascii() != HEADER.as_bytes() {
             return Err(io::Error::other("it is no record of files that this priqa reads; a newer priqa may"));
         }
-        entries.extend(Entry::parse(line));
+        entries.extend(LedgerEntry::parse(line));
         Ok(())
     });
     match read {
@@ -69,7 +69,7 @@ pub fn read_entries(file: &Path, entries: &mut BTreeSet<Entry>) -> Result<()> {
 }
 
 /// Those of the `entries` of `file` that are worth keeping.
-pub fn current(file: &Path, entries: &[Entry]) -> Vec<Entry> {
+pub fn current(file: &Path, entries: &[LedgerEntry]) -> Vec<LedgerEntry> {
     if file.symlink_metadata().is_err_and(|cause| cause.kind() == io::ErrorKind::NotFound) {
         return vec![];
     }

@@ -11,10 +11,11 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::{Mutex, MutexGuard};
 
 use self::digest::{EMPTY, digest_of_line, digests};
-use self::entry::{Entry, HEADER, current, is_confined, read_entries};
+use self::entry::{HEADER, LedgerEntry, current, is_confined, read_entries};
 use crate::batch::spelling::{path_of, spelled};
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::temporary::{self, Temporary};
@@ -62,27 +63,27 @@ pub enum Owner {
 
 #[derive(Default)]
 struct Entries {
-    own: BTreeSet<Entry>,
+    own: BTreeSet<LedgerEntry>,
     /// Those of other shards.
-    others: BTreeSet<Entry>,
+    others: BTreeSet<LedgerEntry>,
     /// The inherited files that the ledger does not hold yet. A run that is refused writes nothing.
-    unsaved: BTreeSet<Entry>,
+    unsaved: BTreeSet<LedgerEntry>,
     /// Whether this process has made the file that it appends to.
     is_writable: bool,
 }
 
 impl Entries {
-    fn sets(&self) -> [&BTreeSet<Entry>; 3] {
+    fn sets(&self) -> [&BTreeSet<LedgerEntry>; 3] {
         [&self.own, &self.others, &self.unsaved]
     }
 
-    fn contains(&self, entry: &Entry) -> bool {
+    fn contains(&self, entry: &LedgerEntry) -> bool {
         self.sets().iter().any(|set| set.contains(entry))
     }
 
     /// Whether the first path from `start` on passes `test`.
     fn has_from(&self, start: &str, test: impl Fn(&str) -> bool) -> bool {
-        let start = Entry::first_of(start);
+        let start = LedgerEntry::first_of(start);
         self.sets().iter().any(|set| set.range(&start..).next().is_some_and(|entry| test(&entry.path)))
     }
 }
@@ -105,12 +106,13 @@ impl Ledger {
     pub fn of_shard(folder: &Path, contents: Contents, tag: &str) -> Result<Ledger> {
         let (file, entries) = (contents.ledger_file(folder, tag), Mutex::default());
         let ledger = Ledger { folder: folder.into(), contents, file, entries, moved_aside: 0.into() };
+        replace::check_folder(folder)?;
         replace::is_taken(&ledger.file)?;
         ledger.reload().map(|()| ledger)
     }
 
     fn entries(&self) -> MutexGuard<'_, Entries> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+        self.entries.lock()
     }
 
     /// Reads what other processes have recorded. Call it once the folder's lock is held.
@@ -161,7 +163,8 @@ impl Ledger {
         if !is_regular {
             return Some(Owner::Edited);
         }
-        let has = |is_inherited, digest| self.entries().contains(&Entry { path: path.clone(), is_inherited, digest });
+        let has =
+            |is_inherited, digest| self.entries().contains(&LedgerEntry { path: path.clone(), is_inherited, digest });
         // A power cut can leave a file empty, and such a file holds nothing to lose.
         Some(if digests(file, file).is_ok_and(|found| found.into_iter().all(|digest| has(false, digest))) {
             Owner::Priqa
@@ -206,19 +209,19 @@ impl Ledger {
                 && self.is_users(&file)
                 && let (Some(path), Ok(digest)) = (self.key(&file), seen::content_digest(&file, u64::MAX))
             {
-                self.entries().unsaved.insert(Entry { path, is_inherited: true, digest });
+                self.entries().unsaved.insert(LedgerEntry { path, is_inherited: true, digest });
             }
         }
     }
 
     /// The entries that make the content of `staged` priqa's own at `target`.
-    fn entries_for(&self, staged: &Path, target: &Path) -> Result<Vec<Entry>> {
+    fn entries_for(&self, staged: &Path, target: &Path) -> Result<Vec<LedgerEntry>> {
         let path = self.key(target).ok_or_else(|| Error::at(ErrorKind::Output, target, "it is outside its folder"))?;
         let mut digests = digests(staged, target).map_err(|cause| unwritable(target, cause))?;
         if digests.is_empty() {
             digests.push(EMPTY);
         }
-        Ok(digests.into_iter().map(|digest| Entry { path: path.clone(), is_inherited: false, digest }).collect())
+        Ok(digests.into_iter().map(|digest| LedgerEntry { path: path.clone(), is_inherited: false, digest }).collect())
     }
 
     /// Whether priqa has written the content of `staged` to `target` before.
@@ -235,7 +238,7 @@ impl Ledger {
         })
     }
 
-    fn append(&self, mut new: Vec<Entry>) -> Result<()> {
+    fn append(&self, mut new: Vec<LedgerEntry>) -> Result<()> {
         let mut entries = self.entries();
         if !entries.is_writable {
             self.begin()?;
@@ -245,7 +248,7 @@ impl Ledger {
         new.retain(|entry| !entries.own.contains(entry));
         if !new.is_empty() {
             // The first line end closes a line that a full disk cut short.
-            let lines = String::from_iter(["\n".into()].into_iter().chain(new.iter().map(Entry::line)));
+            let lines = String::from_iter(["\n".into()].into_iter().chain(new.iter().map(LedgerEntry::line)));
             // Closing the file is what flushes it on a network drive.
             let appended =
                 File::options().append(true).open(&self.file).and_then(|mut file| file.write_all(lines.as_bytes()));
@@ -259,7 +262,7 @@ impl Ledger {
     /// Call it before `row` is appended to `file`.
     pub fn record_row(&self, file: &Path, row: &str) -> Result<()> {
         let digest = digest_of_line(row.as_bytes());
-        self.append(Vec::from_iter(self.key(file).map(|path| Entry { path, is_inherited: false, digest })))
+        self.append(Vec::from_iter(self.key(file).map(|path| LedgerEntry { path, is_inherited: false, digest })))
     }
 
     fn move_aside(&self, file: &Path) -> Result<()> {

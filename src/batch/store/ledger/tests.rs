@@ -51,7 +51,7 @@ fn rows_stay_priqas_when_they_are_cut_short_but_not_when_they_are_added_to() {
 
 #[test]
 fn no_entry_leads_out_of_the_folder() {
-    assert!(Entry::parse(br#"{"path":"a/b","digest":"1"}"#).is_some());
-    assert!(Entry::parse(br#"{"path":"a/../../b","digest":"1"}"#).is_none());
-    assert!(Entry::parse(br#"{"path":"/b","digest":"1"}"#).is_none());
+    assert!(LedgerEntry::parse(br#"{"path":"a/b","digest":"1"}"#).is_some());
+    assert!(LedgerEntry::parse(br#"{"path":"a/../../b","digest":"1"}"#).is_none());
+    assert!(LedgerEntry::parse(br#"{"path":"/b","digest":"1"}"#).is_none());
 }

@@ -18,13 +18,13 @@ pub enum Format {
 }
 
 /// A column of text: its title, and its cell.
-type Cell = (&'static str, String);
+type CsvCell = (&'static str, String);
 
 pub trait Printable: Serialize {
     /// The fields that a CSV file holds. A list is written as JSON text. A new column comes last.
     const CSV_COLUMNS: &str;
 
-    fn cells(&self) -> Vec<Cell>;
+    fn cells(&self) -> Vec<CsvCell>;
 }
 
 fn decimals(value: Option<f64>, digits: usize) -> String {
@@ -36,7 +36,7 @@ impl Printable for Row {
         rois,warning,near_copy,viewpoint,rank,best,output,mask,fidelity,uncertainty,tie,pose_error,wrong_pose,psnr,ssim,frame,\
         thumbnail,cropped,truth";
 
-    fn cells(&self) -> Vec<Cell> {
+    fn cells(&self) -> Vec<CsvCell> {
         let marks = [
             (self.best, "best"),
             (self.tie, "tie"),
@@ -69,7 +69,7 @@ impl Printable for Method {
     const CSV_COLUMNS: &str =
         "method,views,score,fidelity,difference,interval,wins,psnr,ssim,merit,unjudged,rank,lead,lead_interval";
 
-    fn cells(&self) -> Vec<Cell> {
+    fn cells(&self) -> Vec<CsvCell> {
         let truth = self.psnr.map(|psnr| [("psnr  ", decimals(Some(psnr), 2)), ("ssim  ", decimals(self.ssim, 4))]);
         let verdict = match self.interval {
             Some([low, _]) if low > 0.0 => "  (better)",
@@ -126,7 +126,7 @@ fn csv_lines<T: Printable>(item: &T, with_header: bool) -> Result<String> {
 
 /// Each column is as wide as its title.
 fn text_lines(item: &impl Printable, with_header: bool) -> String {
-    let padded = |(title, cell): Cell| (title, format!("{cell:0$}", title.len()));
+    let padded = |(title, cell): CsvCell| (title, format!("{cell:0$}", title.len()));
     let (titles, cells): (Vec<_>, Vec<_>) = item.cells().into_iter().map(padded).unzip();
     let header = if with_header { titles.join("  ") + "\n" } else { String::new() };
     header + cells.join("  ").trim_end() + "\n"

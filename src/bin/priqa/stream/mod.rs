@@ -1,6 +1,5 @@
 //! `priqa stream`
 
-mod feed;
 mod source;
 
 use std::path::{Path, PathBuf};
@@ -9,19 +8,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use priqa::io::{Image, check_saved_frame, save_frame};
-use priqa::watch::{Hooks, LEAST_STALL, LEAST_START, Line};
-use priqa::{Frame, IgnoreMask, Monitor, Query, References, Scorer};
+use priqa::io::{check_saved_frame, read_ignore_mask, save_frame};
+use priqa::watch::stream::{CameraSettings, Pacing, Stream};
+use priqa::{Frame, Monitor};
 
-use self::feed::{Arrival, Event, Feed};
-use self::source::Source;
+use self::source::FrameOptions;
 use super::boxes::RoiOptions;
 use super::options::{EngineOptions, file_ending, from_zero_to_one};
 use super::outcome::{Misuse, Outcome};
 use super::{console, signals};
-
-/// Shapes whose sides differ in ratio by more than this share show different parts of the scene.
-const SHAPE_TOLERANCE: f64 = 0.03;
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -62,7 +57,7 @@ pub struct Arguments {
     #[command(flatten)]
     alarms: AlarmOptions,
     #[command(flatten)]
-    source: Source,
+    source: FrameOptions,
     #[command(flatten)]
     engine: EngineOptions,
 }
@@ -106,7 +101,7 @@ pub fn run(arguments: &Arguments) -> Result<Outcome> {
     Ok(Outcome::Success)
 }
 
-fn save_reference(source: &Source, after: Duration, path: &Path) -> Result<()> {
+fn save_reference(source: &FrameOptions, after: Duration, path: &Path) -> Result<()> {
     check_saved_frame(path)?;
     let mut bytes = vec![];
     let read = || {
@@ -123,97 +118,36 @@ fn save_reference(source: &Source, after: Duration, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The references, and the width over the height of each.
-fn prepare(scorer: &mut Scorer, files: &[PathBuf]) -> Result<(References, Vec<f64>)> {
-    let (mut references, mut shapes) = (None::<References>, vec![]);
-    for file in files {
-        let image = Image::open(file)?;
-        shapes.push(shape(image.frame()));
-        match (scorer.prepare([image.frame()])?, &mut references) {
-            (next, Some(all)) => all.append(&next)?,
-            (first, none) => *none = Some(first),
-        }
+fn settings(arguments: &Arguments) -> Result<CameraSettings> {
+    let (alarms, mut ignore) = (&arguments.alarms, None);
+    if let Some(file) = &arguments.ignore {
+        ignore = Some(read_ignore_mask(file, |warning| console::warn(warning.to_string()))?);
     }
-    Ok((references.context("there is no reference")?, shapes))
-}
-
-fn shape(frame: Frame) -> f64 {
-    frame.width() as f64 / frame.height() as f64
-}
-
-fn warn_of_shapes(frame: Frame, files: &[PathBuf], shapes: &[f64]) {
-    for (file, _) in files.iter().zip(shapes).filter(|(_, own)| (**own / shape(frame)).ln().abs() > SHAPE_TOLERANCE) {
-        console::note(format_args!(
-            "warning: {} has another shape than the frames; unless it shows the same view stretched, \
-             the camera will seem to have moved. Take one with --save-reference",
-            file.display()
-        ));
-    }
-}
-
-fn read_mask(path: &Path) -> Result<IgnoreMask> {
-    let (image, file) = (Image::open(path)?, path.display());
-    if image.pixels().iter().all(|&value| value == 0) {
-        console::note(format_args!(
-            "warning: {file} is black, so nothing is left out; paint what is to be ignored white"
-        ));
-    }
-    IgnoreMask::new(image.frame()).context(file.to_string())
+    let [max_shift, min_score] = [alarms.max_shift, alarms.min_score].map(|share| share.map(|share| share as f32));
+    let monitor = Monitor::new().lazy(arguments.lazy).learn(arguments.learn);
+    Ok(CameraSettings {
+        name: arguments.name.clone(),
+        references: arguments.reference.clone(),
+        ignore,
+        rois: arguments.rois.roi.clone(),
+        monitor: monitor.with_limits(Some(alarms.alarm_after), max_shift, min_score),
+        on_alarm: alarms.on_alarm.clone(),
+        on_clear: alarms.on_clear.clone(),
+        reports_every_frame: !arguments.changes_only,
+    })
 }
 
 fn watch(arguments: &Arguments) -> Result<()> {
-    let alarms = &arguments.alarms;
-    let ignore = arguments.ignore.as_deref().map(read_mask).transpose()?;
-    let mut scorer = arguments.engine.build(&arguments.engine.builder().fast(true))?.scorer();
-    let (references, shapes) = prepare(&mut scorer, &arguments.reference)?;
-    let monitor = Monitor::new().alarm_after(alarms.alarm_after).lazy(arguments.lazy).learn(arguments.learn);
-    let monitor = alarms.max_shift.iter().fold(monitor, |monitor, &share| monitor.max_shift(share as f32));
-    let mut monitor = alarms.min_score.iter().fold(monitor, |monitor, &score| monitor.min_score(score as f32));
-    let hooks = Hooks::new(alarms.on_alarm.clone(), alarms.on_clear.clone(), Arc::new(console::warn))?;
-    if alarms.on_alarm.is_some() || alarms.on_clear.is_some() {
-        signals::on_termination(None, hooks.stopper());
+    let (settings, source) = (settings(arguments)?, arguments.source.clone());
+    let pacing = match (arguments.latest, source.is_recording()) {
+        (false, _) => Pacing::EveryFrame,
+        (true, false) => Pacing::Live,
+        (true, true) => Pacing::Replay,
+    };
+    let engine = arguments.engine.build(&arguments.engine.builder().fast(true))?;
+    let stream = Stream::new(settings, pacing, &engine, Arc::new(console::warn))?;
+    if arguments.alarms.on_alarm.is_some() || arguments.alarms.on_clear.is_some() {
+        signals::on_termination(None, stream.stopper());
     }
-
-    let feed = Feed::start(arguments.source.clone(), arguments.latest)?;
-    let (mut bytes, mut last, mut state) = (vec![], None::<Arrival>, None);
-    let (mut stalled, mut last_assessment) = (false, None);
-    loop {
-        let patience = match last {
-            _ if stalled => Duration::MAX,
-            Some(last) => alarms.alarm_after.max(LEAST_STALL) + last.interval,
-            None => alarms.alarm_after.max(LEAST_START),
-        };
-        let event = feed.next(&mut bytes, patience)?;
-        stalled = matches!(event, Event::Silence);
-        let mut line = match event {
-            Event::End => return Ok(()),
-            Event::Silence => {
-                // By the frame rate, time stands still while no frame comes.
-                let waited = if arguments.latest { patience } else { Duration::ZERO };
-                Line::without_frame(last.map_or(Duration::ZERO, |last| last.time + waited), monitor.waiting(patience))
-            }
-            Event::Frame(arrival) => {
-                let frame = Frame::with_layout(&bytes, arrival.layout)?;
-                if last.replace(arrival).is_none() {
-                    warn_of_shapes(frame, &arguments.reference, &shapes);
-                }
-                let query = ignore.iter().fold(Query::new(frame), Query::ignore);
-                let (reading, fresh) = monitor.examine(arrival.time, query, &mut scorer, &references)?;
-                let scored = fresh.is_some();
-                last_assessment = fresh.or(last_assessment);
-                let assessment = last_assessment.as_ref().expect("the first frame is scored");
-                let rois = arguments.rois.roi.iter().map(|&[x, y, w, h]| Ok((&assessment.roi(x, y, w, h)?).into()));
-                let rois = rois.collect::<Result<_>>().with_context(|| arguments.source.name())?;
-                Line::of_frame(arrival.index, arrival.time, assessment, scored, &reading, rois)
-            }
-        };
-        line.camera = arguments.name.clone();
-        let previous = state.replace(line.alarm);
-        if previous.flatten() != line.alarm {
-            hooks.changed(previous.flatten(), &line);
-        }
-        if previous != Some(line.alarm) || !arguments.changes_only {
-            console::print_json(&line)?;
-        }
-    }
+    stream.run(move || source.open(), console::print_json)?.with_context(|| arguments.source.name())
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use priqa::io::VideoReader;
+use priqa::watch::stream::Video;
 use priqa::{ColorMatrix, ColorRange, FrameLayout, PixelFormat};
 
 const DEFAULT_RATE: f64 = 30.0;
@@ -14,7 +15,7 @@ const DEFAULT_RATE: f64 = 30.0;
 const RATES: std::ops::RangeInclusive<f64> = 1e-5..=1e6;
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Format {
+enum RawFormat {
     #[value(alias = "yuv420p", alias = "yuv420")]
     I420,
     Nv12,
@@ -37,20 +38,20 @@ enum Range {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Matrix {
+enum MatrixName {
     Bt601,
     Bt709,
 }
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Frames")]
-pub struct Source {
+pub struct FrameOptions {
     /// A Y4M file, or one of raw frames, or a named pipe [default: stdin]
     #[arg(value_name = "FILE", help_heading = None::<&str>)]
     file: Option<PathBuf>,
     /// Read raw frames of this format instead of Y4M
     #[arg(long, value_name = "FORMAT", ignore_case = true, requires = "frame_size")]
-    pixel_format: Option<Format>,
+    pixel_format: Option<RawFormat>,
     /// The size of raw frames, such as 1920x1080
     #[arg(long, value_name = "WxH", value_parser = size, requires = "pixel_format")]
     frame_size: Option<(u16, u16)>,
@@ -65,7 +66,7 @@ pub struct Source {
     range: Option<Range>,
     /// The matrix of YCbCr samples [default: bt709 for Y4M in HD, else bt601]
     #[arg(long, ignore_case = true)]
-    matrix: Option<Matrix>,
+    matrix: Option<MatrixName>,
     /// Frames a second, such as 25 or 30000/1001 [default: the Y4M header's, else 30]
     #[arg(long, value_name = "N", value_parser = rate)]
     fps: Option<f64>,
@@ -105,14 +106,7 @@ fn widened<T>(input: T) -> T {
     input
 }
 
-/// An open source.
-pub struct Video {
-    pub reader: VideoReader<Box<dyn Read>>,
-    pub layout: FrameLayout,
-    pub rate: f64,
-}
-
-impl Source {
+impl FrameOptions {
     fn path(&self) -> Option<&Path> {
         self.file.as_deref().filter(|path| *path != Path::new("-"))
     }
@@ -133,19 +127,21 @@ impl Source {
     /// The layout of raw frames, or `None` for Y4M.
     pub fn raw_layout(&self) -> Option<FrameLayout> {
         let format = match self.pixel_format? {
-            Format::I420 => PixelFormat::I420,
-            Format::Nv12 => PixelFormat::Nv12,
-            Format::Yuyv => PixelFormat::Yuyv,
-            Format::Rgb24 => PixelFormat::Rgb,
-            Format::Bgr24 => PixelFormat::Bgr,
-            Format::Bgrx => PixelFormat::Bgrx,
-            Format::Gray => PixelFormat::Gray,
+            RawFormat::I420 => PixelFormat::I420,
+            RawFormat::Nv12 => PixelFormat::Nv12,
+            RawFormat::Yuyv => PixelFormat::Yuyv,
+            RawFormat::Rgb24 => PixelFormat::Rgb,
+            RawFormat::Bgr24 => PixelFormat::Bgr,
+            RawFormat::Bgrx => PixelFormat::Bgrx,
+            RawFormat::Gray => PixelFormat::Gray,
         };
         let (width, height) = self.frame_size?;
-        let mut layout =
-            self.rows.into_iter().fold(FrameLayout::new(width.into(), height.into(), format), FrameLayout::rows);
+        let mut layout = FrameLayout::new(width.into(), height.into(), format);
+        if let Some(rows) = self.rows {
+            layout = layout.rows(rows);
+        }
         if let Some((luma, chroma)) = self.stride {
-            layout = chroma.into_iter().fold(layout.stride(luma), FrameLayout::chroma_stride);
+            layout = chroma.map_or(layout, |chroma| layout.chroma_stride(chroma)).stride(luma);
         }
         Some(layout)
     }
@@ -166,8 +162,8 @@ impl Source {
             None => reader.layout(),
         };
         let layout = match self.matrix {
-            Some(Matrix::Bt601) => layout.matrix(ColorMatrix::Bt601),
-            Some(Matrix::Bt709) => layout.matrix(ColorMatrix::Bt709),
+            Some(MatrixName::Bt601) => layout.matrix(ColorMatrix::Bt601),
+            Some(MatrixName::Bt709) => layout.matrix(ColorMatrix::Bt709),
             None => layout,
         };
         let rate = self.fps.or(reader.frame_rate().filter(|rate| RATES.contains(rate))).unwrap_or(DEFAULT_RATE);

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use self::values::{Broker, BrokerAddress, Format, Listen, Megabytes, Name, Rate, Seconds, Share, Size};
+use super::camera::CameraSettings;
 use super::secrets::Secrets;
 use crate::error::{Error, ErrorKind, OrKind, Result};
 use crate::files;
@@ -72,7 +73,7 @@ struct CameraKeys {
 
 /// Where a camera's frames come from.
 #[derive(Clone)]
-pub(super) enum Input {
+pub(super) enum CameraInput {
     /// Whatever ffmpeg opens.
     Source(String),
     /// A program that writes Y4M, or raw frames of this layout.
@@ -82,16 +83,11 @@ pub(super) enum Input {
 #[derive(Clone)]
 pub(super) struct CameraConfig {
     pub name: String,
-    pub input: Input,
+    pub input: CameraInput,
     pub range: Option<ColorRange>,
     /// The time from one frame that is looked at to the next.
     pub interval: Duration,
-    pub references: Vec<PathBuf>,
-    pub ignore: Option<IgnoreMask>,
-    /// With the camera's settings, and before any frame.
-    pub monitor: Monitor,
-    pub on_alarm: Option<String>,
-    pub on_clear: Option<String>,
+    pub settings: CameraSettings,
 }
 
 /// A config file of `priqa watch`, which the manual describes.
@@ -142,27 +138,29 @@ impl Text<'_> {
         read(self.folder.join(file.get_ref())).map_err(|error| self.fault(file.span(), error))
     }
 
-    fn input(&self, keys: &CameraKeys) -> Result<Input> {
+    fn input(&self, keys: &CameraKeys) -> Result<CameraInput> {
         let raw = match (&keys.pixel_format, &keys.frame_size) {
             (None, None) if keys.stride.is_none() => None,
             (Some(format), Some(Size([width, height]))) if keys.command.is_some() => {
                 let layout = FrameLayout::new((*width).into(), (*height).into(), format.get_ref().0);
-                let layout = keys.stride.into_iter().fold(layout, FrameLayout::stride);
+                let layout = keys.stride.map_or(layout, |stride| layout.stride(stride));
                 Some(layout.frame_len().map(|_| layout).map_err(|error| self.fault(format.span(), error))?)
             }
             _ => return Err(self.fault(keys.name.span(), "raw frames need a command, a pixel_format and a frame_size")),
         };
         match (&keys.source, &keys.command) {
-            (Some(source), None) if !source.trim().is_empty() => Ok(Input::Source(source.trim().into())),
-            (None, Some(command)) if !command.is_empty() => Ok(Input::Command(command.clone(), raw)),
+            (Some(source), None) if !source.trim().is_empty() => Ok(CameraInput::Source(source.trim().into())),
+            (None, Some(command)) if !command.is_empty() => Ok(CameraInput::Command(command.clone(), raw)),
             _ => Err(self.fault(keys.name.span(), "this camera needs either a source or a command")),
         }
     }
 
     fn camera(&self, keys: &CameraKeys, file: &FileKeys) -> Result<CameraConfig> {
-        let monitor = Monitor::new().lazy(keys.lazy.unwrap_or(true)).learn(keys.learn.unwrap_or(true));
-        let monitor = keys.alarm_after.iter().fold(monitor, |monitor, after| monitor.alarm_after(after.0));
-        let monitor = keys.max_shift.iter().fold(monitor, |monitor, share| monitor.max_shift(share.0));
+        let monitor = Monitor::new().lazy(keys.lazy.unwrap_or(true)).learn(keys.learn.unwrap_or(true)).with_limits(
+            keys.alarm_after.as_ref().map(|after| after.0),
+            keys.max_shift.as_ref().map(|share| share.0),
+            keys.min_score.as_ref().map(|score| score.0),
+        );
         let references = keys.references.iter().map(|file| self.read(file, |path| Image::open(&path).map(|_| path)));
         let ignore =
             keys.ignore.as_ref().map(|file| self.read(file, |path| IgnoreMask::new(Image::open(path)?.frame())));
@@ -171,11 +169,15 @@ impl Text<'_> {
             input: self.input(keys)?,
             range: keys.range.as_ref().map(|range| range.0),
             interval: Duration::from_secs_f64(1.0 / keys.fps.as_ref().map_or(DEFAULT_RATE, |rate| rate.0)),
-            references: references.collect::<Result<_>>()?,
-            ignore: ignore.transpose()?,
-            monitor: keys.min_score.iter().fold(monitor, |monitor, score| monitor.min_score(score.0)),
-            on_alarm: keys.on_alarm.clone().or(file.on_alarm.clone()),
-            on_clear: keys.on_clear.clone().or(file.on_clear.clone()),
+            settings: CameraSettings {
+                name: Some(keys.name.get_ref().0.clone()),
+                references: references.collect::<Result<_>>()?,
+                ignore: ignore.transpose()?,
+                monitor,
+                on_alarm: keys.on_alarm.clone().or(file.on_alarm.clone()),
+                on_clear: keys.on_clear.clone().or(file.on_clear.clone()),
+                ..CameraSettings::default()
+            },
         })
     }
 

@@ -4,9 +4,9 @@ use std::net::{SocketAddr, ToSocketAddrs};
 
 use serde::Deserialize;
 
-use crate::address::{Address, decoded};
 use crate::monitor::watch::names;
 use crate::pixels::frame::{ColorRange, PixelFormat};
+use crate::runtime::address::{Address, decoded};
 
 /// Escaped, it still fits a file system's 255 bytes.
 const MAX_NAME_BYTES: usize = 80;

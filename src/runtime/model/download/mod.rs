@@ -9,20 +9,21 @@ use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use sha2::{Digest, Sha256};
 
 pub use self::source::is_offline;
-use self::source::{Failure, Source};
+use self::source::{Failure, Server};
 use super::dinov2::{FILE_LEN, SHA256};
 use super::hub::Cache;
 use crate::error::{Error, Result};
 use crate::files::{self, temporary, unwritable};
 
-/// Of requests in a row that bring nothing new.
-const RETRIES: usize = 5;
+/// For requests in a row that bring nothing new.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new().with_max_delay(Duration::from_secs(8)).with_max_times(5);
 const POLL: Duration = Duration::from_millis(200);
 
-type Progress<'a> = &'a mut dyn FnMut(u64, u64);
+type OnProgress<'a> = &'a mut dyn FnMut(u64, u64);
 
 fn cannot_write(path: &Path) -> impl Fn(io::Error) -> Error {
     move |cause| unwritable(path, cause).advise("HF_HOME moves the cache")
@@ -41,7 +42,7 @@ fn is_whole(path: &Path) -> bool {
 
 /// Waits for another process's download for as long as that grows. The lock only saves work: two that download at
 /// once write the same bytes to the same places.
-fn wait_for_turn(cache: &Cache, patience: Duration, progress: Progress) -> Option<File> {
+fn wait_for_turn(cache: &Cache, patience: Duration, progress: OnProgress) -> Option<File> {
     let lock = open_to_write(&cache.root.join(".locks").join(&cache.repository).join(format!("{SHA256}.lock"))).ok()?;
     let (mut most, mut since) = (0, Instant::now());
     while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) && since.elapsed() < patience {
@@ -57,8 +58,8 @@ fn wait_for_turn(cache: &Cache, patience: Duration, progress: Progress) -> Optio
 }
 
 /// Fills the file at `path`, from where it ends.
-fn complete(path: &Path, source: &mut Source, progress: Progress) -> Result<()> {
-    let (mut file, mut failures) = (open_to_write(path)?, vec![]);
+fn complete(path: &Path, source: &mut Server, progress: OnProgress) -> Result<()> {
+    let (mut file, mut failures, mut pauses) = (open_to_write(path)?, vec![], BACKOFF.build());
     let mut len = file.metadata().map_err(cannot_write(path))?.len();
     while len < FILE_LEN {
         progress(len, FILE_LEN);
@@ -70,7 +71,7 @@ fn complete(path: &Path, source: &mut Source, progress: Progress) -> Result<()> 
                         .and_then(|_| file.write_all(&bytes))
                         .map_err(cannot_write(path))?;
                     if start + bytes.len() as u64 > len {
-                        (len, failures) = (start + bytes.len() as u64, vec![]);
+                        (len, failures, pauses) = (start + bytes.len() as u64, vec![], BACKOFF.build());
                         progress(len.min(FILE_LEN), FILE_LEN);
                     }
                 }
@@ -80,7 +81,7 @@ fn complete(path: &Path, source: &mut Source, progress: Progress) -> Result<()> 
         if source.drop_token_after(&ending) {
             continue;
         }
-        let wait = ending.wait(failures.len() as u32).filter(|_| failures.len() < RETRIES);
+        let wait = pauses.next().and_then(|pause| ending.wait(pause));
         failures.push(ending.cause);
         match wait {
             _ if len >= FILE_LEN => {}
@@ -95,8 +96,8 @@ fn complete(path: &Path, source: &mut Source, progress: Progress) -> Result<()> 
 }
 
 /// The file appears in the cache only once its checksum matches. A download that was cut short goes on where it ended.
-pub fn download(cache: &Cache, progress: Progress) -> Result<()> {
-    let (mut source, blob, snapshot) = (Source::from_environment()?, cache.blob(), cache.snapshot());
+pub fn download(cache: &Cache, progress: OnProgress) -> Result<()> {
+    let (mut source, blob, snapshot) = (Server::from_environment()?, cache.blob(), cache.snapshot());
     let partial = blob.with_extension("incomplete");
     fs::create_dir_all(files::folder_of(&snapshot)).map_err(cannot_write(&snapshot))?;
     let _lock = wait_for_turn(cache, source.patience, progress);
@@ -124,7 +125,7 @@ pub fn download(cache: &Cache, progress: Progress) -> Result<()> {
 }
 
 /// Without its snapshot, other clients take a blob for a corrupt cache.
-pub fn link_snapshot(cache: &Cache) -> io::Result<()> {
+fn link_snapshot(cache: &Cache) -> io::Result<()> {
     #[cfg(unix)]
     use std::os::unix::fs::symlink;
     #[cfg(windows)]

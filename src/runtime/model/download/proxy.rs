@@ -17,8 +17,12 @@ pub fn from_environment(scheme: &str, host: &str) -> Result<Option<Proxy>> {
     };
     let Ok(given) = Proxy::new(address.trim()) else { fail!(Download, "{name} is not the address of a proxy") };
     let mut proxy = Proxy::builder(given.protocol()).host(given.host()).port(given.port());
-    proxy = given.username().into_iter().fold(proxy, |proxy, name| proxy.username(name));
-    proxy = given.password().into_iter().fold(proxy, |proxy, word| proxy.password(word));
+    if let Some(name) = given.username() {
+        proxy = proxy.username(name);
+    }
+    if let Some(password) = given.password() {
+        proxy = proxy.password(password);
+    }
     // Behind a proxy, names often resolve only there.
     proxy = proxy.resolve_target(given.protocol() == ProxyProtocol::Socks4);
     for exempt in setting("no_proxy").unwrap_or_default().1.split([',', ' ']).filter(|entry| !entry.is_empty()) {

@@ -13,9 +13,9 @@ use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 use super::proxy;
-use crate::address::{Address, decoded};
 use crate::error::{Error, ErrorKind, Result, fail};
 use crate::files;
+use crate::runtime::address::{Address, decoded};
 use crate::runtime::model::dinov2::{FILE, FILE_LEN, REPOSITORY, REVISION};
 use crate::runtime::model::hub;
 
@@ -66,12 +66,12 @@ impl Failure {
         Failure { cause: cause.to_string(), retry: Retry::After(1) }
     }
 
-    /// The pause before the next request, after `earlier` others have failed.
-    pub fn wait(&self, earlier: u32) -> Option<Duration> {
+    /// The pause before the next request. `backoff` is that for a server that names none.
+    pub fn wait(&self, backoff: Duration) -> Option<Duration> {
         match self.retry {
             Retry::Never | Retry::WithoutToken => None,
             Retry::After(seconds) => Some(Duration::from_secs(seconds)),
-            Retry::BackOff => Some(Duration::from_secs(1 << earlier.min(3))),
+            Retry::BackOff => Some(backoff),
         }
     }
 
@@ -123,7 +123,7 @@ fn header<'a>(response: &'a Response<Body>, name: &str) -> Option<&'a str> {
 type Piece = (u64, Vec<u8>);
 
 #[derive(Clone)]
-pub struct Source {
+pub struct Server {
     /// It holds no password, so no message does.
     url: String,
     /// The `Authorization` header for the login in the endpoint's address, which wins, and for the hub's token.
@@ -134,8 +134,8 @@ pub struct Source {
     pub patience: Duration,
 }
 
-impl Source {
-    pub fn from_environment() -> Result<Source> {
+impl Server {
+    pub fn from_environment() -> Result<Server> {
         let endpoint = setting("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
         let Some(Address { scheme, login, host, rest }) = Address::parse(&endpoint) else {
             fail!(Download, "HF_ENDPOINT must start with https:// or http://")
@@ -148,7 +148,7 @@ impl Source {
         let config = Agent::config_builder().tls_config(tls.build()).proxy(proxy::from_environment(scheme, host)?);
         let config = config.http_status_as_error(false).redirect_auth_headers(RedirectAuthHeaders::SameHost);
         let seconds = setting("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse::<u32>().ok());
-        Ok(Source {
+        Ok(Server {
             url: format!("{scheme}://{host}{}/{REPOSITORY}/resolve/{REVISION}/{FILE}", rest.trim_end_matches('/')),
             login: login.map(|login| format!("Basic {}", basic(login))),
             token: token().filter(|_| login.is_none()).map(|token| format!("Bearer {token}")),

@@ -4,7 +4,9 @@ mod cgroup;
 
 use std::cell::Cell;
 use std::path::Path;
-use std::sync::{LazyLock, Mutex, PoisonError, RwLock};
+use std::sync::LazyLock;
+
+use parking_lot::{Mutex, RwLock};
 
 use self::cgroup::Groups;
 
@@ -33,7 +35,7 @@ fn can_allocate(bytes: u64) -> bool {
 /// Whether `bytes` are to be had. Within a [`task`] they stay promised until it ends.
 pub fn promise(bytes: u64) -> bool {
     let Some(own) = OWN.get() else { return can_allocate(bytes) };
-    let mut all = PROMISED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut all = PROMISED.lock();
     if !can_allocate((*all - own).saturating_add(bytes)) {
         WAS_REFUSED.set(true);
         return false;
@@ -49,7 +51,7 @@ pub fn task<T>(mut work: impl FnMut() -> T) -> T {
     struct Release;
     impl Drop for Release {
         fn drop(&mut self) {
-            *PROMISED.lock().unwrap_or_else(PoisonError::into_inner) -= OWN.take().unwrap_or(0);
+            *PROMISED.lock() -= OWN.take().unwrap_or(0);
         }
     }
     let mut attempt = || {
@@ -58,12 +60,12 @@ pub fn task<T>(mut work: impl FnMut() -> T) -> T {
         WAS_REFUSED.set(false);
         work()
     };
-    let beside_others = TURN.read().unwrap_or_else(PoisonError::into_inner);
+    let beside_others = TURN.read();
     let result = attempt();
     if !WAS_REFUSED.get() {
         return result;
     }
     drop((result, beside_others));
-    let _alone = TURN.write().unwrap_or_else(PoisonError::into_inner);
+    let _alone = TURN.write();
     attempt()
 }

@@ -20,32 +20,32 @@ const MOST_PIXEL_RATIO: f32 = 1.25;
 const MASK_SIDE: usize = 128;
 
 /// An image in YCbCr 4:2:0, at 1.5 bytes a pixel: 0.9 MB for 16:9, and never more than 1.6 MB.
-pub struct Picture {
+pub struct WorkingImage {
     lattice: Lattice,
     luma: Vec<u8>,
     chroma: [Vec<u8>; 2],
     visible: Option<Raster>,
 }
 
-impl Picture {
-    pub fn new(cpu: Cpu, frame: Frame) -> Picture {
-        Picture::with_side(cpu, frame, frame.width().max(frame.height()))
+impl WorkingImage {
+    pub fn new(cpu: Cpu, frame: Frame) -> WorkingImage {
+        WorkingImage::with_side(cpu, frame, frame.width().max(frame.height()))
     }
 
     /// Shrunk or enlarged to this longer side, up to the working side.
-    pub fn with_side(cpu: Cpu, frame: Frame, longer_side: usize) -> Picture {
+    pub fn with_side(cpu: Cpu, frame: Frame, longer_side: usize) -> WorkingImage {
         let size = [frame.width(), frame.height()];
         let (longest, wanted) = (size[0].max(size[1]), longer_side.min(WORKING_SIDE));
         if longest == wanted {
-            return Picture::from_rows(cpu, size, |y, row| frame.read_row(cpu.level, y, row));
+            return WorkingImage::from_rows(cpu, size, |y, row| frame.read_row(cpu.level, y, row));
         }
         let [width, height] = size.map(|side| ((side * wanted + longest / 2) / longest).max(1));
         let mut resizer = Resizer::with_limit(cpu.level, [width, height], size, cpu.threads);
         let pixels = resizer.resize(frame);
-        Picture::from_rows(cpu, [width, height], |y, row| row.copy_from_slice(&pixels[y * width..][..width]))
+        WorkingImage::from_rows(cpu, [width, height], |y, row| row.copy_from_slice(&pixels[y * width..][..width]))
     }
 
-    fn from_rows(cpu: Cpu, [width, height]: [usize; 2], read: impl Fn(usize, &mut [Pixel])) -> Picture {
+    fn from_rows(cpu: Cpu, [width, height]: [usize; 2], read: impl Fn(usize, &mut [Pixel])) -> WorkingImage {
         let lattice = Lattice::new(width, height);
         let halved = lattice.divided(2);
         let (mut lumas, mut cb, mut cr) = (vec![0; lattice.count()], vec![0; halved.count()], vec![0; halved.count()]);
@@ -58,17 +58,17 @@ impl Picture {
             }
             halved_chroma(cpu.level, [&rows[0], &rows[usize::from(top + 1 < height)]], cb, cr);
         }
-        Picture { lattice, luma: lumas, chroma: [cb, cr], visible: None }
+        WorkingImage { lattice, luma: lumas, chroma: [cb, cr], visible: None }
     }
 
     /// Nothing is matched with what is `hidden`, nor with its rim, where a window would take some of it in.
-    pub fn hiding(self, cpu: Cpu, hidden: Option<&IgnoreMask>) -> Picture {
+    pub fn hiding(self, cpu: Cpu, hidden: Option<&IgnoreMask>) -> WorkingImage {
         let visible = hidden.map(|mask| {
             let kept = mask.kept(MASK_SIDE, MASK_SIDE);
             let around = Raster::new(Lattice::new(MASK_SIDE, MASK_SIDE), kept.values().iter().copied()).smoothed(cpu);
             Raster::combine(cpu, [&around], |[share]| (4.0 * share - 3.0).clamp(0.0, 1.0))
         });
-        Picture { visible, ..self }
+        WorkingImage { visible, ..self }
     }
 
     pub fn pyramid(&self, cpu: Cpu) -> Pyramid {

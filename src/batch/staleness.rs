@@ -11,8 +11,8 @@ use super::input::{folders, listing};
 use super::job::{Job, Merge};
 use super::pool;
 use super::row::{InputFile, Row, RowStatus};
-use super::settings::{Settings, normalised};
-use super::spelling::path_of;
+use super::settings::Settings;
+use super::spelling::{normalised, path_of};
 use super::store::outputs::maps_digest;
 use super::store::results::Record;
 use super::store::{inheritance, survey};
@@ -49,7 +49,7 @@ fn added_queries(record: &Record, rows: &[Row], own: &[PathBuf]) -> Vec<PathBuf>
     let (listed, text) = (&record.listed, |file: &str| normalised(&path_of(file)));
     let queries = listed.queries.iter().map(|folder| path_of(folder)).filter(|folder| folder.is_dir()).collect();
     let pairs = listed.pairs.as_deref().map(path_of).filter(|file| file.is_file());
-    let settings = Settings { leave_one_out: record.settings.get("leave_one_out").is_some(), ..Settings::default() };
+    let settings = Settings { leave_one_out: record.settings.leave_one_out, ..Settings::default() };
     let job = Job { queries, pairs, settings, ..Job::default() };
     let mut scored = HashSet::new();
     for row in rows {
@@ -122,11 +122,11 @@ pub fn check_maps(rows: &[Row], folders: &[PathBuf], threads: usize, listener: &
 fn had_only_images(record: &Record) -> bool {
     let references = Vec::from_iter(record.references.iter().map(|file| path_of(file)));
     let named = Vec::from_iter(references.iter().map(|file| normalised(file))).join(" ");
-    let is_listed = |given: &str| {
-        given == named || folders::some_images(&path_of(given), &[]).is_ok_and(|found| found.files == references)
+    let is_listed = |given: &PathBuf| {
+        *given == path_of(&named) || folders::some_images(given, &[]).is_ok_and(|found| found.files == references)
     };
-    ["cameras", "depth", "ignore", "partial_map"].iter().all(|setting| record.settings.get(setting).is_none())
-        && record.settings.get("reference").is_none_or(is_listed)
+    let Settings { cameras, depth, ignore, partial_map, references: given, .. } = &record.settings;
+    [cameras, depth, ignore, partial_map].iter().all(|setting| setting.is_none()) && given.iter().all(is_listed)
 }
 
 /// These rows have one digest of files that they do not name. Where no row's can be made again, nothing is known.
@@ -134,13 +134,13 @@ fn check_version1(record: &Record, rows: &[&Row], threads: usize, listener: &mut
     if rows.is_empty() {
         return Ok(());
     }
-    let cameras = record.settings.path("cameras").and_then(|path| Cameras::open(path).ok());
+    let cameras = record.settings.cameras.as_ref().and_then(|path| Cameras::open(path).ok());
     let references = record.references.iter().map(|file| path_of(file));
     let shared = Vec::from_iter(references.chain(cameras.iter().flat_map(Cameras::files).cloned()));
     if !shared.iter().all(|file| file.is_file()) {
         return Ok(());
     }
-    let digest = version1::Shared::new(shared.iter());
+    let digest = version1::SharedDigest::new(shared.iter());
     let is_current = |_: &mut (), row: &&Row| -> Result<_> {
         let own_reference = row.reference.as_ref().filter(|_| record.references.is_empty());
         let files = Vec::<PathBuf>::from_iter([&row.query].into_iter().chain(own_reference).map(|file| path_of(file)));
