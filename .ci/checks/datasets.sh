@@ -23,7 +23,7 @@ job=(score views -r photos --masks nerfstudio --cameras "$scene/reconstruction" 
 "$PYTHON" "$tests/check_export.py" set "$scene/reconstruction" 00.jpg 03.jpg 01_good.png 02_good.png
 
 # That export's transforms.json is the other kind of camera file. Without its points, some must be made.
-"$PRIQA" score set/images/0[12]* -r photos --fast --quiet --cameras set/transforms.json --export again >/dev/null
+"$PRIQA" score set/images/0[12]* -r photos --fast --quiet --cameras set/transforms.json --masks nerfstudio --export again >/dev/null
 "$PYTHON" "$tests/check_export.py" again set/sparse/0 00.jpg 03.jpg 01_good.png 02_good.png
 grep -v ply_file_path set/transforms.json >bare.json
 "$PRIQA" score set/images/0[12]* -r photos --fast --quiet --cameras bare.json --export seeded --undistort --soft >/dev/null

@@ -5,7 +5,7 @@ set -euo pipefail
 [ -x "$CACHE/rtsp/bin/mediamtx" ] || micromamba create -q -y -p "$CACHE/rtsp" -c conda-forge mediamtx 'ffmpeg=4'
 PATH=$PATH:/usr/sbin "$PYTHON" models/tests/watch_service.py "$PRIQA" "$CACHE/rtsp/bin" "$SCRATCH"
 
-sed -n '/^```toml$/,/^```$/{/```/!p}' docs/watch.md | diff packaging/debian/watch.toml -
+sed -n '/^```toml$/,/^```$/{/```/!p}' docs/cameras.md | diff packaging/debian/watch.toml -
 "$PRIQA" watch packaging/debian/watch.toml --check
 sed "s|/usr/bin/priqa|$PRIQA|" packaging/debian/priqa.service >"$SCRATCH/priqa.service"
 systemd-analyze verify --man=no "$SCRATCH/priqa.service"

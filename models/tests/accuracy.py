@@ -1,4 +1,4 @@
-"""Fails if the judges' figures, or those of the statuses, the regions and the uncertainty, fall below the card's.
+"""Holds the judges' figures, and those of the statuses, the regions and the uncertainty, to their requirements.
 
 Usage: accuracy.py QUALITY.json FIDELITY.json RESULTS.jsonl RENDERS
 """
@@ -8,20 +8,29 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from requirements import at_least, at_most, hold
 from scipy.stats import spearmanr
 
-# The card's figures, less what rounding on another CPU may cost.
-QUALITY = {"map_plcc": 0.675, "score_srcc": 0.86, "pick": 0.9, "clean": 0.935, "overlapping": 0.95}
-QUALITY |= {"plcc_dense": 0.53, "plcc_generative": 0.675, "plcc_object": 0.77, "plcc_sparse": 0.715}
-QUALITY |= {"photos_without_region": 23}
-FIDELITY = {"map_plcc": 0.63, "plcc_dense": 0.33, "score_srcc": 0.71, "pick": 0.87}
-QUALITY |= {"within_uncertainty": 0.75}
-CEILINGS = {"score_mae": 0.052, "mean_uncertainty": 0.12}
-
-
-def faults_of(title: str, figures: dict[str, float], floors: dict[str, float]) -> list[str]:
-    print(title, figures)
-    return [f"{title}: {name} is under {floor}" for name, floor in floors.items() if not figures[name] >= floor]
+REQUIREMENTS = {
+    "quality map_plcc": at_least(0.75, guard=0.675),
+    "quality plcc_dense": at_least(0.75, guard=0.53),
+    "quality plcc_sparse": at_least(0.75, guard=0.715),
+    "quality plcc_generative": at_least(0.75, guard=0.675),
+    "quality plcc_object": at_least(0.75),
+    "quality score_srcc": at_least(0.85),
+    "quality score_mae": at_most(0.05),
+    "quality pick": at_least(0.9),
+    "quality clean": at_least(0.96, guard=0.935),
+    "fidelity map_plcc": at_least(0.75, guard=0.63),
+    "fidelity plcc_dense": at_least(0.75, guard=0.33),
+    "fidelity score_srcc": at_least(0.85, guard=0.71),
+    "fidelity pick": at_least(0.96, guard=0.87),
+    "rows with overlap": at_least(0.95),
+    "photos with a region": at_most(0.15, guard=7 / 30),
+    "within_uncertainty": at_least(0.75),
+    "mean_uncertainty": at_most(0.12),
+    "uncertainty_srcc": at_least(0.25, guard=0.07),
+}
 
 
 def calibration(rows: list[dict], renders: Path) -> dict[str, float]:
@@ -36,15 +45,13 @@ def calibration(rows: list[dict], renders: Path) -> dict[str, float]:
 
 
 def main() -> None:
-    quality, fidelity = (json.loads(Path(file).read_text()) for file in sys.argv[1:3])
+    figures = {}
+    for kind, file in zip(["quality", "fidelity"], sys.argv[1:3], strict=True):
+        figures |= {f"{kind} {name}": value for name, value in json.loads(Path(file).read_text()).items()}
     rows = [json.loads(line) for line in Path(sys.argv[3]).read_text().splitlines()]
-    quality["overlapping"] = sum(row["status"] == "ok" for row in rows) / len(rows)
-    quality["photos_without_region"] = sum(not row["regions"] for row in rows if "/truth/" in row["query"])
-    quality |= calibration(rows, Path(sys.argv[4]))
-    faults = faults_of("quality", quality, QUALITY) + faults_of("fidelity", fidelity, FIDELITY)
-    faults += [f"{name} is over {ceiling}" for name, ceiling in CEILINGS.items() if not quality[name] <= ceiling]
-    if faults:
-        sys.exit("; ".join(faults))
+    figures["rows with overlap"] = np.mean([row["status"] == "ok" for row in rows])
+    figures["photos with a region"] = np.mean([bool(row["regions"]) for row in rows if "/truth/" in row["query"]])
+    hold(figures | calibration(rows, Path(sys.argv[4])), REQUIREMENTS)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ import numpy as np
 PRIQA, DATA, SCRATCH = (Path(argument).absolute() for argument in sys.argv[1:])
 CAPTURES = ["geometry/fox/images", "train/scenes/lund_street", "train/scenes/vrnerf_kitchen"]
 VIEWS, SIDE = 7, 1024
+ENCODING_NOISE = 0.005
 
 
 def lines(folder: Path, arguments: str) -> list[dict]:
@@ -41,7 +42,8 @@ def check(capture: Path, folder: Path) -> list[str]:
     for method in lines(folder, "compare sharp blurred jpeg95 jpeg90 -r photos")[1:]:
         name, (low, high) = method["method"], method["interval"]
         print(f"{capture} {name}: {method['difference']:+.4f} ({low:+.4f} to {high:+.4f}) over {method['views']} views")
-        if not (high < 0 if name == "blurred" else low < 0 < high):
+        # Encoding must move the merit by less than the intervals allow for it. That they then hold 0 proves nothing.
+        if not (high < 0 if name == "blurred" else abs(method["difference"]) < ENCODING_NOISE):
             faults.append(f"{capture}: {name}")
 
     blurred = VIEWS // 2

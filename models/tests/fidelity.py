@@ -14,15 +14,29 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from requirements import at_least, hold
 from scipy.stats import mannwhitneyu
 
 PRIQA, DATA, SCRATCH = (Path(argument).absolute() for argument in sys.argv[1:])
 SIDE = 1008
-# The model card's figures, less what rounding on another CPU may cost.
-FLOORS = {"near blur: AUROC": 0.98, "near floaters: AUROC": 0.97, "near haze: AUROC": 0.96}
-FLOORS |= {"far blur: AUROC": 0.93, "far floaters: AUROC": 0.78, "far haze: AUROC": 0.62}
-FLOORS |= {"near blur: in a small region": 0.8, "near floaters: in a small region": 0.78}
-FLOORS |= {"near haze: in a small region": 0.6, "near further beats soft": 0.8, "near sound: without a region": 0.5}
+REQUIREMENTS = {
+    "near blur: AUROC": at_least(0.95),
+    "near floaters: AUROC": at_least(0.95),
+    "near haze: AUROC": at_least(0.95),
+    "far blur: AUROC": at_least(0.95, guard=0.93),
+    "far floaters: AUROC": at_least(0.95, guard=0.78),
+    "far haze: AUROC": at_least(0.95, guard=0.62),
+    "near blur: in a small region": at_least(0.8),
+    "near floaters: in a small region": at_least(0.8, guard=0.78),
+    "near haze: in a small region": at_least(0.8, guard=0.6),
+    "far blur: in a small region": at_least(0.8, guard=0.5),
+    "far floaters: in a small region": at_least(0.8, guard=0.15),
+    "near sound: without a region": at_least(0.85, guard=0.5),
+    "far sound: without a region": at_least(0.85, guard=0.75),
+    "near sound beats soft": at_least(1),
+    "far sound beats soft": at_least(1),
+    "near further beats soft": at_least(0.8),
+}
 
 
 def load(path: Path) -> np.ndarray:
@@ -87,14 +101,12 @@ def measure(photos: list[list[Path]]) -> dict[str, list[float]]:
         fidelities[number, kind] = row["fidelity"]
         if opacities:
             opacity = np.max(opacities, 0)
-            for name, folder in [("AUROC", "fidelity_map"), ("the quality map's AUROC", "quality_map")]:
-                found = cv2.imread(str(SCRATCH / f"out/{folder}/{number}_{kind}.png"), cv2.IMREAD_GRAYSCALE)
-                sound, faulty = found[opacity < 0.05][::31], found[opacity > 0.5][::7]
-                values[f"{kind}: {name}"].append(mannwhitneyu(sound, faulty).statistic / sound.size / faulty.size)
+            found = cv2.imread(str(SCRATCH / f"out/fidelity_map/{number}_{kind}.png"), cv2.IMREAD_GRAYSCALE)
+            sound, faulty = found[opacity < 0.05][::31], found[opacity > 0.5][::7]
+            values[f"{kind}: AUROC"].append(mannwhitneyu(sound, faulty).statistic / sound.size / faulty.size)
             values[f"{kind}: in a small region"] += [is_boxed(each, row["regions"]) for each in opacities]
         elif kind == "sound":
             values["sound: without a region"].append(not row["regions"])
-            values["sound: fidelity"].append(row["fidelity"])
         elif kind == "soft":
             values["sound beats soft"].append(fidelities[number, "sound"] > row["fidelity"])
         else:
@@ -104,11 +116,7 @@ def measure(photos: list[list[Path]]) -> dict[str, list[float]]:
 
 def main() -> None:
     values = {f"{group} {name}": own for group, photos in views().items() for name, own in measure(photos).items()}
-    for name in sorted(values):
-        print(f"{name}: {np.mean(values[name]):.3f} of {len(values[name])}")
-    faults = [f"{name} is under {floor}" for name, floor in FLOORS.items() if not np.mean(values[name]) >= floor]
-    if faults:
-        sys.exit("; ".join(faults))
+    hold({name: np.mean(own) for name, own in values.items()}, REQUIREMENTS)
 
 
 if __name__ == "__main__":

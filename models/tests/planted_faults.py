@@ -12,10 +12,19 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from requirements import at_least, at_most, hold
 from scipy.stats import mannwhitneyu
 
 PRIQA, RENDERS, SCRATCH = (Path(argument).absolute() for argument in sys.argv[1:])
-LEAST_AUROC, MOST_FOR_BLANK, LEAST_LOWER_NEGATIVES, LEAST_FOR_ITSELF, LEAST_REJECTED = 0.91, 0.5, 29, 0.99, 0.95
+REQUIREMENTS = {
+    "AUROC for moved parts": at_least(0.93, guard=0.91),
+    "highest score of black": at_most(0.5),
+    "highest score of white": at_most(0.5),
+    "highest score of noise": at_most(0.5),
+    "negatives 0.1 below their photo": at_least(0.95),
+    "lowest score of a reference against itself": at_least(0.99),
+    "other scenes without overlap": at_least(0.95),
+}
 
 
 def score(name: str, queries: Sequence[np.ndarray], references: Sequence[Path]) -> list[dict]:
@@ -58,11 +67,7 @@ def main() -> None:
     photos, references = [load(RENDERS / row["query"]) for row in clean], [RENDERS / row["reference"] for row in clean]
     on_black = {row["scene"] for row in triples if row["group"] == "object"}
     textured = [index for index, row in enumerate(clean) if row["scene"] not in on_black]
-    rng, passed = np.random.default_rng(0), []
-
-    def check(figure: str, holds: bool) -> None:
-        print(figure if holds else f"{figure}: FAILED")
-        passed.append(holds)
+    rng, figures = np.random.default_rng(0), {}
 
     # Two rectangles of a black background can change places unseen, so objects are left out.
     queries, masks = zip(*(swap(photos[index], rng) for index in 4 * textured), strict=True)
@@ -70,27 +75,24 @@ def main() -> None:
     maps = (np.asarray(Image.open(SCRATCH / f"moved/out/quality_map/{index}.png")) for index in range(len(masks)))
     samples = ((found[~moved][::7], found[moved][::7]) for found, moved in zip(maps, masks, strict=True))
     areas = [mannwhitneyu(still, moved).statistic / still.size / moved.size for still, moved in samples]
-    mean = np.mean(areas)
-    check(f"moved parts: AUROC {mean:.3f} over {len(areas)} images, lowest {min(areas):.2f}", mean >= LEAST_AUROC)
+    figures["AUROC for moved parts"] = np.mean(areas)
 
     shape = (240, 320, 3)
     blanks = {"black": np.zeros(shape), "white": np.full(shape, 255), "noise": rng.integers(256, size=shape)}
     for name, blank in blanks.items():
         most = scores(name, [blank.astype(np.uint8)] * len(textured), [references[index] for index in textured]).max()
-        check(f"{name}: at most {most:.3f}", most < MOST_FOR_BLANK)
+        figures[f"highest score of {name}"] = most
 
     gaps = scores("photos", photos, references) - scores("negatives", [255 - photo for photo in photos], references)
-    lower = np.sum(gaps > 0.1)
-    check(f"negatives: {lower} of {len(gaps)} lower by 0.1, least gap {gaps.min():.3f}", lower >= LEAST_LOWER_NEGATIVES)
-    least = scores("itself", [load(path) for path in references], references).min()
-    check(f"a reference against itself: at least {least:.3f}", least >= LEAST_FOR_ITSELF)
+    figures["negatives 0.1 below their photo"] = np.mean(gaps > 0.1)
+    itself = scores("itself", [load(path) for path in references], references)
+    figures["lowest score of a reference against itself"] = itself.min()
 
     strangers = [(a, b) for a in range(len(clean)) for b in rng.choice(len(clean), 8, replace=False)]
     strangers = sorted((b, a) for a, b in strangers if clean[a]["scene"] != clean[b]["scene"])
     rows = score("strangers", [photos[a] for _, a in strangers], [references[b] for b, _ in strangers])
-    rejected = np.mean([row["status"] == "no_overlap" for row in rows])
-    check(f"other scenes: {rejected:.1%} of {len(rows)} pairs have no overlap", rejected >= LEAST_REJECTED)
-    sys.exit(not all(passed))
+    figures["other scenes without overlap"] = np.mean([row["status"] == "no_overlap" for row in rows])
+    hold(figures, REQUIREMENTS)
 
 
 if __name__ == "__main__":

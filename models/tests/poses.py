@@ -12,9 +12,15 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from requirements import at_least, at_most, hold
 
 PRIQA, GEOMETRY, SCRATCH = (Path(argument).absolute() for argument in sys.argv[1:])
-LEAST_FLAGGED, LEAST_MARKED = 0.9, 0.6
+REQUIREMENTS = {
+    "true photos flagged": at_most(0),
+    "true photos that win": at_least(1),
+    "wrong poses flagged": at_least(0.9),
+    "shifted parts marked": at_least(0.8, guard=0.6),
+}
 SIDE = 1280
 WRONG = ["neighbour", "mirror", "zoom", "yaw", "pitch"]
 
@@ -98,10 +104,8 @@ def main() -> None:
             maps = SCRATCH / scene.folder / "out/fidelity_map"
             sound, spoilt = (np.load(maps / f"{row['output']}.npy") for row in (true, kinds["part"][index]))
             totals["marked"].append((sound - spoilt)[part_of(sound)].mean() > 0.2)
-    print({name: f"{sum(values)} of {len(values)}" for name, values in totals.items()})
-    shares = {name: np.mean(values) for name, values in totals.items()}
-    if shares["true"] > 0 or shares["wins"] < 1 or shares["wrong"] < LEAST_FLAGGED or shares["marked"] < LEAST_MARKED:
-        sys.exit("the pose check misses its targets")
+    shares = (np.mean(totals[name]) for name in ["true", "wins", "wrong", "marked"])
+    hold(dict(zip(REQUIREMENTS, shares, strict=True)), REQUIREMENTS)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from requirements import at_most, hold
+
 PRIQA, REAL, SCRATCH = (Path(argument).absolute() for argument in sys.argv[1:])
-MOST_WITH_REGION = 0.25
 
 
 def main() -> None:
@@ -22,9 +23,8 @@ def main() -> None:
         csv.writer(file).writerows([("query", "reference"), *sorted(pairs)])
     output = subprocess.check_output([PRIQA, "score", "--pairs", SCRATCH / "photos.csv", "--format", "jsonl", "-q"])
     rows = [json.loads(line) for line in output.splitlines()]
-    boxed = sum(bool(row["regions"]) for row in rows)
-    print(f"real photos with a region: {boxed} of {len(rows)}")
-    sys.exit(boxed > MOST_WITH_REGION * len(rows))
+    boxed = sum(bool(row["regions"]) for row in rows) / len(rows)
+    hold({"real photos with a region": boxed}, {"real photos with a region": at_most(0.15, guard=0.25)})
 
 
 if __name__ == "__main__":

@@ -4,15 +4,18 @@ import argparse
 import csv
 import json
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import cv2
 import numpy as np
+from requirements import at_least, at_most, hold
 
-LEAST_CENTRED = 0.9
-MOST_CLEAN_WITH_REGION = 0.2
+REQUIREMENTS = {
+    "worst box on the patch, against the same pose": at_least(0.9),
+    "worst box on the patch, against the next view": at_least(0.9),
+    "clean photos with a region": at_most(0.15, guard=0.2),
+}
 # A patch of sky looks the same smeared. This is the least mean change, in grey levels, that counts as a fault.
 VISIBLE = 8
 
@@ -65,24 +68,12 @@ def main() -> None:
         output = subprocess.check_output(command + (["-o", folder / "out", "--npy"] if options.keep else []))
     rows = [(kind, box, json.loads(line)) for (kind, _, _, box), line in zip(cases, output.splitlines(), strict=True)]
 
-    shares = []
+    figures = {}
     for wanted in ["same pose", "next view"]:
         hits = [is_centred(row["regions"], box) for kind, box, row in rows if kind == wanted and row["status"] == "ok"]
-        print(f"reference from the {wanted}: the worst box is centred on the patch in {sum(hits)} of {len(hits)}")
-        shares.append(np.mean(hits))
+        figures[f"worst box on the patch, against the {wanted}"] = np.mean(hits)
     clean = [row for kind, _, row in rows if kind == "clean" and row["status"] == "ok"]
-    print(
-        f"clean photos against the next view: {sum(not row['regions'] for row in clean)} of {len(clean)} have no region"
-    )
-    for field in ["sharpness", "color_shift"]:
-        print(
-            f"  {field}: 5th, 50th and 95th percentiles",
-            np.percentile([row[field] for row in clean], [5, 50, 95]).round(2),
-        )
-    if min(shares) < LEAST_CENTRED:
-        sys.exit("the regions miss their target")
-    if np.mean([bool(row["regions"]) for row in clean]) > MOST_CLEAN_WITH_REGION:
-        sys.exit("too many clean photos have a region")
+    hold(figures | {"clean photos with a region": np.mean([bool(row["regions"]) for row in clean])}, REQUIREMENTS)
 
 
 if __name__ == "__main__":

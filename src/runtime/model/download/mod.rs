@@ -1,4 +1,6 @@
 //! Downloads the backbone's weights into the Hugging Face cache, as the hub's own client does.
+//!
+//! The `hf-hub` crate's 1.0 does not resume, and its 0.5 cannot be given a timeout or a proxy.
 
 mod proxy;
 mod source;
