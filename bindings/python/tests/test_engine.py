@@ -5,6 +5,7 @@ import dataclasses
 import inspect
 import io
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -71,7 +72,8 @@ def test_weights_spare_what_is_right_and_drop_what_is_ignored(engine, references
 
 
 def test_loss_masks_count_only_the_foreground(engine, references, result, pixels):
-    assert result.loss_mask().mean() == pytest.approx(0.5, abs=0.01)
+    assert np.array_equal(result.loss_mask(), result.loss_mask(above=0.7)) and result.loss_mask().mean() > 0.8
+    assert np.array_equal(result.loss_mask(keep=50), result.loss_mask(keep=0.5))
     assert result.loss_mask(above=0).all() and 0 < result.loss_mask(above=0.7).mean() < 1
     pixels[:, 200:] = 0
     on_black = engine.assess(pixels, references)
@@ -129,6 +131,12 @@ def test_the_reference_that_overlaps_most_is_named(engine, pixels):
     assert (len(references), engine.assess(pixels, references).reference) == (2, 1)
 
 
+def test_a_folder_is_prepared_and_a_result_shows_both_measures(engine, result, tmp_path):
+    (tmp_path / "photo.png").write_bytes(Path(REFERENCE).read_bytes())
+    again = engine.assess(QUERY, engine.prepare(tmp_path))
+    assert again.merit == min(result.score, result.fidelity) and f"fidelity={result.fidelity:.3f}" in repr(again)
+
+
 def test_a_partial_map_replaces_the_first_stage(engine, references):
     result = engine.assess(QUERY, references, partial=(np.full((9, 9), 51, np.uint8), np.ones((9, 9), bool)))
     assert (result.overlap, result.partial_map.mean()) == pytest.approx((1, 0.2))
@@ -170,7 +178,7 @@ MISTAKES = {
     "a pair": lambda engine, references, _: engine.assess(QUERY, references, partial=QUERY),
     "covers none": lambda _, __, result: result.roi(9000, 0, 5, 5),
     "x is -1": lambda _, __, result: result.roi(-1, 0, 5, 5),
-    "keep is 50": lambda _, __, result: result.loss_mask(keep=50),
+    "keep is 150": lambda _, __, result: result.loss_mask(keep=150),
     "above is nan": lambda _, __, result: result.loss_mask(above=float("nan")),
     "not both": lambda _, __, result: result.loss_mask(keep=0.5, above=0.5),
     "the query is 9x9": lambda _, __, result: result.heatmap(np.ones((9, 9))),
