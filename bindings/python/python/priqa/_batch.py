@@ -163,7 +163,19 @@ def merge(
 
 def rank(rows: Iterable[Mapping[str, Any]]) -> list[Row]:
     """Copies of the rows, in their order, with `rank`, `best` and `tie` set among those that share a `viewpoint`."""
-    fields = ("viewpoint", "status", "score", "fidelity", "near_copy", "pose_error", "epipolar_error", "wrong_pose", "thumbnail", "size", "judged_side")
+    fields = (
+        "viewpoint",
+        "status",
+        "score",
+        "fidelity",
+        "near_copy",
+        "pose_error",
+        "epipolar_error",
+        "wrong_pose",
+        "thumbnail",
+        "size",
+        "judged_side",
+    )
     try:
         copies = [dict(row) for row in rows]
         lines = [json.dumps({name: row[name] for name in fields if name in row}) for row in copies]
