@@ -25,7 +25,7 @@ job=(score views -r photos --masks nerfstudio --cameras "$scene/reconstruction" 
 # That export's transforms.json is the other kind of camera file. Without its points, some must be made.
 "$PRIQA" score set/images/0[12]* -r photos --fast --quiet --cameras set/transforms.json --masks nerfstudio --export again >/dev/null
 "$PYTHON" "$tests/check_export.py" again set/sparse/0 00.jpg 03.jpg 01_good.png 02_good.png
-grep -v ply_file_path set/transforms.json >bare.json
+grep -v ply_file_path set/transforms.json | sed 's|"masks/|"set/masks/|' >bare.json
 "$PRIQA" score set/images/0[12]* -r photos --fast --quiet --cameras bare.json --export seeded --undistort --soft >/dev/null
 "$PYTHON" "$tests/check_loaders.py" set again seeded
 

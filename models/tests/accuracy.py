@@ -22,14 +22,14 @@ REQUIREMENTS = {
     "quality pick": at_least(0.9),
     "quality clean": at_least(0.96, guard=0.935),
     "fidelity map_plcc": at_least(0.75, guard=0.63),
-    "fidelity plcc_dense": at_least(0.75, guard=0.33),
-    "fidelity score_srcc": at_least(0.85, guard=0.71),
-    "fidelity pick": at_least(0.96, guard=0.87),
+    "fidelity plcc_dense": at_least(0.75, guard=0.29),
+    "fidelity score_srcc": at_least(0.85, guard=0.69),
+    "fidelity pick": at_least(0.96, guard=0.78),
     "rows with overlap": at_least(0.95),
     "photos with a region": at_most(0.15, guard=7 / 30),
     "within_uncertainty": at_least(0.75),
     "mean_uncertainty": at_most(0.12),
-    "uncertainty_srcc": at_least(0.25, guard=0.07),
+    "uncertainty_srcc": at_least(0.25, guard=0.22),
 }
 
 

@@ -26,7 +26,7 @@ def opened(browser, report, width, scheme="light"):
     page = browser.new_page(
         viewport={"width": width, "height": HEIGHT}, has_touch=touch, is_mobile=touch, color_scheme=scheme
     )
-    page.set_default_timeout(120_000)
+    page.set_default_timeout(60_000)
     faults = []
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: faults.append(message.text))

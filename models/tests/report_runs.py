@@ -73,8 +73,8 @@ def grown(priqa, source, folder, count):
             (folder / kind / f"{index}.png").symlink_to(f"../{kind}.bmp")
         rows.append(own | {"inputs": inputs(record, own)})
     (folder / "results.jsonl").write_text("".join(json.dumps(own) + "\n" for own in rows))
-    # The made-up views have no cameras, and viewpoints of their own.
-    del record["settings"]["--cameras"], record["viewpoints"]
+    # The made-up views have no cameras, and viewpoints and a folder of their own.
+    del record["settings"]["cameras"], record["viewpoints"], record["listed"]
     (folder / "priqa-run.json").write_text(json.dumps(record | {"queries": count}))
 
     report = folder.with_suffix(".html").absolute()

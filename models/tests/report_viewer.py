@@ -7,6 +7,12 @@ from report_browser import HEIGHT, check_fit, close_viewer, is_uncovered, open_r
 from report_runs import MAPS, MARKUP
 
 
+def escape(page):
+    """The focus moves a moment later, and would take keys away from a field."""
+    page.keyboard.press("Escape")
+    page.wait_for_url(lambda url: "row=" not in url)
+
+
 def check_keyboard(page):
     page.fill("#search", "two words")
     page.focus("#next")
@@ -22,12 +28,12 @@ def check_keyboard(page):
     page.keyboard.press("+")
     frame, picture = (page.locator(f"#panes .{name}").last.bounding_box() for name in ("frame", "picture"))
     assert abs(picture["width"] - 2 * frame["width"]) < 1
-    page.keyboard.press("Escape")
+    escape(page)
 
     page.fill("#search", "onerror")
     page.locator("#rows tr").first.press("Enter")
     expect(page.locator("#viewed")).to_contain_text(MARKUP)
-    page.keyboard.press("Escape")
+    escape(page)
     page.fill("#search", "")
     page.locator("#rows tr").nth(49).press("Enter")
     scrolled = page.evaluate("scrollY")

@@ -58,7 +58,8 @@ impl Assessment {
         self.over_query(&self.map).mean().clamp(0.0, 1.0)
     }
 
-    /// How far the [score](Self::score) may be from the true one: it lies within this distance four times in five.
+    /// How far the [score](Self::score) and the [fidelity](Self::fidelity) may be from the true ones: each lies within
+    /// this distance about four times in five.
     /// It is known for priqa's own networks only, so not for a checkpoint or a query that brings its own partial map.
     pub fn uncertainty(&self) -> Option<f32> {
         self.uncertainty
@@ -112,7 +113,7 @@ impl Assessment {
         if self.overlap.share.is_some() { Status::Ok } else { Status::NoOverlap }
     }
 
-    /// The share of the query that was clearly found in any reference; 0 under [`Status::NoOverlap`]. With depth or a
+    /// The share of the query that was clearly found in any reference, or that cameras put in its view; 0 under [`Status::NoOverlap`]. With depth or a
     /// checkpoint, it is the mean of the [mask](Self::mask).
     pub fn overlap(&self) -> f32 {
         self.overlap.share.unwrap_or(0.0)
@@ -163,7 +164,7 @@ impl Assessment {
         Map::new(width, weights)
     }
 
-    /// Up to eight boxes around what is wrong in either map, from the lowest merit up. A clean image has none.
+    /// Up to eight boxes around what is wrong, from the lowest merit up. A clean image has none.
     pub fn regions(&self) -> &[Region] {
         &self.findings.regions
     }

@@ -5,6 +5,7 @@ use super::query::Query;
 use super::references::Reference;
 use super::search::Aligned;
 use crate::pixels::ignore::IgnoreMask;
+use crate::pixels::map::Map;
 use crate::stages::align::{CELLS, SIDE};
 use crate::stages::appearance::CellPair;
 use crate::stages::regions::{Maps, QueryMaps, Region};
@@ -38,9 +39,20 @@ fn kept_cells(query: &Query) -> Vec<f32> {
     query.ignore.map_or(vec![1.0; CELLS], |mask| mask.kept(SIDE, SIDE).values().into())
 }
 
+fn in_place(query: &Query) -> Vec<CellPair> {
+    let pair = |(cell, weight)| CellPair { query: cell, reference: cell, weight };
+    kept_cells(query).into_iter().enumerate().map(pair).collect()
+}
+
 impl Findings {
     /// Compares the query with the reference that it was `found` in.
-    pub(super) fn aligned(query: &Query, embedding: &Embedding, found: &Aligned, maps: Maps) -> Findings {
+    pub(super) fn aligned(
+        query: &Query,
+        embedding: &Embedding,
+        found: &Aligned,
+        maps: Maps,
+        faults: Option<&Map>,
+    ) -> Findings {
         let (mut pairs, mut matches) = (vec![], vec![]);
         for (cell, kept) in kept_cells(query).into_iter().enumerate() {
             let weight = found.alignment.mask[cell] * kept;
@@ -52,25 +64,23 @@ impl Findings {
                 matches.push([here, there]);
             }
         }
-        let findings = match pairs.iter().map(|pair| pair.weight).sum::<f32>() >= LEAST_OVERLAP {
-            true => Findings::over(&pairs, query, found.reference, maps),
-            false => Findings::unaligned(query, found.reference, maps),
-        };
+        if pairs.iter().map(|pair| pair.weight).sum::<f32>() < LEAST_OVERLAP {
+            pairs = in_place(query);
+        }
+        let findings = Findings::over(&pairs, query, found.reference, maps, faults);
         let (query, reference) = (embedding.thumbnail.clone(), found.embedding.thumbnail.clone());
         Findings { thumbnails: Some(Thumbnails { query, reference, matches }), ..findings }
     }
 
     /// Compares each cell with the same cell of the reference.
     pub(super) fn unaligned(query: &Query, reference: &Reference, maps: Maps) -> Findings {
-        let in_place = |(cell, weight)| CellPair { query: cell, reference: cell, weight };
-        let pairs: Vec<_> = kept_cells(query).into_iter().enumerate().map(in_place).collect();
-        Findings::over(&pairs, query, reference, maps)
+        Findings::over(&in_place(query), query, reference, maps, None)
     }
 
-    fn over(pairs: &[CellPair], query: &Query, reference: &Reference, maps: Maps) -> Findings {
+    fn over(pairs: &[CellPair], query: &Query, reference: &Reference, maps: Maps, faults: Option<&Map>) -> Findings {
         let (sharpness, color_shift) = reference.appearance.compare(query.frame, pairs);
         let size = [query.frame.width(), query.frame.height()];
-        let regions = QueryMaps::new(maps, query.ignore, size).regions();
+        let regions = QueryMaps::new(maps, query.ignore, size).regions(faults);
         Findings { size, ignore: query.ignore.cloned(), regions, sharpness, color_shift, thumbnails: None }
     }
 }

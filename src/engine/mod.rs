@@ -9,6 +9,7 @@ mod merge;
 mod native;
 mod pipeline;
 mod pixel_stage;
+mod posed;
 mod published;
 pub mod query;
 pub mod references;

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::assessment::Assessment;
-use super::embedding::Embedder;
+use super::embedding::{Embedder, Embedding};
 use super::findings::Findings;
 use super::merge::{Merged, Pair};
 use super::query::Query;
 use super::references::Reference;
 use super::reprojection::Reprojection;
-use super::search::{Overlap, search};
+use super::search::{Aligned, Overlap, search, trusted};
 use super::workspace::Workspace;
 use super::{inputs, pixel_stage};
 use crate::error::{Result, fail};
@@ -20,6 +20,7 @@ use crate::runtime::network::named::{NamedNetwork, map_of};
 use crate::runtime::network::observer::Observer;
 use crate::runtime::network::threads::join;
 use crate::stages::partial::Partial;
+use crate::stages::pose::PoseVerdict;
 use crate::stages::refinement::Refinement;
 use crate::stages::regions::Maps;
 
@@ -51,31 +52,47 @@ impl NativePipeline {
         let own_partial = query.partial.map(|frames| workspace.partial(frames));
         let observer = &mut workspace.observer;
 
-        let aligned = observer.stage("align", |_| search(&embedding, geometry.as_ref(), references, query.own_places));
-        let merged = observer.stage("partial", |_| Merged::new(&embedding, &aligned));
-        let mut map = observer.stage("completion", |observer| match &own_partial {
-            Some(partial) => self.complete(&merged.pairs[0], partial, observer),
-            None => merged.complete(|pair| self.complete(pair, &pair.partial, observer)),
-        })?;
-        let (mut fidelity_map, mut pose) = (None, None);
-        if let (Some(refinement), None) = (&self.refinement, &own_partial) {
-            let run =
-                |observer: &mut _| pixel_stage::run(refinement, query, &aligned, geometry.as_ref(), &map, observer);
-            (fidelity_map, pose) = observer.stage("detail", run).map(|(map, pose)| (Some(map), pose))?;
+        let aligned = observer.stage("align", |_| search(query, &embedding, geometry.as_ref(), references));
+        let (mut map, partial) = self.quality(&embedding, &aligned, own_partial, observer)?;
+        let (mut refined, mut pose) = (None, None);
+        if let (Some(refinement), None) = (&self.refinement, query.partial) {
+            let (network, measured) = observer.stage("detail", |observer| -> Result<_> {
+                let (inputs, measured) = pixel_stage::inputs(query, &aligned, geometry.as_ref(), &map)?;
+                Ok((refinement.run(&inputs, observer)?, measured))
+            })?;
+            pose = measured.map(|own| PoseVerdict { wrong: own.wrong || network.is_pose_wrong, ..own });
+            refined = Some(network);
         }
         if self.minmax {
             map.stretch();
         }
 
-        let maps = Maps { quality: &map, fidelity: fidelity_map.as_ref() };
-        let findings = observer.stage("findings", |_| Findings::aligned(query, &embedding, &aligned[0], maps));
-        let partial = own_partial.unwrap_or_else(|| merged.partial());
-        let mut overlap = Overlap::of_alignment(query, &aligned[0], &partial);
+        let maps = Maps { quality: &map, fidelity: refined.as_ref().map(|own| &own.fidelity) };
+        let faults = refined.as_ref().map(|own| &own.faults);
+        let findings = observer.stage("findings", |_| Findings::aligned(query, &embedding, &aligned[0], maps, faults));
+        let mut overlap = Overlap::of_alignment(query, &aligned, &partial);
         if query.partial.is_none() && geometry.is_none() {
             overlap = overlap.clearly_found(&aligned);
         }
-        let uncertainty = (query.partial.is_none() && !self.minmax).then(|| partial.uncertainty());
+        let uncertainty = refined.as_ref().map_or_else(|| partial.uncertainty(), |own| own.uncertainty);
+        let uncertainty = (query.partial.is_none() && !self.minmax).then_some(uncertainty);
+        let fidelity_map = refined.map(|own| own.fidelity);
         Ok(Assessment { overlap, map, fidelity_map, pose, uncertainty, partial, findings })
+    }
+
+    /// The quality map, and the partial map that it completes.
+    pub(super) fn quality(
+        &self,
+        query: &Embedding,
+        aligned: &[Aligned],
+        own_partial: Option<Partial>,
+        observer: &mut Observer,
+    ) -> Result<(Map, Partial)> {
+        let merged = observer.stage("partial", |_| Merged::new(query, trusted(aligned)));
+        observer.stage("completion", |observer| match own_partial {
+            Some(partial) => Ok((self.complete(&merged.pairs[0], &partial, observer)?, partial)),
+            None => Ok((merged.complete(|pair| self.complete(pair, &pair.partial, observer))?, merged.partial())),
+        })
     }
 
     fn complete(&self, pair: &Pair, partial: &Partial, observer: &mut Observer) -> Result<Map> {

@@ -1,49 +1,55 @@
-//! From the alignments to the fidelity map and the pose check.
+//! From the alignments to the refinement network's inputs.
 
-use priqa_kernels::parallel::join;
 use priqa_kernels::raster::Cpu;
 use priqa_kernels::simd::Level;
 
+use super::disagreement::distance;
 use super::query::Query;
 use super::reprojection::Reprojection;
 use super::search::Aligned;
 use crate::error::Result;
 use crate::pixels::map::Map;
-use crate::runtime::network::observer::Observer;
 use crate::runtime::network::threads;
 use crate::stages::align::{Alignment, CELLS, SIDE};
 use crate::stages::correspondences::{Correspondence, Correspondences, Guess, MOST_REFERENCES};
+use crate::stages::cues::PixelCues;
 use crate::stages::flow::working_image::{Pyramid, WorkingImage};
 use crate::stages::flow::{Grid, field_of};
-use crate::stages::pixel_cues::{PixelCues, QueryCues};
 use crate::stages::pose::{PoseCheck, PoseVerdict};
-use crate::stages::refinement::Refinement;
+use crate::stages::refinement::Inputs;
+
+/// The flow finds a place that is up to this many cells from its guess.
+const REACH: f32 = 1.5;
 
 pub fn cpu() -> Cpu {
     Cpu { level: Level::chosen(), threads: threads::available() }
 }
 
-/// The fidelity map, and with cameras the pose check's verdict. `found` starts with the most useful reference.
-pub fn run(
-    refinement: &Refinement,
+/// With cameras, there is also what the pose check measured. `found` starts with the most useful reference.
+pub fn inputs(
     query: &Query,
     found: &[Aligned],
     geometry: Option<&Reprojection>,
     quality: &Map,
-    observer: &mut Observer,
-) -> Result<(Map, Option<PoseVerdict>)> {
+) -> Result<(Inputs, Option<PoseVerdict>)> {
     let (cpu, chosen) = (cpu(), &found[..found.len().min(MOST_REFERENCES)]);
-    let guesses = guesses(chosen, geometry)?;
     let pixels = WorkingImage::with_side(cpu, query.frame, query.judged_side).pyramid(cpu);
-    let (correspondences, own_cues) =
-        join(cpu.threads, || Correspondences::new(cpu, &pixels, &guesses), || QueryCues::new(cpu, &pixels));
+    let correspondences = Correspondences::new(cpu, &pixels, &guesses(chosen, geometry)?);
     let pose = check_pose(cpu, query, &pixels, chosen, &correspondences);
-    let cues = PixelCues::new(&own_cues, correspondences);
-    let fidelity = refinement.run(cpu, &cues, [quality, &best_match(found)], observer)?;
-    Ok(match pose {
-        Some(check) => (check.mark(&fidelity), Some(check.verdict)),
-        None => (fidelity, None),
-    })
+    let cues = PixelCues::new(cpu, &pixels, correspondences);
+    Ok((Inputs::new(&cues, pose.as_ref(), [quality, &best_match(found)])?, pose.map(|check| check.verdict)))
+}
+
+/// The cameras' grid, unless the features plainly put the query elsewhere: the pose check needs the true matches.
+fn first_grid(found: &Aligned) -> Grid {
+    let Alignment { grid, mask, confidence } = &found.alignment;
+    // Flow would follow a mirrored alignment, and find every pixel sound.
+    if found.alignment.is_mirrored() {
+        return found.by_cameras.unwrap_or_else(Alignment::unmoved_grid);
+    }
+    let Some(by_cameras) = found.by_cameras else { return *grid };
+    let vote = |cell: usize| mask[cell] * confidence[cell] * (distance(grid[cell], by_cameras[cell]) - REACH).signum();
+    if found.believed && (0..CELLS).map(vote).sum::<f32>() > 0.0 { *grid } else { by_cameras }
 }
 
 fn guess<'a>(found: &Aligned<'a>, grid: Grid) -> Guess<'a> {
@@ -54,8 +60,7 @@ fn guess<'a>(found: &Aligned<'a>, grid: Grid) -> Guess<'a> {
 fn guesses<'a>(chosen: &[Aligned<'a>], geometry: Option<&Reprojection>) -> Result<Vec<Guess<'a>>> {
     let surface = geometry.map(Reprojection::fine_surface).transpose()?;
     let guesses = chosen.iter().map(|found| {
-        // Flow would follow a mirrored alignment, and find every pixel sound.
-        let grid = if found.alignment.is_mirrored() { Alignment::unmoved_grid() } else { found.alignment.grid };
+        let grid = first_grid(found);
         let by_depth = geometry.zip(surface.as_ref());
         let field = by_depth.map(|(geometry, surface)| geometry.field(surface, found.index, &field_of(&grid)));
         Guess { field, ..guess(found, grid) }

@@ -56,16 +56,15 @@ impl PublishedPipeline {
         let geometry = Reprojection::new(query, references)?;
         let Some(embedder) = &self.embedder else { return self.assess_unaligned(query, references, workspace) };
         let embedding = workspace.embed_query(embedder, query, references)?;
-        let aligned =
-            workspace.observer.stage("align", |_| search(&embedding, geometry.as_ref(), references, query.own_places));
+        let aligned = workspace.observer.stage("align", |_| search(query, &embedding, geometry.as_ref(), references));
         // A checkpoint takes too long to run for each reference, so their partial maps are merged first.
         let merged = workspace.observer.stage("partial", |_| Merged::new(&embedding, &aligned).partial());
         let partial = query.partial.map_or(merged, |frames| workspace.partial(frames));
         let map = self.complete(query, aligned[0].reference, &partial, workspace)?;
         let findings = workspace
             .observer
-            .stage("findings", |_| Findings::aligned(query, &embedding, &aligned[0], Maps::of_quality(&map)));
-        Ok(Assessment::new(Overlap::of_alignment(query, &aligned[0], &partial), map, partial, findings))
+            .stage("findings", |_| Findings::aligned(query, &embedding, &aligned[0], Maps::of_quality(&map), None));
+        Ok(Assessment::new(Overlap::of_alignment(query, &aligned, &partial), map, partial, findings))
     }
 
     fn assess_unaligned(

@@ -35,10 +35,6 @@ impl<'a> Reprojection<'a> {
         Ok(Some(Reprojection { camera, depth, surface: Surface::new(camera, depth, SIDE)?, cameras }))
     }
 
-    pub fn is_hidden(&self, reference: usize, cell: usize) -> bool {
-        self.surface.is_hidden(cell, self.cameras[reference])
-    }
-
     /// Where a cell lies in a reference, with its depth multiplied by `factor`. `None` if the depth is unknown.
     fn place(&self, reference: usize, cell: usize, factor: f64) -> Option<[f32; 2]> {
         let on_grid = |place: [f64; 2]| place.map(|along| (2.0 * along as f32 - 1.0).clamp(-FAR, FAR));

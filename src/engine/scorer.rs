@@ -30,7 +30,7 @@ impl Shared {
 
 /// Scores queries, one at a time. Make one for each thread with [`Engine::scorer`](crate::Engine::scorer).
 pub struct Scorer {
-    engine: Arc<Shared>,
+    pub(super) engine: Arc<Shared>,
     workspace: Workspace,
 }
 

@@ -1,4 +1,4 @@
-//! Picks the few references that are worth aligning with a query, from summaries of the images.
+//! Without cameras, picks the few references that are worth aligning with a query, from summaries of the images.
 
 use priqa_kernels::dense::{Dense, DenseMode};
 use priqa_kernels::layer_norm::unit_length;
@@ -16,8 +16,6 @@ const REGIONS: usize = CELLS / (REGION_SIDE * REGION_SIDE);
 /// A reference is worth `sum(max(fit, covered) + LIKENESS_WEIGHT * fit)` over the regions. Without the second
 /// term, the later picks are often other scenes that happen to fit one region.
 const LIKENESS_WEIGHT: f32 = 0.15;
-/// What a region's cosine loses if the cameras say that the reference cannot see it.
-const UNSEEN_PENALTY: f32 = 0.3;
 
 /// How well one reference shows each region of the query.
 type Fit = [f32; REGIONS];
@@ -36,14 +34,8 @@ pub fn summarise(features: &[f32]) -> Vec<f32> {
     summary
 }
 
-/// The positions of the most useful references, in order of position. `hidden(reference, cell)` says
-/// whether a cell of the query is known to be out of a reference's view.
-pub fn shortlist(
-    query: &[f32],
-    references: &[&[f32]],
-    hidden: impl Fn(usize, usize) -> bool + Sync,
-    threads: usize,
-) -> Vec<usize> {
+/// The positions of the most useful references, in order of position.
+pub fn shortlist(query: &[f32], references: &[&[f32]], threads: usize) -> Vec<usize> {
     let all: Vec<_> = (0..references.len()).collect();
     if all.len() <= LENGTH {
         return all;
@@ -52,12 +44,7 @@ pub fn shortlist(
     let fits = parallel::map(&all, threads, |&reference| {
         let mut cosines = [[0.0; REGIONS]; REGIONS];
         products.run(DenseMode::Replace(references[reference]), cosines.as_flattened_mut(), 1);
-        let mut fit: Fit = std::array::from_fn(|region| cosines.iter().fold(-1.0, |best, row| row[region].max(best)));
-        // Every other cell of every other row is enough.
-        for cell in (0..CELLS).filter(|&cell| cell % 2 == 1 && cell / SIDE % 2 == 1 && hidden(reference, cell)) {
-            fit[region_of(cell)] -= UNSEEN_PENALTY * (4 * REGIONS) as f32 / CELLS as f32;
-        }
-        fit
+        std::array::from_fn(|region| cosines.iter().fold(-1.0, |best, row| row[region].max(best)))
     });
     let mut chosen = cover(&fits);
     chosen.sort_unstable();
@@ -94,14 +81,7 @@ mod tests {
         let mut references = [&other[..]; 30];
         references[10..20].fill(&most);
         references[25] = &rest;
-        let chosen = shortlist(&summary(|row| row / 4), &references, |_, _| false, 1);
+        let chosen = shortlist(&summary(|row| row / 4), &references, 1);
         assert_eq!(chosen, [10, 11, 25]);
-    }
-
-    #[test]
-    fn cameras_decide_between_references_that_look_alike() {
-        let image = summary(|row| row);
-        let chosen = shortlist(&image, &[&image[..]; 20], |reference, _| reference % 5 != 3, 2);
-        assert_eq!(chosen, [3, 8, 13]);
     }
 }

@@ -7,23 +7,24 @@ use priqa_kernels::simd::Level;
 use super::embedding::Embedding;
 use super::inputs::FEATURE_INPUTS;
 use super::merge::Pair;
-use super::pixel_stage::cpu;
+use super::pipeline::Pipeline;
+use super::pixel_stage::{self, cpu};
+use super::query::Query;
 use super::references::{Reference, unique_id};
 use super::scorer::Scorer;
 use super::search::search;
 use crate::error::{Result, fail};
 use crate::pixels::frame::Frame;
+use crate::pixels::geometry::Camera;
 use crate::pixels::resize::Resizer;
 use crate::runtime::model::dinov2::WIDTH;
+use crate::runtime::network::observer::Observer;
 use crate::runtime::onnx::Tensor;
 use crate::stages::align::scene::{SCENE_CUES, scene_cues};
 use crate::stages::align::{CELLS, SIDE};
 use crate::stages::appearance::Appearance;
 use crate::stages::backbone::INPUT_SIDE;
-use crate::stages::correspondences::{Correspondences, Guess};
 use crate::stages::flow::working_image::WorkingImage;
-use crate::stages::pixel_cues::{PixelCues, QueryCues};
-use crate::stages::refinement::cue_inputs;
 
 /// An image with its features, as a query or as a reference.
 pub struct Embedded(Arc<Reference>);
@@ -37,7 +38,7 @@ impl Embedded {
     }
 
     /// Takes features that were computed earlier: `[cell][channel]`, of unit length.
-    pub fn from_features(image: Frame, features: Vec<f32>) -> Result<Embedded> {
+    pub fn from_features(image: Frame, features: Vec<f32>, camera: Option<Camera>) -> Result<Embedded> {
         if features.len() != CELLS * WIDTH || !features.iter().all(|value| value.is_finite()) {
             fail!(Input, "features are {CELLS}x{WIDTH} finite values");
         }
@@ -49,8 +50,8 @@ impl Embedded {
                 id: unique_id(),
                 embedding,
                 published_pixels: None,
-                image: None,
-                camera: None,
+                image: Some(WorkingImage::new(cpu(), image)),
+                camera,
                 visible: None,
                 appearance,
             }
@@ -72,7 +73,7 @@ impl Embedded {
     /// are `alignment_grid`, `alignment_mask`, `alignment_confidence`, `similarity` and `scene_cues`.
     pub fn inputs(&self, reference: &Embedded, names: &[&str]) -> Result<Vec<Tensor>> {
         let query = self.embedding()?;
-        let found = &search(query, None, std::slice::from_ref(&reference.0), &[])[0];
+        let found = &search(&Query::new(query.thumbnail.frame()), query, None, std::slice::from_ref(&reference.0))[0];
         let pair = Pair::new(query, found);
         let input = |name: &&str| match *name {
             "alignment_grid" => Tensor::new(&[SIDE, SIDE, 2], found.alignment.grid.as_flattened()),
@@ -89,27 +90,32 @@ impl Embedded {
         };
         names.iter().map(input).collect()
     }
-}
 
-/// The refinement network's `pixel_cues` and `pooled_cues`, and the flow behind them, for a pair with this
-/// `alignment_grid`. The flow is `[3, rows, columns]`: x and y in the reference, from 0 to 1, and the confidence.
-pub fn pixel_inputs(query: Frame, reference: Frame, alignment_grid: &[f32]) -> Result<Vec<(&'static str, Tensor)>> {
-    let finite = alignment_grid.len() == 2 * CELLS && alignment_grid.iter().all(|place| place.is_finite());
-    let (true, Ok(grid)) = (finite, alignment_grid.as_chunks().0.try_into()) else {
-        fail!(Input, "an alignment grid is {SIDE}x{SIDE}x2 finite values")
-    };
-    let (cpu, reference) = (cpu(), WorkingImage::new(cpu(), reference));
-    let pixels = WorkingImage::new(cpu, query).pyramid(cpu);
-    let correspondences = Correspondences::new(cpu, &pixels, &[Guess::new(&reference, grid)]);
-    let flow = &correspondences.0[0].flow;
-    let (nodes, planes) = (flow.field.lattice(), [&flow.field.x, &flow.field.y, &flow.confidence]);
-    let mut inputs =
-        vec![("flow", Tensor::new(&[3, nodes.height, nodes.width], &planes.map(|plane| plane.values()).concat())?)];
-    let cues = PixelCues::new(&QueryCues::new(cpu, &pixels), correspondences);
-    for (name, value) in cue_inputs(cpu, &cues)? {
-        inputs.push((name, Tensor::new(value.shape(), value.floats()?)?));
+    /// The refinement network's inputs for this `image` as a query. All are made by [`Self::from_features`]. Beside those,
+    /// `verdicts` holds the highest scene logit, and whether the pose was checked and found mirrored.
+    pub fn refinement_inputs(
+        &self,
+        scorer: &Scorer,
+        image: Frame,
+        references: &[&Embedded],
+    ) -> Result<Vec<(String, Tensor)>> {
+        let references = Vec::from_iter(references.iter().map(|reference| reference.0.clone()));
+        let are_whole = !references.is_empty() && references.iter().all(|reference| reference.image.is_some());
+        let (true, Pipeline::Native(pipeline)) = (are_whole, &scorer.engine.pipeline) else {
+            fail!(Usage, "training needs priqa's own networks, and references that were made from features")
+        };
+        let (query, embedding) = (Query { camera: self.0.camera, ..Query::new(image) }, self.embedding()?);
+        scorer.engine.threads.run(|| {
+            let found = search(&query, embedding, None, &references);
+            let (quality, _) = pipeline.quality(embedding, &found, None, &mut Observer::default())?;
+            let (inputs, pose) = pixel_stage::inputs(&query, &found, None, &quality)?;
+            let logit = found.iter().map(|found| found.scene_logit).fold(f32::MIN, f32::max);
+            let verdicts = [logit, pose.is_some().into(), pose.is_some_and(|pose| pose.wrong).into()];
+            let named =
+                inputs.0.into_iter().map(|(name, value)| Ok((name, Tensor::new(value.shape(), value.floats()?)?)));
+            named.chain([Ok(("verdicts".into(), Tensor::new(&[1, 3], &verdicts)?))]).collect()
+        })
     }
-    Ok(inputs)
 }
 
 impl std::fmt::Debug for Embedded {

@@ -10,7 +10,7 @@ use crate::stages::flow::working_image::{Pyramid, WorkingImage};
 use crate::stages::flow::{Flow, Grid};
 
 /// Each reference costs a flow of its own.
-pub const MOST_REFERENCES: usize = 3;
+pub const MOST_REFERENCES: usize = 4;
 
 /// Roughly where the query lies in a reference.
 pub struct Guess<'a> {

@@ -30,7 +30,7 @@ impl Partial {
         Partial { map: Map::new(GRID, map), mask: Map::new(GRID, mask.to_vec()) }
     }
 
-    /// The error that the default network's score stays within four times in five. It grows with what the reference
+    /// For an engine without the refinement network: the error that the score stays within four times in five. It grows with what the reference
     /// does not confirm, since there a fault and a change of viewpoint look alike.
     pub fn uncertainty(&self) -> f32 {
         (UNCERTAINTY * (1.0 - self.map.mean())).max(LEAST_UNCERTAINTY)

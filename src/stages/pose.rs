@@ -1,16 +1,23 @@
 //! Tests the flow's matches against the cameras: whether a query shows what its own camera would have seen.
 //!
 //! Two references that both show a point fix it in space, whatever the query's camera says. How nearly their rays meet
-//! tells how exact the cameras are, and the query's ray must come about as near. Errors are shares of the query's
-//! longer side.
+//! tells how exact the cameras are. The refinement network has learnt how near the query's ray must then come. Errors
+//! are shares of the query's longer side.
 
+use priqa_kernels::moments::rough_log2;
 use priqa_kernels::raster::{Cpu, Lattice, Raster};
 
 use crate::pixels::geometry::{Camera, Ray};
 use crate::pixels::ignore::IgnoreMask;
-use crate::pixels::map::Map;
 use crate::stages::correspondences::Correspondence;
+use crate::stages::cues::pooled_cells;
 
+/// [`PoseCheck::cues`] and [`PoseCheck::misplacement`] list them.
+pub const POSE_CUES: usize = 9;
+pub const MISPLACEMENT_CUES: usize = 5;
+
+/// More of the flow's nodes add only time.
+const MOST_NODES: usize = 6000;
 /// A pair of references must share this share of the nodes, and one alone must match twice as many. Fewer may be chance.
 const LEAST_SHARE: f32 = 0.005;
 const LEAST_MATCHES: usize = 16;
@@ -19,29 +26,8 @@ const CREDIBLE: f32 = 0.012;
 const AMPLE_SHARE: f32 = 0.04;
 /// A lone reference counts only with this share of the matches of the one that has most.
 const RELATIVE_SHARE: f32 = 0.25;
-/// With one reference, nothing tells how exact the cameras are, and this much is allowed.
-const LONE_TOLERANCE: f32 = 0.012;
-/// A pair is the one sound pair if every other misses by this many times as much, and by more than the least tolerance.
-const OUTLYING: f32 = 8.0;
-const LEAST_TOLERANCE: f32 = 0.0025;
-/// The flow is no more exact than this many of the query's pixels.
-const LEAST_PIXELS: f32 = 1.5;
-/// A single match is misplaced at this many times the tolerance of the median.
-const LOCAL_FACTOR: f32 = 1.5;
-/// Misplaced matches are counted on a grid with this many cells a side.
-const SIDE: usize = 32;
-/// A cell is sound up to the first share of misplaced matches, and wholly misplaced from the second.
-const MISPLACED: [f32; 2] = [0.3, 0.65];
-/// This share of the nodes counts as sound beforehand, so that a few stray matches mark nothing.
-const PRIOR: f32 = 0.03;
-/// The share of its fidelity that a misplaced part loses.
-const PENALTY: f32 = 0.6;
-
-/// The error that the query may have where references have `theirs` among themselves. Theirs shows only across their
-/// epipolar lines, so a small one may be luck and counts more.
-fn tolerance(theirs: f32) -> f32 {
-    (8.0 * theirs).min(0.01 + 3.0 * theirs).max(LEAST_TOLERANCE)
-}
+/// This share of a cell's nodes counts as exact beforehand, so that a few stray matches mark nothing.
+const PRIOR: f32 = 0.02;
 
 #[derive(Clone, Copy, Debug)]
 pub struct PoseVerdict {
@@ -55,26 +41,36 @@ pub struct PoseVerdict {
 }
 
 pub struct PoseCheck {
+    /// It is `wrong` here only for a mirror image.
     pub verdict: PoseVerdict,
-    /// From 0 to 1: how surely each part is not where the camera would see it.
-    misplaced: Raster,
+    /// The number of pairs of references; the query's least error against one, and its mean; the pairs' own least and mean;
+    /// its least and greatest against a single reference; the share of it that is matched; and the size of its pixels.
+    pub cues: [f32; POSE_CUES],
+    /// In pooled cells: the query's least error against a pair, that pair's own, and the share of nodes that have them;
+    /// then its least against a single reference, and that share. The flow follows a misplaced part, so only these show it.
+    pub misplacement: [Raster; MISPLACEMENT_CUES],
 }
 
 /// The ray of each node, in the query and in each reference where it is matched.
 struct Rays {
     own: Vec<Option<Ray>>,
     theirs: Vec<Vec<Option<Ray>>>,
+    /// For each reference, whether its matches follow a mirror image.
+    mirrored: Vec<bool>,
+    /// Only every so many nodes have rays.
+    step: usize,
     /// Turns an angle into a share of the longer side.
     focal_length: f64,
 }
 
 /// What one reference, or a pair, says about the query's camera.
 struct PoseEvidence {
-    references: Vec<usize>,
-    matches: usize,
-    /// The medians of [`Rays::errors`].
+    /// Each node that they match, with the query's error there, and theirs among themselves.
+    nodes: Vec<(usize, [f32; 2])>,
+    /// The medians of those.
     error: f32,
     theirs: f32,
+    is_mirrored: bool,
 }
 
 fn median(mut values: Vec<f32>) -> f32 {
@@ -91,7 +87,9 @@ impl Rays {
         ignore: Option<&IgnoreMask>,
     ) -> Rays {
         let kept = ignore.map(|mask| mask.kept(nodes.width, nodes.height));
-        let counts = |node: usize| kept.as_ref().is_none_or(|kept| kept.values()[node] > 0.5);
+        let step = nodes.count().div_ceil(MOST_NODES);
+        let counts =
+            |node: usize| node.is_multiple_of(step) && kept.as_ref().is_none_or(|kept| kept.values()[node] > 0.5);
         let matched = |(camera, Correspondence { flow, .. }): &(Camera, &Correspondence)| -> Vec<_> {
             let ray = |(node, (place, is_match)): (usize, ([f32; 2], bool))| {
                 (is_match && counts(node)).then(|| camera.ray(place.map(f64::from)))?
@@ -102,48 +100,54 @@ impl Rays {
         let own = nodes.positions().enumerate().map(|(node, position)| {
             theirs.iter().any(|rays| rays[node].is_some()).then(|| camera.ray(position.map(f64::from)))?
         });
-        Rays { own: own.collect(), theirs, focal_length: camera.relative_focal_length() }
+        let mirrored = posed.iter().map(|(_, own)| own.is_mirrored).collect();
+        Rays { own: own.collect(), theirs, mirrored, step, focal_length: camera.relative_focal_length() }
     }
 
-    /// At a node that all of `references` match: the query's error, and theirs among themselves.
-    fn errors(&self, node: usize, references: &[usize]) -> Option<[f32; 2]> {
-        let rays = references.iter().map(|&reference| self.theirs[reference][node]).collect::<Option<Vec<_>>>()?;
-        let angles = [self.own[node]?.miss(&rays), rays[0].miss(&rays[1..])];
-        Some(angles.map(|angle| (angle * self.focal_length) as f32))
+    /// The share of the nodes with rays that `evidence` matches.
+    fn share(&self, evidence: &PoseEvidence) -> f32 {
+        (evidence.nodes.len() * self.step) as f32 / self.own.len() as f32
     }
 
     /// `None` unless `references` all match `least_share` of the nodes.
-    fn evidence(&self, references: Vec<usize>, least_share: f32) -> Option<PoseEvidence> {
-        let errors = (0..self.own.len()).filter_map(|node| self.errors(node, &references));
-        let (own, theirs): (Vec<_>, Vec<_>) = errors.map(|[own, theirs]| (own, theirs)).unzip();
-        let enough = own.len() >= LEAST_MATCHES.max((least_share * self.own.len() as f32) as usize);
-        enough.then(|| PoseEvidence { references, matches: own.len(), error: median(own), theirs: median(theirs) })
+    fn evidence<const N: usize>(&self, references: [usize; N], least_share: f32) -> Option<PoseEvidence> {
+        let errors = |node: usize| {
+            let own = self.own[node]?;
+            let mut rays = [own; N];
+            for (ray, reference) in rays.iter_mut().zip(references) {
+                *ray = self.theirs[reference][node]?;
+            }
+            Some((node, [own.miss(&rays), rays[0].miss(&rays[1..])].map(|angle| (angle * self.focal_length) as f32)))
+        };
+        let nodes = Vec::from_iter((0..self.own.len()).filter_map(errors));
+        if nodes.len() < LEAST_MATCHES {
+            return None;
+        }
+        let [error, theirs] = [0, 1].map(|at| median(nodes.iter().map(|(_, errors)| errors[at]).collect()));
+        let is_mirrored = references.iter().any(|&reference| self.mirrored[reference]);
+        Some(PoseEvidence { nodes, error, theirs, is_mirrored }).filter(|own| self.share(own) >= least_share)
     }
 
     fn credible_pairs(&self) -> Vec<PoseEvidence> {
-        let pairs = (0..self.theirs.len()).flat_map(|second| (0..second).map(move |first| vec![first, second]));
+        let pairs = (0..self.theirs.len()).flat_map(|second| (0..second).map(move |first| [first, second]));
         let usable = pairs.filter_map(|pair| self.evidence(pair, LEAST_SHARE));
         let (agreeing, mut others): (Vec<_>, Vec<_>) = usable.partition(|pair| pair.theirs <= CREDIBLE);
-        others.retain(|pair| pair.matches as f32 >= AMPLE_SHARE * self.own.len() as f32);
+        others.retain(|pair| self.share(pair) >= AMPLE_SHARE);
         if agreeing.is_empty() { others } else { agreeing }
     }
 
     fn credible_singles(&self) -> Vec<PoseEvidence> {
         let mut usable =
-            Vec::from_iter((0..self.theirs.len()).filter_map(|one| self.evidence(vec![one], 2.0 * LEAST_SHARE)));
-        let most = usable.iter().map(|single| single.matches).max().unwrap_or(0);
-        usable.retain(|single| single.matches as f32 >= RELATIVE_SHARE * most as f32);
+            Vec::from_iter((0..self.theirs.len()).filter_map(|one| self.evidence([one], 2.0 * LEAST_SHARE)));
+        let most = usable.iter().map(|single| self.share(single)).fold(0.0, f32::max);
+        usable.retain(|single| self.share(single) >= RELATIVE_SHARE * most);
         usable
     }
 }
 
-/// The one pair that is left if a badly posed reference spoils all the others.
-fn only_sound_pair(pairs: &[PoseEvidence]) -> Option<usize> {
-    let best = (0..pairs.len()).min_by(|&a, &b| pairs[a].theirs.total_cmp(&pairs[b].theirs))?;
-    let bound = (OUTLYING * pairs[best].theirs).max(LEAST_TOLERANCE);
-    let most_matches = pairs.iter().map(|pair| pair.matches).max()?;
-    let is_ample = pairs[best].matches as f32 >= RELATIVE_SHARE * most_matches as f32;
-    (is_ample && pairs.len() > 2 && pairs.iter().filter(|pair| pair.theirs <= bound).count() == 1).then_some(best)
+/// An error on a logarithmic scale, from 0 for none.
+fn log_error(pixels: f32) -> f32 {
+    0.25 * rough_log2(1.0 + 64.0 * pixels * pixels)
 }
 
 impl PoseCheck {
@@ -156,61 +160,62 @@ impl PoseCheck {
         ignore: Option<&IgnoreMask>,
     ) -> Option<PoseCheck> {
         let posed = Vec::from_iter(correspondences.iter().filter_map(|&own| Some((own.camera?, own))));
-        let nodes = posed.first()?.1.flow.field.lattice();
+        let Correspondence { flow, pixels, .. } = posed.first()?.1;
+        let (nodes, working_side) = (flow.field.lattice(), pixels.lattice().width.max(pixels.lattice().height) as f32);
         let rays = Rays::new(cpu, camera, &posed, nodes, ignore);
-        let (mut pairs, singles) = (rays.credible_pairs(), rays.credible_singles());
-        let sound_pair = only_sound_pair(&pairs);
-        if let Some(sound) = sound_pair {
-            pairs = vec![pairs.swap_remove(sound)];
-        }
-        let matches: usize = pairs.iter().map(|pair| pair.matches).sum();
-        let theirs: f32 = pairs.iter().map(|pair| pair.theirs * pair.matches as f32 / matches as f32).sum();
-        let usable = if pairs.is_empty() { &singles } else { &pairs };
-        // One pair may agree by luck, and then says no more of the cameras' exactness than one reference does.
-        let allowed = if pairs.is_empty() || sound_pair.is_some() { LONE_TOLERANCE } else { tolerance(theirs) };
-        let allowed = allowed.max(LEAST_PIXELS / longer_side as f32);
+        let (mut pairs, mut singles) = (rays.credible_pairs(), rays.credible_singles());
+        let is_mirrored = pairs.iter().chain(&singles).all(|evidence| evidence.is_mirrored);
+        [&mut pairs, &mut singles].into_iter().for_each(|all| all.retain(|own| own.is_mirrored == is_mirrored));
+        let [usable, lone] =
+            [[&pairs, &singles], [&singles, &pairs]].map(|[own, other]| if own.is_empty() { other } else { own });
 
         // A wrong pose of the query disagrees with every reference, and a wrong pose of a reference only with some.
-        let is_mirrored = |evidence: &PoseEvidence| evidence.references.iter().all(|&at| posed[at].1.is_mirrored);
-        let agrees = |evidence: &PoseEvidence| evidence.error <= allowed && !is_mirrored(evidence);
-        let least_error = |usable: &[PoseEvidence]| usable.iter().map(|evidence| evidence.error).reduce(f32::min);
-        let (error, lone_error) = (least_error(usable)?, least_error(&singles));
-        // A badly posed reference widens the tolerance, but a right view still fits the other.
-        let lone_tolerance = LONE_TOLERANCE.max(1.5 * theirs).max(LEAST_PIXELS / longer_side as f32);
-        let wrong = !usable.iter().any(agrees) || lone_error.is_some_and(|lone| lone > lone_tolerance);
-
-        let is_misplaced = |node: usize| {
-            let verdict = |all: &[PoseEvidence]| {
-                let reliable = all.iter().filter(|evidence| agrees(evidence));
-                let errors = reliable.filter_map(|evidence| rays.errors(node, &evidence.references));
-                // Where two references contradict each other, one of the matches is false.
-                errors.filter(|[_, theirs]| *theirs <= allowed).map(|[own, _]| own > LOCAL_FACTOR * allowed).min()
-            };
-            verdict(&pairs).or_else(|| verdict(&singles))
+        let least = |all: &[PoseEvidence], of: fn(&PoseEvidence) -> f32| all.iter().map(of).reduce(f32::min);
+        let error = least(usable, |own| own.error)?;
+        let verdict = PoseVerdict {
+            error: error * longer_side as f32,
+            wrong: is_mirrored,
+            triangulated: !pairs.is_empty(),
+            lone_error: least(&singles, |own| own.error).map(|error| error * longer_side as f32),
         };
-        let known = Vec::from_iter((0..nodes.count()).map(|node| if wrong { Some(true) } else { is_misplaced(node) }));
-        let lone_error = lone_error.map(|error| error * longer_side as f32);
-        let verdict =
-            PoseVerdict { error: error * longer_side as f32, wrong, triangulated: !pairs.is_empty(), lone_error };
-        Some(PoseCheck { verdict, misplaced: spread(cpu, nodes, &known) })
-    }
-
-    /// The fidelity map, lowered where the query is misplaced. The flow follows such a part, and so finds it sound.
-    pub fn mark(&self, fidelity: &Map) -> Map {
-        let misplaced = Map::new(SIDE, self.misplaced.values().into()).resized(fidelity.width(), fidelity.height());
-        let cells = fidelity.values().iter().zip(misplaced.values());
-        Map::new(fidelity.width(), cells.map(|(fidelity, misplaced)| fidelity * (1.0 - PENALTY * misplaced)).collect())
+        let (logged, total) =
+            (|share: f32| log_error(share * 1000.0), usable.iter().map(|own| rays.share(own)).sum::<f32>());
+        let mean =
+            |of: fn(&PoseEvidence) -> f32| usable.iter().map(|own| logged(of(own)) * rays.share(own) / total).sum();
+        let cues = [
+            (pairs.len() as f32).sqrt(),
+            logged(error),
+            mean(|own| own.error),
+            logged(least(usable, |own| own.theirs)?),
+            mean(|own| own.theirs),
+            logged(least(lone, |own| own.error)?),
+            logged(least(lone, |own| -own.error)?),
+            (total / usable.len() as f32).ln(),
+            (1000.0 / working_side).ln(),
+        ];
+        let [[error, theirs, paired], [lone_error, _, matched]] =
+            [pairs, singles].map(|all| spread(cpu, &rays, nodes, &all, working_side));
+        Some(PoseCheck { verdict, cues, misplacement: [error, theirs, paired, lone_error, matched] })
     }
 }
 
-/// From the nodes that are known to be misplaced or not, how surely each cell is.
-fn spread(cpu: Cpu, nodes: Lattice, misplaced: &[Option<bool>]) -> Raster {
-    let density = |counts: fn(&Option<bool>) -> bool| {
-        let counted = Raster::new(nodes, misplaced.iter().map(|node| f32::from(counts(node))));
-        counted.resampled(cpu, Lattice::new(SIDE, SIDE)).smoothed(cpu)
+/// In pooled cells: the mean of each node's least error, that of its references, and the share of nodes that have one.
+fn spread(cpu: Cpu, rays: &Rays, nodes: Lattice, all: &[PoseEvidence], side: f32) -> [Raster; 3] {
+    let mut least: Vec<Option<[f32; 2]>> = vec![None; nodes.count()];
+    for &(node, errors) in all.iter().flat_map(|evidence| &evidence.nodes) {
+        if least[node].is_none_or(|known| errors[0] < known[0]) {
+            least[node] = Some(errors);
+        }
+    }
+    let density = |of: &dyn Fn([f32; 2]) -> f32| {
+        let values = least.iter().map(|errors| errors.map_or(0.0, of) * rays.step as f32);
+        Raster::new(nodes, values).resampled(cpu, pooled_cells()).smoothed(cpu)
     };
-    Raster::combine(cpu, [&density(|node| *node == Some(true)), &density(Option::is_some)], |[misplaced, known]| {
-        let share = misplaced / (known + PRIOR);
-        ((share - MISPLACED[0]) / (MISPLACED[1] - MISPLACED[0])).clamp(0.0, 1.0)
-    })
+    let known = density(&|_| 1.0);
+    let [own, theirs] = [0, 1].map(|at| {
+        Raster::combine(cpu, [&density(&|errors| log_error(errors[at] * side)), &known], |[sum, known]| {
+            sum / (known + PRIOR)
+        })
+    });
+    [own, theirs, known]
 }

@@ -44,7 +44,7 @@ fn with_floaters() -> RgbImage {
 }
 
 #[test]
-fn blur_haze_and_a_mirror_lower_the_fidelity_but_another_exposure_of_the_reference_does_not() {
+fn blur_haze_and_a_mirror_lower_the_fidelity() {
     let photo = open(CLEAN);
     let sound = assess(&photo).fidelity().unwrap();
     assert!(sound > 0.9 && assess(&open(REFERENCE)).fidelity() > Some(0.97), "{sound}");
@@ -56,8 +56,19 @@ fn blur_haze_and_a_mirror_lower_the_fidelity_but_another_exposure_of_the_referen
         let fidelity = assess(&query).fidelity().unwrap();
         assert!(fidelity < sound - 0.08, "{name}: {fidelity} against {sound}");
     }
-    let darker = assess_against(&photo, &[&mapped(&open(REFERENCE), |value| 0.7 * value)]).fidelity().unwrap();
-    assert!((darker - sound).abs() < 0.03, "{darker} against {sound}");
+}
+
+#[test]
+fn exposure_is_forgiven_as_far_as_the_references_differ() {
+    let (query, photo) = (open(QUERY), open(REFERENCE));
+    let darkened = |image, gain: f32| mapped(image, |value| gain * value + 0.5);
+    let loss = |references: &[&RgbImage]| {
+        let [own, darker] =
+            [1.0, 0.75].map(|gain| assess_against(&darkened(&query, gain), references).fidelity().unwrap());
+        own - darker
+    };
+    let [alike, unlike] = [loss(&[&photo, &photo]), loss(&[&photo, &darkened(&photo, 0.6)])];
+    assert!(alike > 0.02 && unlike.abs() < alike / 3.0, "{alike} and {unlike}");
 }
 
 #[test]

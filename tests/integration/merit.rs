@@ -37,7 +37,8 @@ fn a_mask_keeps_what_is_good_however_much_that_is() {
         sandbox.run_line(&format!("score views -r photo.png -o {folder} {options}")).expect(0, &[]);
         let shares =
             ["true", "blurred", "noisy", "elsewhere"].map(|name| kept(&sandbox, &format!("{folder}/masks/{name}.png")));
-        assert!(shares[0] > 0.9 && shares[1] < 0.2 && shares[2] < 0.35 && shares[3] == 0.0, "{options}: {shares:?}");
+        // A third of the blurred view, its plain parts, truly has a good SSIM.
+        assert!(shares[0] > 0.9 && shares[1] < 0.32 && shares[2] < 0.35 && shares[3] == 0.0, "{options}: {shares:?}");
     }
 }
 

@@ -76,6 +76,16 @@ fn a_misplaced_part_shows_in_the_fidelity_map_and_the_regions() {
 }
 
 #[test]
+fn with_cameras_a_ruined_render_scores_low_and_only_another_scene_is_rejected() {
+    let sandbox = scene([[0.0; 2]; 5]);
+    sandbox.save("views/3/a_ruined.png", &imageops::blur(&view(CORNERS[3]), 9.0));
+    sandbox.save("views/3/b_elsewhere.png", &another_scene(SIZE[0], SIZE[1]));
+    let rows = score(&sandbox, "").rows();
+    assert_eq!(column(&rows, "status"), json!(["ok", "no_overlap"]));
+    assert!(rows[0]["fidelity"].as_f64() < Some(0.6) && rows[0]["overlap"].as_f64() > Some(0.9), "{}", rows[0]);
+}
+
+#[test]
 fn a_view_from_beside_a_reference_is_no_near_copy() {
     let sandbox = scene([[0.0; 2]; 5]);
     sandbox.save("views/3/copy.png", &view(CORNERS[0]));

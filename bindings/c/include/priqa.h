@@ -97,7 +97,7 @@ typedef struct PriqaSummary {
    */
   float score;
   /**
-   * 1, or 0 for a fast engine or a packed model of version 1.
+   * 1, or 0 for a fast engine.
    */
   uint32_t has_fidelity;
   /**
@@ -128,6 +128,30 @@ typedef struct PriqaSummary {
    * The number of boxes around what is wrong. A clean image has none.
    */
   uint32_t region_count;
+  /**
+   * The lower of the score and the fidelity, by which views are ranked and gated.
+   */
+  float merit;
+  /**
+   * Both lie within this distance of their true values about four times in five; 0 if it is not known.
+   */
+  float uncertainty;
+  /**
+   * 1 if the query's pose was checked against the references' cameras, or else 0.
+   */
+  uint32_t has_pose;
+  /**
+   * How far the query's content lies from where its camera allows, in its pixels; 0 without `has_pose`.
+   */
+  float pose_error;
+  /**
+   * 1 if that is more than the cameras' own inexactness explains, or else 0.
+   */
+  uint32_t wrong_pose;
+  /**
+   * Always 0.
+   */
+  uint32_t reserved;
 } PriqaSummary;
 
 /**

@@ -38,7 +38,7 @@ pub struct PriqaSummary {
     pub status: PriqaStatus,
     /// The mean of the quality map, from 0 to 1, without ignored pixels.
     pub score: f32,
-    /// 1, or 0 for a fast engine or a packed model of version 1.
+    /// 1, or 0 for a fast engine.
     pub has_fidelity: u32,
     /// The mean of the fidelity map, without ignored pixels; 0 if there is none.
     pub fidelity: f32,
@@ -54,9 +54,21 @@ pub struct PriqaSummary {
     pub geometry_disagrees: u32,
     /// The number of boxes around what is wrong. A clean image has none.
     pub region_count: u32,
+    /// The lower of the score and the fidelity, by which views are ranked and gated.
+    pub merit: f32,
+    /// Both lie within this distance of their true values about four times in five; 0 if it is not known.
+    pub uncertainty: f32,
+    /// 1 if the query's pose was checked against the references' cameras, or else 0.
+    pub has_pose: u32,
+    /// How far the query's content lies from where its camera allows, in its pixels; 0 without `has_pose`.
+    pub pose_error: f32,
+    /// 1 if that is more than the cameras' own inexactness explains, or else 0.
+    pub wrong_pose: u32,
+    /// Always 0.
+    pub reserved: u32,
 }
 
-// SAFETY: a `usize` and ten numbers of four bytes.
+// SAFETY: a `usize` and sixteen numbers of four bytes.
 unsafe impl Extensible for PriqaSummary {
     const FIRST_SIZE: usize = size_of::<usize>() + 10 * size_of::<u32>();
 }
@@ -101,9 +113,10 @@ impl PriqaAssessment {
             PRIQA_MAP_QUALITY => Ok(self.0.map()),
             PRIQA_MAP_PARTIAL => Ok(self.0.partial()),
             PRIQA_MAP_PARTIAL_MASK => Ok(self.0.mask()),
-            PRIQA_MAP_FIDELITY => self.0.fidelity_map().ok_or_else(|| {
-                Failure::usage("there is no fidelity map: the engine is fast, or its model is of version 1".to_string())
-            }),
+            PRIQA_MAP_FIDELITY => self
+                .0
+                .fidelity_map()
+                .ok_or_else(|| Failure::usage("there is no fidelity map: the engine is fast".to_string())),
             other => Err(Failure::unknown("map", other)),
         }
     }
@@ -133,6 +146,12 @@ pub unsafe extern "C" fn priqa_assessment_summary(
             reference: assessment.reference() as u32,
             geometry_disagrees: assessment.geometry_disagrees().into(),
             region_count: assessment.regions().len() as u32,
+            merit: assessment.merit(),
+            uncertainty: assessment.uncertainty().unwrap_or(0.0),
+            has_pose: assessment.pose_error().is_some().into(),
+            pose_error: assessment.pose_error().unwrap_or(0.0),
+            wrong_pose: assessment.wrong_pose().unwrap_or(false).into(),
+            reserved: 0,
         })
     };
     // SAFETY: the caller passes null or a struct with its size.

@@ -90,6 +90,11 @@ static float maps_and_regions_agree_with_the_summary(const PriqaImage *query, co
     PriqaMap map;
     float mean = 0, resized[6];
     CHECK(summary.status == PRIQA_STATUS_OK && summary.has_fidelity && summary.region_count > 0);
+    CHECK(summary.merit == (summary.score < summary.fidelity ? summary.score : summary.fidelity));
+    CHECK(summary.uncertainty > 0 && !summary.has_pose);
+    PriqaSummary first = {.size = offsetof(PriqaSummary, merit), .merit = -1};
+    OK(priqa_assessment_summary(assessment, &first));
+    CHECK(first.region_count == summary.region_count && first.merit == -1);
     FAILS(priqa_assessment_summary(assessment, &unsized), PRIQA_ERROR_USAGE, "size");
     OK(priqa_assessment_map(assessment, PRIQA_MAP_FIDELITY, &map));
     for (size_t cell = 0; cell < map.width * map.height; cell++) mean += map.values[cell];
@@ -143,6 +148,16 @@ static void *frames_cameras_and_the_monitor_work(void *unused) {
     PriqaQueryOptions posed = {.size = sizeof posed, .camera = camera, .depth = depth};
     PriqaAssessment *sound = assess(engine, frame, photo, camera, &posed);
     CHECK(summary_of(sound).score > 0.99f && summary_of(sound).color_shift == 0);
+    CHECK(summary_of(sound).has_pose && !summary_of(sound).wrong_pose && summary_of(sound).pose_error < 0.5f);
+    const double turn[] = {1, 0, 0.025, 0}, origin[] = {0, 0, 0};
+    PriqaCamera *turned;
+    OK(priqa_camera_new(PRIQA_CAMERA_PINHOLE, WIDTH, HEIGHT, lens, 4, &turned));
+    OK(priqa_camera_set_pose(turned, turn, origin));
+    PriqaQueryOptions misposed = {.size = sizeof misposed, .camera = turned};
+    PriqaAssessment *astray = assess(engine, frame, photo, camera, &misposed);
+    CHECK(summary_of(astray).wrong_pose && summary_of(astray).pose_error > 5);
+    priqa_assessment_free(astray);
+    priqa_camera_free(turned);
     for (size_t plane = 0; plane < 3; plane++) memset(separate[plane], plane ? 128 : 16, planes[plane].size);
     PriqaAssessment *covered = assess(engine, frame, photo, NULL, NULL);
 

@@ -31,7 +31,7 @@ mod _native {
     #[pymodule_export]
     use crate::result::Assessment;
     #[pymodule_export]
-    use crate::training::{Embedded, pixel_inputs};
+    use crate::training::Embedded;
 
     /// Runs the `priqa` command, and returns its exit code.
     #[pyfunction]

@@ -218,6 +218,9 @@ def test_training_gets_the_engines_own_inputs(engine, result):
         assert np.array_equal(image.inputs(reference, ["partial_map"])["partial_map"][0, 0], result.partial_map)
     with pytest.raises(priqa.Error, match="no input"):
         query.inputs(reference, ["nothing"])
+    whole = _training.Embedded.from_features(REFERENCE, reference.features())
+    quality = again.refinement_inputs(engine, QUERY, [whole])["context"][0, -2]
+    assert quality.mean() == pytest.approx(result.score, abs=1e-3)
 
 
 def test_everything_public_has_a_docstring():

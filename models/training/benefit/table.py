@@ -18,7 +18,8 @@ from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from common.storage import cached, load_image
 from common.workers import for_each
-from splatting.splats import Model, View
+from splatting import fitter
+from splatting.fitter import View
 
 from .scenes import GENERATED, REAL, SCENES, TEST, prepare
 
@@ -27,7 +28,7 @@ NONE, RANDOM, TRUE = "No candidates", "One at random", "The true photos"
 EXPORTS = ["--masks plain", "--keep 100", "--keep 75", "--keep-above 0.8", "--soft"]
 # Each draw has another start, and for RANDOM other candidates.
 DRAWS = 2
-STEPS, PIXELS_PER_SPLAT = 280, 4
+STEPS, PIXELS_PER_SPLAT = 400, 5
 
 
 def halved(view: View, photo: np.ndarray, weights: np.ndarray | None = None) -> View:
@@ -35,11 +36,11 @@ def halved(view: View, photo: np.ndarray, weights: np.ndarray | None = None) -> 
 
     def shrink(image: np.ndarray) -> np.ndarray:
         even = image[: len(image) // 2 * 2, : image.shape[1] // 2 * 2]
-        return cv2.resize(even.astype(np.float32) / 255, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        return cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
     intrinsics = np.diag([0.5, 0.5, 1]) @ view.intrinsics
     return replace(
-        view, photo=shrink(photo), intrinsics=intrinsics, weights=1.0 if weights is None else shrink(weights)
+        view, photo=shrink(photo), intrinsics=intrinsics, weights=1.0 if weights is None else shrink(weights) / 255
     )
 
 
@@ -70,12 +71,12 @@ def generated(rng: Generator, scene: str, condition: str, views: list[View]) -> 
 def fit(scene: str, condition: str, draw: int) -> np.ndarray:
     views, rng = prepare(DATA, CACHE, scene), np.random.default_rng(draw)
     real, tests = ([halved(views[index], views[index].photo) for index in kind] for kind in (REAL, TEST))
-    model = Model(rng, real + generated(rng, scene, condition, views), real[0].photo[..., 0].size // PIXELS_PER_SPLAT)
-    list(model.fit([STEPS]))
-    pairs = [(view.photo, model.render(view).clip(0, 1)) for view in tests]
+    fitted, budget = real + generated(rng, scene, condition, views), real[0].photo[..., 0].size // PIXELS_PER_SPLAT
+    renders = fitter.fit(CACHE, fitted, tests, budget, [STEPS], draw)[0]
+    pairs = [(view.photo, render) for view, render in zip(tests, renders, strict=True)]
     window = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": 2}
-    psnr = [peak_signal_noise_ratio(*pair, data_range=1) for pair in pairs]
-    return np.mean([psnr, [structural_similarity(*pair, data_range=1, **window) for pair in pairs]], 1)
+    psnr = [peak_signal_noise_ratio(*pair, data_range=255) for pair in pairs]
+    return np.mean([psnr, [structural_similarity(*pair, data_range=255, **window) for pair in pairs]], 1)
 
 
 def result(scene: str, condition: str) -> np.ndarray:
@@ -92,6 +93,7 @@ def run(job: tuple[str, str]) -> None:
 
 def main() -> None:
     conditions = [NONE, RANDOM, TRUE, *EXPORTS]
+    fitter.program(CACHE)
     for_each("scenes", functools.partial(prepare, DATA, CACHE), list(SCENES))
     for_each("fits", run, [(scene, condition) for condition in conditions for scene in SCENES])
     results = {condition: np.array([result(scene, condition) for scene in SCENES]) for condition in conditions}

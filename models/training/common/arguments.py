@@ -13,7 +13,7 @@ def parse(package: str, description: str | None, graph: str, steps: int) -> argp
     parser.add_argument("--output", type=Path, default=MODELS / graph)
     parser.add_argument("--steps", type=int, default=steps)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--hold-out", action="store_true", help="leave more scenes out, to compare designs on them")
+    parser.add_argument("--hold-out", action="store_true", help="report on the held-out scenes, to compare designs")
     arguments = parser.parse_args()
     if not all((arguments.data / part).exists() for part in ("real/triples.csv", "train/scenes", "train/photos")):
         parser.error(f"{arguments.data} lacks real/triples.csv, train/scenes or train/photos")

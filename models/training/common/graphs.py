@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,14 +11,18 @@ import onnxruntime
 import torch
 
 
-def write_graph(network: torch.nn.Module, inputs: Mapping[str, tuple[int, ...]], output: str, path: Path) -> None:
+def write_graph(
+    network: torch.nn.Module, inputs: Mapping[str, tuple[int, ...]], outputs: list[str], path: Path
+) -> None:
     traced = io.BytesIO()
+    # Its constants do come from NumPy.
+    warnings.simplefilter("ignore", torch.jit.TracerWarning)
     torch.onnx.export(
         network.eval(),
         tuple(torch.zeros(shape) for shape in inputs.values()),
         traced,  # type: ignore[arg-type]
         input_names=list(inputs),
-        output_names=[output],
+        output_names=outputs,
         opset_version=17,
         dynamo=False,
     )

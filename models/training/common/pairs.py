@@ -5,7 +5,9 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-HELD_OUT = {"llff_trex", "llff_leaves", "dtu_scan24", "lund_street", "vrnerf_kitchen", "odm_copr"}
+HELD_OUT = {"llff_trex", "llff_leaves", "dtu_scan24", "lund_street", "vrnerf_kitchen", "odm_copr", "mvsgaussian_2"}
+# Captures whose terms forbid fitting to them.
+CHECKED_CAPTURES = ("lingbot_courthouse", "lingbot_oxford", "strecha")
 # Of the many small scenes of these sources, one in this many is held out too.
 MANY_SCENES, ONE_IN = ("re10k", "acid"), 5
 # Views this many apart in capture order make a pair. The larger gaps leave much to be judged by looks.
@@ -24,6 +26,8 @@ class Pair(NamedTuple):
 
 
 def split_of(scene: str, use: str = "train") -> str:
+    if scene.startswith(CHECKED_CAPTURES):
+        return "check"
     drawn = scene.startswith(MANY_SCENES) and zlib.crc32(scene.encode()) % ONE_IN == 0
     return "held_out" if use == "train" and (drawn or scene in HELD_OUT) else use
 

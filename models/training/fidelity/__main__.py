@@ -1,39 +1,26 @@
-"""Trains the refinement network on the completion network's maps, and reports on the scenes that it was not fitted to."""
+"""Trains the refinement network, and reports on the scenes that it was neither fitted to nor calibrated on."""
 
 from common.arguments import parse
-from common.pairs import fitted_splits
 from common.workers import use_one_thread
 
-from .batches import Example
+from .calibration import calibrate
 from .evaluation import report
 from .export import export
-from .fitting import fit
-from .inputs import upper_row
-from .samples import CHECKED_KINDS, samples
-
-
-def split(examples: list[Example], splits: list[str]) -> tuple[list[Example], list[Example]]:
-    """Those to fit to, and those to judge by."""
-    fitted: list[Example] = []
-    judged: list[Example] = []
-    for example in examples:
-        pair, kind, _ = example.sample.recipe
-        if pair.split not in splits:
-            judged.append(example)
-        elif kind not in CHECKED_KINDS:
-            fitted.append(example)
-    return fitted, judged
+from .fitting import fit, fit_pose
+from .samples import all_rivals
 
 
 def main() -> None:
-    arguments = parse("fidelity", __doc__, "refinement.onnx", steps=5000)
+    arguments = parse("fidelity", __doc__, "refinement.onnx", steps=8000)
     use_one_thread()
-    made = samples(arguments.data, arguments.cache)
-    examples = [Example(sample, upper_row(sample.recipe.pair, arguments.cache)) for sample in made]
-    fitted, judged = split(examples, fitted_splits(arguments.hold_out))
-    network = fit(fitted, arguments.steps, arguments.seed)
-    export(network, arguments.output)
-    report(network, judged)
+    made = all_rivals(arguments.data, arguments.cache)
+    fitted, held_out, checked = (
+        [own for own in made if own.setting.split == split] for split in ("train", "held_out", "check")
+    )
+    network, pose = fit(fitted, arguments.steps, arguments.seed), fit_pose(fitted, arguments.seed)
+    calibrate(network, held_out)
+    export(network, pose, arguments.output)
+    report(network, pose, held_out if arguments.hold_out else checked)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Draws batches of samples."""
+"""Draws batches of samples. A batch holds couples, whose two samples are rivals."""
 
 import collections
 from typing import NamedTuple
@@ -8,92 +8,98 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from .inputs import CUE_SIDE
-from .network import Cells
-from .samples import Sample
+from .network import CUE_SIDE, Cells
+from .samples import Rivals, Sample
 
-# A batch holds this many couples of samples. The two of a couple share their true photo, where there are two.
 COUPLES = 8
-
-
-class Example(NamedTuple):
-    """A sample, with its quality map and best match as [side, side, 2]."""
-
-    sample: Sample
-    upper: np.ndarray
+# How often a couple starts from each kind of query, by the family of its setting.
+SHARES = {
+    "several": {"render": 15, "gamed": 22, "local": 10, "whole": 1.5, "misposed": 1.5, "shifted": 3, "stranger": 0.5},
+    "lone": {"render": 5, "gamed": 5, "local": 12, "whole": 2, "misposed": 0.3},
+    "published": {"render": 11, "gamed": 5, "local": 12, "whole": 1.5, "mirrored": 0.7},
+    "fixed": {"render": 0.5, "local": 1.5, "whole": 0.5},
+}
 
 
 class Batch(NamedTuple):
     fine: Tensor
-    pooled: Tensor
+    context: Tensor
+    exposure: Tensor
     cells: Cells
-    target: Tensor
+    # Each is [samples, cells].
+    ssim: Tensor
+    faults: Tensor
     planted: Tensor
+    score_error: Tensor
     is_render: Tensor
-    # For each couple, whether they share their true photo.
-    related: Tensor
+    is_photo: Tensor
+    is_untouched: Tensor
+    # For each couple, whether the first is the second after a change.
+    is_changed: Tensor
 
 
-def jittered(rng: Generator, upper: np.ndarray) -> np.ndarray:
-    """Another network's quality map, as it might be: the network must not hang on the present one's habits."""
-    quality, best = upper[..., 0], upper[..., 1]
-    loss = 1 - quality + rng.uniform(0, 0.5) * (quality - best)
-    return np.dstack([1 - loss * np.exp(rng.normal(0, 0.2)) + rng.normal(0, 0.01), best])
+def score_error(sample: Sample) -> float:
+    return abs(float(sample.context[..., -2].mean(dtype=np.float32)) - sample.true_score)
+
+
+def is_untouched(rivals: Rivals, sample: Sample) -> bool:
+    """Whether it is the true photo, but for local faults and its exposure."""
+    is_harmless = (
+        sample.effect in ("none", "local", "floaters", "shifted", "brightness", "cast") or sample.true_fidelity > 0.99
+    )
+    return sample.query.image == rivals.setting.truth and is_harmless
 
 
 class Batches:
-    """`shares` says how often a couple starts from a render of each group, or from a photo (`clean`)."""
+    def __init__(self, fitted: list[Rivals], rng: Generator) -> None:
+        self.rng, self.by_kind = rng, collections.defaultdict(list)
+        for rivals in fitted:
+            for sample in rivals.samples:
+                self.by_kind[rivals.family(), rivals.kind(sample)].append((rivals, sample))
+        self.kinds = [(family, kind) for family, own in SHARES.items() for kind in own]
+        shares = np.array([SHARES[family][kind] for family, kind in self.kinds])
+        self.shares = shares / shares.sum()
 
-    def __init__(self, examples: list[Example], shares: dict[str, float], rng: Generator) -> None:
-        self.shares, self.rng = shares, rng
-        self.by_group, self.by_view = collections.defaultdict(list), collections.defaultdict(list)
-        for example in examples:
-            pair, kind, _ = example.sample.recipe
-            if pair.group == "clean" or kind == "plain":
-                self.by_group[pair.group].append(example)
-            if pair.group != "clean" or kind == "plain":
-                self.by_view[pair.truth].append(example)
-
-    def any_of(self, examples: list[Example]) -> Example:
-        return examples[self.rng.integers(len(examples))]
-
-    def couple(self) -> tuple[Example, Example]:
-        group = str(self.rng.choice(list(self.shares), p=list(self.shares.values())))
-        first = self.any_of(self.by_group[group])
-        siblings = [other for other in self.by_view[first.sample.recipe.pair.truth] if other is not first]
-        return first, self.any_of(siblings if siblings and group != "clean" else self.by_group[group])
+    def couple(self) -> list[tuple[Rivals, Sample]]:
+        drawn = self.by_kind[self.kinds[self.rng.choice(len(self.kinds), p=self.shares)]]
+        rivals, first = drawn[self.rng.integers(len(drawn))]
+        if first.query.change != "none":
+            return [(rivals, first), (rivals, rivals.unchanged(first))]
+        others = [other for other in rivals.samples if other is not first and rivals.kind(other) == "render"]
+        second = others[self.rng.integers(len(others))] if others else rivals.samples[0]
+        return [(rivals, first), (rivals, second)]
 
     def next(self) -> Batch:
-        rng, couples = self.rng, [self.couple() for _ in range(COUPLES)]
+        rng, drawn = self.rng, [entry for _ in range(COUPLES) for entry in self.couple()]
+        samples = [sample for _, sample in drawn]
         # One of each two stored rows and columns. The batch is mirrored and transposed as a whole.
-        rows, columns = (np.arange(0, CUE_SIDE // 2, 2) + rng.integers(2, size=CUE_SIDE // 4) for _ in range(2))
-        examples = [example for couple in couples for example in couple]
+        row, column = rng.integers(2, size=2)
+        places = [2 * np.arange(first, CUE_SIDE // 2, 2) for first in (row, column)]
 
-        def cells(values: np.ndarray) -> np.ndarray:
-            step = 2 * len(values) // CUE_SIDE
-            return values[step * rows[:, None], step * columns]
+        def stacked(arrays: list[np.ndarray]) -> Tensor:
+            return torch.from_numpy(np.stack(arrays)).float()
 
-        fine, target, planted = (
-            torch.from_numpy(np.stack([cells(getattr(example.sample, name)) for example in examples])).float()
-            for name in ("pixel_cues", "target", "planted")
-        )
-        pooled = torch.from_numpy(np.stack([example.sample.pooled_cues for example in examples])).float()
-        upper = torch.from_numpy(np.stack([jittered(rng, example.upper) for example in examples])).float()
-        pooled, places = torch.cat([pooled, upper], 3), [2 * rows, 2 * columns]
+        fine = stacked([sample.pixel_cues[row::2, column::2] for sample in samples])
+        targets = stacked([sample.targets[row::2, column::2] for sample in samples])
+        context = stacked([sample.context for sample in samples])
         for axis in (0, 1):
             if rng.random() < 0.5:
-                pooled, places[axis] = pooled.flip(axis + 1), CUE_SIDE - 1 - places[axis]
+                context, places[axis] = context.flip(axis + 1), CUE_SIDE - 1 - places[axis]
         if rng.random() < 0.5:
-            fine, pooled, target, planted = (x.transpose(1, 2).contiguous() for x in (fine, pooled, target, planted))
+            fine, context, targets = (values.transpose(1, 2).contiguous() for values in (fine, context, targets))
             places.reverse()
-
-        recipes = [(first.sample.recipe, second.sample.recipe) for first, second in couples]
+        ssim, faults, planted = targets.flatten(1, 2).unbind(2)
         return Batch(
             fine,
-            pooled,
+            context,
+            stacked([sample.exposure_cues for sample in samples]),
             (torch.from_numpy(places[0]), torch.from_numpy(places[1])),
-            target.flatten(1),
-            planted.flatten(1),
-            torch.tensor([example.sample.recipe.pair.group != "clean" for example in examples]),
-            torch.tensor([a.pair.truth == b.pair.truth for a, b in recipes]),
+            ssim,
+            faults,
+            planted,
+            torch.tensor([score_error(sample) for sample in samples]),
+            torch.tensor([sample.query.image != rivals.setting.truth for rivals, sample in drawn]),
+            torch.tensor([rivals.kind(sample) == "photo" for rivals, sample in drawn]),
+            torch.tensor([is_untouched(rivals, sample) for rivals, sample in drawn]),
+            torch.tensor([sample.query.change != "none" for sample in samples[::2]]),
         )

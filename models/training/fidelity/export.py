@@ -1,31 +1,30 @@
-"""The network as the engine calls it."""
+"""The networks as the engine calls them."""
 
 from pathlib import Path
 
-import torch
 from torch import Tensor, nn
 
 from common.graphs import write_graph
 
-from .inputs import CUE_SIDE, POOLED_SIDE
-from .network import Refinement
+from .network import CONTEXT_CUES, CUE_SIDE, EXPOSURE_CUES, PIXEL_CUES, POOLED_SIDE, POSE_CUES, Refinement
+
+INPUTS = {
+    "pixel_cues": (1, PIXEL_CUES, CUE_SIDE, CUE_SIDE),
+    "context": (1, CONTEXT_CUES, POOLED_SIDE, POOLED_SIDE),
+    "exposure_cues": (1, EXPOSURE_CUES),
+    "pose_cues": (1, POSE_CUES),
+}
 
 
 class Deployed(nn.Module):
-    def __init__(self, network: Refinement) -> None:
+    def __init__(self, network: Refinement, pose: nn.Module) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.pose = network, pose
 
-    def forward(self, fine: Tensor, *pooled: Tensor) -> Tensor:
-        return self.network(fine, torch.cat(pooled, 1))
+    def forward(self, fine: Tensor, context: Tensor, exposure: Tensor, pose: Tensor) -> tuple[Tensor, ...]:
+        judgement = self.network(fine, context, exposure)
+        return judgement.fidelity(), judgement.faults, judgement.uncertainty, self.pose(pose)
 
 
-def export(network: Refinement, path: Path) -> None:
-    cues, plane = network.detector.cell.in_channels, (1, 1, POOLED_SIDE, POOLED_SIDE)
-    inputs = {
-        "pixel_cues": (1, cues, CUE_SIDE, CUE_SIDE),
-        "pooled_cues": (1, cues, POOLED_SIDE, POOLED_SIDE),
-        "quality_map": plane,
-        "best_match": plane,
-    }
-    write_graph(Deployed(network), inputs, "fidelity_map", path)
+def export(network: Refinement, pose: nn.Module, path: Path) -> None:
+    write_graph(Deployed(network, pose), INPUTS, ["fidelity_map", "fault_map", "uncertainty", "wrong_pose"], path)

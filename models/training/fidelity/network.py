@@ -1,8 +1,13 @@
 """The refinement network. Tensors are [B, C, H, W].
 
-It is the product of two branches of one shape. The detector finds plain faults, and learns from as many planted ones as
-we care to make. The estimator adds what else a render loses; real renders are few, so it must train only briefly.
+A trunk reads the context, and mixes each place with its surroundings and with the whole image. A head then judges each
+fine cell from its own cues and the trunk's. It has no neighbours, so training runs it on a few cells.
+
+The fidelity is what plain faults leave, times what else a render loses. A gate waives the second for an untouched photo.
+As one map, it would take any sharp render for partly a photo, and sharpening would pay.
 """
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,47 +15,82 @@ from torch.nn import functional
 
 from common.layers import Block, interpolation
 
-from .inputs import CUE_SIDE, POOLED_SIDE
-
-WIDTH, HEAD_WIDTH = 32, 16
-# The quality map and the best match.
-UPPER_CUES = 2
-# As the mean estimate rises between these, the detector's logits fall by up to this much. A faint fault in a sound
-# image would otherwise drown in the estimator's texture.
-SOUND, EMPHASIS = (0.9, 0.95), 1.2
+CUE_SIDE, POOLED_SIDE = 128, 32
+PIXEL_CUES, CONTEXT_CUES, EXPOSURE_CUES, POSE_CUES = 52, 61, 5, 9
+# The pose cues that measure the query against the cameras.
+QUERY_ERRORS = (1, 2, 5, 6)
+WIDTH, HEAD_WIDTH = 36, 24
+# What SSIM loses by the square of a gain's logarithm, and of a tint, at a typical brightness and contrast.
+EXPOSURE_COSTS = [0.7, 4.0]
+# An offset of this many of the references' standard deviations costs half.
+FORGIVEN = 1.8
+# How far other photos are presumed to differ in those from a single reference.
+LONE_SPREADS = [0.25, 0.02]
+# A gate that is half open lets retouching pay a little.
+GATE_STEEPNESS = 1.5
 
 # Some of the fine grid's rows and columns.
 Cells = tuple[Tensor, Tensor]
 
 
-class Branch(nn.Module):
-    """A trunk reads the pooled cues, and mixes each place with its surroundings and with the whole image. A head then
-    judges each fine cell from its own cues and that context. It has no neighbours, so training runs it on a few cells.
+class Judgement(NamedTuple):
+    # The shares of SSIM that plain faults leave, and that rendering does.
+    without_faults: Tensor
+    as_render: Tensor
+    # Logits: that the query is an untouched photo, and that a cell belongs in a region.
+    is_photo: Tensor
+    faults: Tensor
+    uncertainty: Tensor
 
-    It takes standardised cues; `fold_standardisation` makes it take the engine's.
-    """
+    def fidelity(self, gate: Tensor | None = None) -> Tensor:
+        gate = torch.sigmoid(GATE_STEEPNESS * self.is_photo) if gate is None else gate
+        return self.without_faults * (self.as_render + gate[:, :, None, None] * (1 - self.as_render))
 
-    def __init__(self, cues: int, upper_cues: int) -> None:
+
+def kept_by_exposure(cues: Tensor) -> Tensor:
+    """The share of SSIM that the query's exposure and tint leave. No other part sees them, and this one can only fall as
+    they move away from the references'. It forgives about as much as those differ among themselves."""
+    offsets, spreads = (cues * cues)[:, 0:4:2], (cues * cues)[:, 1:4:2]
+    excess = (
+        offsets
+        * offsets
+        / (offsets + FORGIVEN**2 * spreads + torch.tensor(LONE_SPREADS).square() * cues[:, 4:] * cues[:, 4:])
+    )
+    return 1 / (1 + (torch.tensor(EXPOSURE_COSTS) * excess).sum(1, keepdim=True)[:, :, None, None])
+
+
+class Refinement(nn.Module):
+    """It takes standardised cues; `fold_standardisation` makes it take the engine's."""
+
+    def __init__(self) -> None:
         super().__init__()
-        self.embed = nn.Conv2d(cues + upper_cues, 48, 1)
-        self.narrow = nn.Conv2d(48, WIDTH, 1)
+        self.embed = nn.Conv2d(CONTEXT_CUES, 60, 1)
+        self.narrow = nn.Conv2d(60, WIDTH, 1)
         self.down = nn.Conv2d(WIDTH, WIDTH, 2, stride=2)
         self.blocks = nn.Sequential(Block(WIDTH), Block(WIDTH, dilation=2))
-        self.fuse = nn.Conv2d(WIDTH, 16, 3, padding=1)
-        self.context = nn.Conv2d(WIDTH + 16, HEAD_WIDTH, 1)
-        self.cell = nn.Conv2d(cues, HEAD_WIDTH, 1)
-        self.head = nn.Sequential(nn.ReLU(), nn.Conv2d(HEAD_WIDTH, 8, 1), nn.ReLU(), nn.Conv2d(8, 1, 1))
+        self.context = nn.Sequential(nn.Conv2d(WIDTH, WIDTH, 1), nn.ReLU(), nn.Conv2d(WIDTH, HEAD_WIDTH, 1))
+        self.cell = nn.Conv2d(PIXEL_CUES, HEAD_WIDTH, 1)
+        self.head = nn.Sequential(nn.ReLU(), nn.Conv2d(HEAD_WIDTH, 18, 1), nn.ReLU())
+        self.kept, self.rendered, self.fault = (nn.Conv2d(18, 1, 1) for _ in range(3))
+        self.gate = nn.Sequential(nn.Linear(WIDTH, 16), nn.ReLU(), nn.Linear(16, 1))
+        # What calibration adds to the faults' logits and to the uncertainty's logarithm, over the number of references.
+        self.fewness = nn.Buffer(torch.zeros(2))
+        self.doubt = nn.Sequential(nn.Linear(WIDTH + 1, 16), nn.ReLU(), nn.Linear(16, 1))
 
-    def forward(self, fine: Tensor, pooled: Tensor, cells: Cells | None = None) -> Tensor:
-        """The logit of the share of SSIM that is kept. `fine` holds all cells, or `cells`."""
-        near = self.narrow(functional.relu(self.embed(pooled[:, : self.embed.in_channels])))
+    def forward(self, fine: Tensor, context: Tensor, exposure: Tensor, cells: Cells | None = None) -> Judgement:
+        """`fine` holds all cells, or `cells`."""
+        near = self.narrow(functional.relu(self.embed(context)))
         far = self.blocks(self.down(functional.relu(near)))
         double = torch.from_numpy(interpolation(POOLED_SIDE // 2, POOLED_SIDE))
-        both = near + enlarge(far, double, double)
-        context = self.context(torch.cat([both, functional.relu(self.fuse(both))], 1))
         up = torch.from_numpy(interpolation(POOLED_SIDE, CUE_SIDE))
         down, across = (up, up) if cells is None else (up[cells[0]], up[cells[1]])
-        return self.head(self.cell(fine) + enlarge(context, down, across)) + 2
+        judged = self.head(self.cell(fine) + enlarge(self.context(near + enlarge(far, double, double)), down, across))
+        without_faults = torch.sigmoid(self.kept(judged) + 3) * kept_by_exposure(exposure)
+        as_render, summary = torch.sigmoid(self.rendered(judged) + 1), far.mean((2, 3))
+        to_faults, to_doubt = (exposure[:, 4:] * self.fewness).chunk(2, 1)
+        doubt = self.doubt(torch.cat([summary, 5 * (1 - as_render.mean((2, 3)))], 1).detach()) + to_doubt
+        faults = self.fault(judged) + (to_faults[:, :, None, None] - 2)
+        return Judgement(without_faults, as_render, self.gate(summary), faults, torch.exp(doubt.clamp(-1.6, 1.6) - 2.8))
 
     @torch.no_grad()
     def fold_standardisation(self, mean: Tensor, deviation: Tensor) -> None:
@@ -60,16 +100,19 @@ class Branch(nn.Module):
             layer.bias -= layer.weight[:, :, 0, 0] @ mean[: layer.in_channels]
 
 
-class Refinement(nn.Module):
-    def __init__(self, cues: int) -> None:
-        super().__init__()
-        self.detector, self.estimator = Branch(cues, 0), Branch(cues, UPPER_CUES)
+class PoseVerdict(nn.Module):
+    """The logit of a wrong pose. Two tests each weigh the query's errors against a tolerance, which they learn from the
+    other cues. So a larger error never passes where a smaller one fails."""
 
-    def forward(self, fine: Tensor, pooled: Tensor, cells: Cells | None = None) -> Tensor:
-        """The fidelity map."""
-        estimate = torch.sigmoid(self.estimator(fine, pooled, cells))
-        soundness = ((estimate.mean((2, 3), keepdim=True) - SOUND[0]) / (SOUND[1] - SOUND[0])).clamp(0, 1)
-        return estimate * torch.sigmoid(self.detector(fine, pooled, cells) - EMPHASIS * soundness)
+    def __init__(self) -> None:
+        super().__init__()
+        self.is_error = torch.tensor([cue in QUERY_ERRORS for cue in range(POSE_CUES)]).float()
+        self.weights = nn.Parameter(torch.zeros(POSE_CUES, 2))
+        self.tolerance = nn.Sequential(nn.Linear(POSE_CUES, 12), nn.ReLU(), nn.Linear(12, 2))
+
+    def forward(self, cues: Tensor) -> Tensor:
+        errors = (cues * self.is_error) @ functional.softplus(self.weights)
+        return (errors - self.tolerance(cues * (1 - self.is_error)) - 6).amax(1, keepdim=True)
 
 
 def enlarge(maps: Tensor, down: Tensor, across: Tensor) -> Tensor:

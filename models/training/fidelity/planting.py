@@ -21,7 +21,7 @@ def to_bytes(image: np.ndarray) -> np.ndarray:
 
 
 def blur(rng: Generator, image: np.ndarray) -> np.ndarray:
-    return cv2.GaussianBlur(image, (0, 0), log_uniform(rng, 0.7, 5))
+    return cv2.GaussianBlur(image, (0, 0), log_uniform(rng, 1, 8))
 
 
 def slight_blur(rng: Generator, image: np.ndarray) -> np.ndarray:
@@ -65,6 +65,11 @@ def stain(rng: Generator, image: np.ndarray) -> np.ndarray:
     return image * (rng.uniform(0.4, 0.9) * rng.uniform(0.75, 1.3, 3)).astype(np.float32)
 
 
+def scramble(rng: Generator, image: np.ndarray) -> np.ndarray:
+    """Sharp content that does not belong there."""
+    return np.roll(image[::-1, ::-1], rng.integers(image.shape[:2]), (0, 1))
+
+
 def blob(
     rng: Generator, shape: tuple[int, ...], radius: float, softness: float, boxy: bool
 ) -> tuple[tuple[slice, slice], np.ndarray]:
@@ -92,38 +97,34 @@ def plant_patch(rng: Generator, image: np.ndarray, mask: np.ndarray, effect: Eff
     mask[window] = np.maximum(mask[window], opacity)
 
 
-def plant_floaters(rng: Generator, image: np.ndarray, mask: np.ndarray, count: int) -> None:
-    typical = log_uniform(rng, 0.006, 0.03) * max(image.shape)
+def plant_floaters(rng: Generator, image: np.ndarray, mask: np.ndarray, count: int, solid: bool = False) -> None:
+    typical = log_uniform(rng, 0.01 if solid else 0.006, 0.035 if solid else 0.03) * max(image.shape)
     for _ in range(count):
         radius = max(typical * log_uniform(rng, 0.6, 1.6), 2)
-        window, opacity = blob(rng, image.shape, radius, rng.uniform(0.05, 1), False)
+        window, opacity = blob(rng, image.shape, radius, rng.uniform(0, 0.3) if solid else rng.uniform(0.05, 1), False)
         elsewhere = image[rng.integers(image.shape[0]), rng.integers(image.shape[1])]
         colours = [elsewhere, rng.uniform(0, 255, 3), rng.uniform(20, 255) + rng.normal(0, 8, 3)]
         colour = np.array(colours[rng.integers(3)], np.float32)
-        image[window] += rng.uniform(0.35, 1) * opacity[..., None] * (colour - image[window])
+        image[window] += min(1, rng.uniform(0.35, 1) + 0.4 * solid) * opacity[..., None] * (colour - image[window])
         mask[window] = np.maximum(mask[window], opacity)
 
 
-PATCHES: list[Effect] = [blur, blur, blur, haze, haze, haze, noise, smear, ghost, polish, stain]
+PATCHES: list[Effect] = [*[blur, haze] * 4, noise, smear, smear, ghost, polish, stain, scramble, scramble]
 WHOLE: list[Effect] = [slight_blur, slight_blur, slight_blur, haze, haze, noise, smear, ghost, polish, polish]
 
 
 def plant(rng: Generator, image: np.ndarray, kind: str) -> tuple[np.ndarray, np.ndarray]:
-    """The image with faults of one `kind`, and the opacity of the local ones."""
+    """The image with `whole` or `local` faults, or solid `floaters`, and the opacity of the local ones."""
     image, mask = image.copy(), np.zeros(image.shape[:2], np.float32)
-    if kind in ("whole", "both"):
-        image = WHOLE[rng.integers(len(WHOLE))](rng, image)
-    if kind in ("local", "both"):
-        for _ in range(rng.choice([0, 1, 1, 2, 2, 3])):
-            plant_patch(rng, image, mask, PATCHES[rng.integers(len(PATCHES))])
-        if not mask.any() or rng.random() < 0.4:
-            plant_floaters(rng, image, mask, int(log_uniform(rng, 3, 30)))
-    if kind in ("blurred_patch", "hazy_patch"):
-        plant_patch(rng, image, mask, blur if kind == "blurred_patch" else haze)
+    if kind == "whole":
+        return WHOLE[rng.integers(len(WHOLE))](rng, image), mask
     if kind == "floaters":
-        plant_floaters(rng, image, mask, 8)
-    if kind in ("blurred", "hazy"):
-        image = (slight_blur if kind == "blurred" else haze)(rng, image)
+        plant_floaters(rng, image, mask, int(rng.integers(3, 14)), solid=True)
+        return image, mask
+    for _ in range(rng.choice([0, 1, 1, 1, 2, 3])):
+        plant_patch(rng, image, mask, PATCHES[rng.integers(len(PATCHES))])
+    if not mask.any() or rng.random() < 0.25:
+        plant_floaters(rng, image, mask, int(log_uniform(rng, 3, 30)))
     return image, mask
 
 
@@ -134,7 +135,7 @@ def resized(image: np.ndarray, scale: float) -> np.ndarray:
 
 def exposed(rng: Generator, image: np.ndarray) -> np.ndarray:
     """RGB8 under another exposure, tone curve and white balance."""
-    gains = log_uniform(rng, 0.65, 1.4) * rng.normal(1, 0.025, 3)
+    gains = np.exp(rng.normal(0, 0.15)) * rng.normal(1, 0.025, 3)
     curve = 255 * np.linspace(0, 1, 256)[:, None] ** rng.normal(1, 0.05) * gains
     return cv2.LUT(image, to_bytes(curve)[None])
 

@@ -1,158 +1,125 @@
-"""Turns pairs into the network's inputs and targets, and keeps them on disk.
-
-A planted sample takes its alignment and quality map from the pair without the fault. That spares a run of the
-backbone, and teaches the network that a good quality map does not rule a fault out.
-"""
+"""Turns settings into the network's inputs and targets, and keeps them on disk."""
 
 import functools
 import pickle
-import zlib
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.random import Generator
-from PIL import Image
 
-from common import pairs
-from common.pairs import Pair
-from common.storage import key, load_image, store
+from common.engine import engine
+from common.storage import load_image, store
 from common.workers import for_each
-from priqa._training import pixel_inputs
-from splatting import fits
+from priqa._training import Embedded
 
-from . import planting
-from .inputs import CUE_SIDE, named_inputs
+from .changes import changed
+from .network import CUE_SIDE
+from .settings import Query, Setting, seeded, settings
 from .ssim import shrink, ssim
+from .staging import Stage, features, photo
 
-LARGE = 1008
-# Planted samples of each round, from the truths of large renders, from the scenes, and from the other truths.
-PLANTED, ROUNDS = (260, 900, 240), 3
-PLANTED_KINDS = {"local": 0.56, "whole": 0.22, "both": 0.08, "none": 0.14}
-COPIES, WORSENED_SHARE = 90, 0.5
-CHECKED_KINDS = ("blurred_patch", "floaters", "hazy_patch")
-
-
-class Recipe(NamedTuple):
-    """`kind` is `plain` for the pair as it is, and otherwise what `planting.plant` takes."""
-
-    pair: Pair
-    kind: str
-    serial: int = 0
-
-    def name(self) -> str:
-        return key(self.pair.query, self.pair.reference, self.kind, self.serial)
+# A cell belongs in a region if its SSIM is this far below the image's median, or below the second anyhow.
+FAULT_DEPTH, RUINED = 0.3, 0.45
+# A planted fault counts where it changes the surroundings by this many grey levels.
+VISIBLE = 1.0
+KINDS = {"polished": "gamed", "dulled": "gamed", "grained": "gamed", "floaters": "local"}
 
 
 class Sample(NamedTuple):
-    """Arrays are f16, with channels last. Those of the fine grid hold every other cell if the sample is for training."""
+    """Maps are f16, with channels last. Those of the fine grid hold every other cell."""
 
-    recipe: Recipe
+    query: Query
+    # The change's own name, such as `sharpen`.
+    effect: str
     pixel_cues: np.ndarray
-    pooled_cues: np.ndarray
-    target: np.ndarray
-    planted: np.ndarray
-    # SSIM against the warped reference needs no training.
-    baseline: np.ndarray
+    context: np.ndarray
+    exposure_cues: np.ndarray
+    pose_cues: np.ndarray
+    verdicts: np.ndarray
+    # SSIM, whether a region belongs there, and the opacity of planted faults.
+    targets: np.ndarray
+    true_fidelity: float
+    # Model-labelled, by the engine's own features at 224 pixels.
+    true_score: float
+    pixels: int
 
 
-def is_large(pair: Pair) -> bool:
-    return pair.truth.name.startswith("large_")
+class Rivals(NamedTuple):
+    setting: Setting
+    samples: list[Sample]
+
+    def unchanged(self, sample: Sample) -> Sample:
+        return next(other for other in self.samples if other.query == Query(sample.query.image))
+
+    def kind(self, sample: Sample) -> str:
+        """Its change, or else `photo` or `render`."""
+        if sample.query.change != "none":
+            return KINDS.get(sample.query.change, sample.query.change)
+        return "photo" if sample.query.image == self.setting.truth else "render"
+
+    def family(self) -> str:
+        if self.setting.group != "splats":
+            return "fixed" if self.setting.group == "fixed" else "published"
+        return "several" if len(self.setting.references) > 1 else "lone"
 
 
-def draw_planted(rng: Generator, sources: tuple[list[Pair], ...]) -> list[tuple[Pair, str]]:
-    drawn = []
-    for source, count in zip(sources, PLANTED, strict=True):
-        allowed = [pair for pair in source if pair.split != "check"]
-        drawn += [allowed[index % len(allowed)] for index in rng.permutation(max(count, len(allowed)))[:count]]
-    drawn += [drawn[index]._replace(reference=drawn[index].query) for index in rng.permutation(len(drawn))[:COPIES]]
-    kinds = rng.choice(list(PLANTED_KINDS), len(drawn), p=list(PLANTED_KINDS.values()))
-    return list(zip(drawn, map(str, kinds), strict=True))
+def targets(query: np.ndarray, before: np.ndarray, truth: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    kept = np.ones((CUE_SIDE, CUE_SIDE), np.float32) if query is truth else shrink(ssim(query, truth), CUE_SIDE)
+    difference = cv2.GaussianBlur(shrink(cv2.absdiff(query, before).mean(2, np.float32), CUE_SIDE), (0, 0), 2)
+    around, planted = cv2.GaussianBlur(kept, (0, 0), 1.5), shrink(mask, CUE_SIDE) * (difference > VISIBLE)
+    return np.dstack([kept, (around < max(RUINED, np.median(kept) - FAULT_DEPTH)) | (planted > 0.4), planted])
 
 
-def recipes(data: Path, cache: Path) -> list[Recipe]:
-    rng = np.random.default_rng(0)
-    renders = pairs.renders(data / "real") + fits.renders(data, cache)
-    truths, neighbours = pairs.truths(renders), pairs.neighbours(data)
-    found = [Recipe(pair, "plain") for pair in renders + truths]
-    found += [Recipe(pair, ("blurred", "hazy")[rng.integers(2)]) for pair in renders if rng.random() < WORSENED_SHARE]
-
-    large = [pair for pair in truths if is_large(pair)]
-    large += [pair._replace(query=pair.reference, truth=pair.reference, reference=pair.truth) for pair in large]
-    sources = (large, neighbours, [pair for pair in truths if not is_large(pair)])
-    planted = [entry for _ in range(ROUNDS) for entry in draw_planted(rng, sources)]
-    found += [Recipe(pair, kind, serial) for serial, (pair, kind) in enumerate(planted)]
-
-    unseen = [pair for pair in large if pair.split != "train" and not pair.scene.startswith("replica")]
-    unseen += [pair for pair in neighbours if pair.split != "train"][::8]
-    return found + [Recipe(pair, kind) for pair in unseen for kind in CHECKED_KINDS]
+def other_photo(rng: Generator, setting: Setting, pattern: str, folder: Path, like: np.ndarray) -> np.ndarray:
+    files = sorted(set(folder.glob(pattern)) - {setting.truth})
+    return cv2.resize(load_image(files[rng.integers(len(files))]), like.shape[1::-1], interpolation=cv2.INTER_AREA)
 
 
-def varied(rng: Generator, photo: np.ndarray, reference: np.ndarray, same: bool) -> tuple[np.ndarray, np.ndarray]:
-    """A photo and its reference at another size, and the reference from another camera. None of it is a fault."""
-    draw, side = rng.random(), max(photo.shape)
-    if 400 < side < 700 and draw < 0.3:
-        # Most photos at hand are small. Enlarged, they pass for soft ones once they have a sensor's noise.
-        grain = rng.uniform(0, 2.5)
-        photo, reference = (planting.resized(image, LARGE / side) for image in (photo, reference))
-        photo, reference = (
-            planting.to_bytes(image + grain * rng.standard_normal((*image.shape[:2], 1), np.float32))
-            for image in (photo, reference)
+def compute(setting: Setting, data: Path, cache: Path) -> list[Sample]:
+    rng, samples = seeded(setting.name), []
+    stage = Stage(rng, setting, cache)
+    truth, true_features = stage.truth, features(stage.truth, cache)
+    for query in setting.queries:
+        before = truth if query.image == setting.truth else stage.sized(photo(query.image), False)
+        image, mask, effect = before, np.zeros(before.shape[:2], np.float32), query.change
+        if query.change == "stranger":
+            image = other_photo(rng, setting, "train/photos/*/*", data, truth)
+        elif query.change == "misposed" and rng.random() < 0.15:
+            image, effect = other_photo(rng, setting, "*", setting.truth.parent, truth), "elsewhere"
+        elif query.change != "none":
+            image, mask, effect = changed(rng, before, query.change, stage.least_move)
+        fitted = (
+            truth if truth.shape == image.shape else cv2.resize(truth, image.shape[1::-1], None, 0, 0, cv2.INTER_AREA)
         )
-    elif 400 < side < 700 and draw < 0.5:
-        scale = rng.uniform(0.4, 0.85)
-        photo, reference = (planting.resized(image, scale) for image in (photo, reference))
-    if same and rng.random() < 0.6:
-        return photo, photo
-    if rng.random() < 0.4:
-        reference = planting.exposed(rng, reference)
-    if rng.random() < 0.15:
-        reference = planting.resized(reference, planting.log_uniform(rng, 0.5, 1.5))
-    return photo, planting.compressed(rng, reference)
+        wanted, own_features = targets(image, before, fitted, mask), features(image, cache)
+
+        image = stage.saved(image)
+        embedded = Embedded.from_features(image, own_features, stage.camera)
+        inputs = {
+            name: value[0] for name, value in embedded.refinement_inputs(engine(), image, stage.references).items()
+        }
+        maps = [
+            inputs["pixel_cues"].transpose(1, 2, 0)[::2, ::2],
+            inputs["context"].transpose(1, 2, 0),
+            wanted[::2, ::2],
+        ]
+        fine, context, cells = (np.ascontiguousarray(values, np.float16) for values in maps)
+        vectors = inputs["exposure_cues"], inputs["pose_cues"], inputs["verdicts"]
+        score = float((own_features * true_features).sum(1).clip(0, 1).mean())
+        samples.append(
+            Sample(query, effect, fine, context, *vectors, cells, float(wanted[..., 0].mean()), score, mask.size)
+        )
+    return samples
 
 
-def compute(recipe: Recipe, cache: Path) -> list[np.ndarray]:
-    (pair, kind, _), rng = recipe, np.random.default_rng(zlib.crc32(recipe.name().encode()))
-    query, reference = load_image(pair.query), load_image(pair.reference)
-    if pair.group != "clean":
-        truth = np.asarray(Image.open(pair.truth).convert("RGB").resize(query.shape[1::-1]))
-    elif kind in PLANTED_KINDS:
-        query, reference = varied(rng, query, reference, pair.query == pair.reference)
-    if pair.group == "clean":
-        truth = query
-    mask = np.zeros((CUE_SIDE, CUE_SIDE), np.float32)
-    if kind not in ("plain", "none"):
-        faulty, mask = planting.plant(rng, query.astype(np.float32), kind)
-        query = planting.to_bytes(faulty)
-    target = np.ones_like(mask) if query is truth else ssim(query, truth)
-    if kind in PLANTED_KINDS and query is not reference:
-        query = planting.compressed(rng, query)
-
-    inputs = pixel_inputs(query, reference, named_inputs(pair, cache, ["alignment_grid"])["alignment_grid"])
-    cues, pooled = inputs["pixel_cues"][0], inputs["pooled_cues"][0]
-    whole = kind in CHECKED_KINDS or (kind == "plain" and pair.split != "train")
-    step = 1 if whole else 2
-    fine = [cues.transpose(1, 2, 0), shrink(target, CUE_SIDE), shrink(mask, CUE_SIDE), warped_ssim(cues)]
-    cues, target, mask, baseline = (values[::step, ::step] for values in fine)
-    return [
-        np.ascontiguousarray(values, np.float16) for values in (cues, pooled.transpose(1, 2, 0), target, mask, baseline)
-    ]
+def store_samples(data: Path, cache: Path, setting: Setting) -> None:
+    store(cache / "samples" / setting.name, lambda: compute(setting, data, cache))
 
 
-def warped_ssim(cues: np.ndarray) -> np.ndarray:
-    """SSIM of luma against the warped reference, and its mean where the reference shows nothing."""
-    inside, structure, luminance = cues[10], cues[11], cues[25]
-    measured = structure * (1 - (luminance / np.maximum(inside, 1e-3)) ** 2)
-    return (measured + (1 - inside) * measured.sum() / max(inside.sum(), 1)).clip(0, 1)
-
-
-def store_sample(cache: Path, recipe: Recipe) -> None:
-    store(cache / "samples" / recipe.name(), lambda: compute(recipe, cache))
-
-
-def samples(data: Path, cache: Path) -> list[Sample]:
-    planned = recipes(data, cache)
-    missing = [recipe for recipe in planned if not (cache / "samples" / recipe.name()).exists()]
-    # In the order of their files, most find their embeddings in memory.
-    for_each("samples", functools.partial(store_sample, cache), sorted(missing))
-    return [Sample(recipe, *pickle.loads((cache / "samples" / recipe.name()).read_bytes())) for recipe in planned]
+def all_rivals(data: Path, cache: Path) -> list[Rivals]:
+    planned = settings(data, cache)
+    missing = [setting for setting in planned if not (cache / "samples" / setting.name).exists()]
+    for_each("samples", functools.partial(store_samples, data, cache), missing)
+    return [Rivals(setting, pickle.loads((cache / "samples" / setting.name).read_bytes())) for setting in planned]

@@ -25,4 +25,4 @@ class Deployed(nn.Module):
 
 
 def export(network: Completion, path: Path) -> None:
-    write_graph(Deployed(network), SHAPES, "quality_map", path)
+    write_graph(Deployed(network), SHAPES, ["quality_map"], path)

@@ -1,59 +1,81 @@
-"""Fits splats to runs of views, and keeps their renders in the form of the real ones."""
+"""Fits splats to each capture in several ways, and keeps their renders as a user would have them.
 
-import csv
+A fitted scene's folder has `transforms.json`, `photos/`, `truth/` for the views that were held out, their renders in
+`renders/METHOD/`, and renders of two training views in `seen/METHOD/`. A `sparse` method had every third photo.
+"""
+
 import functools
+import json
 import shutil
+import zlib
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from common import pairs
-from common.pairs import Pair
+from common.pairs import Pair, split_of
 from common.workers import for_each
 
-from .captures import POSED_SCENES, real_capture
-from .splats import Model
+from . import fitter
+from .poses import posed_views
 
-FITS = 15
-# Renders are taken after a number of steps from each of these spans.
-STOPS = ((40, 70), (110, 150), (230, 290))
-PIXELS_PER_SPLAT = (3.5, 7)
+LEAST_VIEWS, MOST_HELD_OUT = 9, 5
+# For each method: the span of pixels a splat, and a span of steps for each checkpoint.
+METHODS = {
+    "dense": ((3.5, 8), [(350, 550), (650, 850), (1100, 1500)]),
+    "small": ((14, 40), [(500, 800)]),
+    "sparse": ((6, 14), [(250, 400), (550, 750)]),
+}
 
 
 def save(path: Path, picture: np.ndarray) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray((255 * picture + 0.5).clip(0, 255).astype(np.uint8)).save(path, quality=95, subsampling=0)
+    Image.fromarray(picture).save(path, quality=95, subsampling=0, compress_level=1)
 
 
-def folder_of(cache: Path, number: int) -> Path:
-    return cache / "fits" / f"fit{number:02}"
-
-
-def fit(data: Path, cache: Path, number: int) -> None:
-    """Leaves one view out of the fit, and renders it and its two neighbours."""
-    rng, scene = np.random.default_rng(number), POSED_SCENES[number % len(POSED_SCENES)]
-    run = real_capture(rng, data / "train/scenes" / scene, cache)
-    unseen = int(rng.integers(1, len(run) - 1))
-    count = int(run[0].photo[..., 0].size / rng.uniform(*PIXELS_PER_SPLAT))
-    model = Model(rng, run[:unseen] + run[unseen + 1 :], count)
-
-    folder, shown = folder_of(cache, number).with_suffix(".part"), range(unseen - 1, unseen + 2)
+def fit_scene(cache: Path, capture: Path) -> None:
+    """A capture that COLMAP cannot pose gets an empty folder."""
+    seed, views = zlib.crc32(capture.name.encode()) % 1000, posed_views(capture)
+    rng, folder = np.random.default_rng(seed), cache / "fits" / f"{capture.name}.part"
     shutil.rmtree(folder, ignore_errors=True)
-    for index in shown:
-        save(folder / f"truth/{index}.jpg", run[index].photo)
-    rows = [("scene", "group", "use", "query", "truth", "reference")]
-    for stage, step in enumerate(model.fit([int(rng.integers(*span)) for span in STOPS])):
-        for index in shown if stage else [unseen]:
-            query, reference = f"query/{index}_{step}.jpg", unseen + (number % 2 * 2 - 1 if index == unseen else 0)
-            save(folder / query, model.render(run[index]))
-            rows.append((scene, "splatted", "train", query, f"truth/{index}.jpg", f"truth/{reference}.jpg"))
-    with open(folder / "triples.csv", "w", newline="") as file:
-        csv.writer(file).writerows(rows)
-    folder.rename(folder_of(cache, number))
+    folder.mkdir(parents=True)
+    if len(views) >= LEAST_VIEWS:
+        held_out = list(range(2, len(views) - 1, max(4, -(-len(views) // MOST_HELD_OUT))))
+        trained = [index for index in range(len(views)) if index not in held_out]
+        for index, view in enumerate(views):
+            save(folder / ("truth" if index in held_out else "photos") / f"{index:03}.jpg", view.photo)
+        frames = [view.frame(f"{index:03}.jpg") for index, view in enumerate(views)]
+        (folder / "transforms.json").write_text(json.dumps({"frames": frames}))
+        shown = [*held_out, trained[3], trained[6]]
+        for method, (pixels, spans) in METHODS.items():
+            photos = [views[index] for index in trained[:: 3 if method == "sparse" else 1]]
+            budget, stops = (
+                views[0].photo[..., 0].size / rng.uniform(*pixels),
+                [int(rng.integers(*span)) for span in spans],
+            )
+            renders = fitter.fit(cache, photos, [views[index] for index in shown], int(budget), stops, seed)
+            for stop, pictures in zip(stops, renders, strict=True):
+                for index, picture in zip(shown, pictures, strict=True):
+                    kind = "renders" if index in held_out else "seen"
+                    save(folder / kind / f"{method}_{stop}" / f"{index:03}.png", picture)
+    folder.rename(folder.with_suffix(""))
+
+
+def scenes(data: Path, cache: Path) -> list[Path]:
+    """The fitted scenes' folders, for the captures in `train/scenes` and `train/captures`."""
+    captures = sorted([*data.glob("train/scenes/*"), *data.glob("train/captures/*")])
+    captures = [capture for capture in captures if len(list(capture.iterdir())) >= LEAST_VIEWS]
+    fitter.program(cache)
+    missing = [capture for capture in captures if not (cache / "fits" / capture.name).exists()]
+    for_each("splat fits", functools.partial(fit_scene, cache), missing)
+    return [file.parent for capture in captures for file in cache.glob(f"fits/{capture.name}/transforms.json")]
 
 
 def renders(data: Path, cache: Path) -> list[Pair]:
-    missing = [number for number in range(FITS) if not folder_of(cache, number).exists()]
-    for_each("splat fits", functools.partial(fit, data, cache), missing)
-    return [pair for number in range(FITS) for pair in pairs.renders(folder_of(cache, number))]
+    """The first view that each scene held out, against the photo before it."""
+    found = []
+    for scene in scenes(data, cache):
+        truth, reference = scene / "truth/002.jpg", scene / "photos/001.jpg"
+        queries = sorted(scene.glob("renders/*/002.png"))
+        found += [Pair(scene.name, "splatted", split_of(scene.name), query, truth, reference) for query in queries]
+    return found

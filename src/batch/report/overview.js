@@ -6,7 +6,9 @@ const definition = (term, text) => element("div", {}, element("dt", {}, term), e
 function drawHeader() {
   const below = folders.map(([title, folder]) => [title, folder.slice(root.length)]).filter(([, folder]) => folder);
   byId("folders").append(...[...(root ? [["In", root]] : []), ...below].map((folder) => definition(...folder)));
-  const settings = [["priqa", data.version], ...Object.entries(data.settings).reverse()];
+  const shown = (value) => [value ?? []].flat().map((part) => (typeof part === "object" ? Object.values(part).join(",") : part)).join(" ");
+  const given = Object.entries(data.settings).map(([name, value]) => [name.replaceAll("_", " "), value === false ? "" : shown(value)]);
+  const settings = [["priqa", data.version], ...given.filter(([, text]) => text)];
   byId("settings").append(...settings.map(([name, value]) => definition(name, without([root], value))));
 }
 

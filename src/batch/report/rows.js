@@ -17,7 +17,7 @@ const percent = (share) => `${Math.round(100 * share)}%`;
 const MEASURES = [
   ["merit", "Merit", 3, "The lower of the score and the fidelity. It decides ranks, gates and exports; pixel by pixel, it gives the heat map and the masks."],
   ["score", "Score", 3, "How close the content is to the photo that would have been taken from this pose, from 0 to 1. Real photos get about 0.94."],
-  ["uncertainty", "Uncertainty", 2, "The ± after a score. The true score lies within this distance of it four times in five."],
+  ["uncertainty", "Uncertainty", 2, "The ± after a score. The true score and fidelity each lie within this distance of theirs about four times in five."],
   ["fidelity", "Fidelity", 3, "An estimate of SSIM against that photo. It sees blur, haze and floaters, which the score hardly does."],
   ["overlap", "Overlap", 2, "The share of the image that was found in a reference. The rest is judged mostly by its looks."],
   ["sharpness", "Sharpness", 2, "Fine detail over the reference's: 1 if equal, less with blur, more with noise."],

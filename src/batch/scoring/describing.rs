@@ -67,7 +67,7 @@ fn warning(Assessed { assessment, camera, .. }: &Assessed, reference: &Photo, is
     }
     Some(match (&reference.camera, assessment.status()) {
         (_, Status::NoOverlap) => format!(
-            "no overlap: it is ruined, or no photo shows what its camera does, {barred}; if it looks right, add a nearer photo"
+            "no overlap: it is of another scene, or no photo shows what its camera does, {barred}; if it looks right, add a nearer photo"
         ),
         (Some(Err(misfit)), _) => format!("its pose was not checked: {misfit}"),
         (None, _) => format!("its pose was not checked: {photo} has no camera"),

@@ -1,44 +1,38 @@
-//! The board in the OpenMetrics text format, at `/metrics`.
+//! The board in Prometheus's text format, at `/metrics`.
 
-use std::sync::atomic::AtomicU64;
-
-use prometheus_client::encoding::text::encode;
-use prometheus_client::metrics::counter::Counter;
-use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
-use prometheus_client::registry::Registry;
+use prometheus::core::Collector;
+use prometheus::{GaugeVec, IntCounterVec, Opts, Registry, TextEncoder};
 use tiny_http::{Header, Response, Server};
 
 use super::board::{Board, CameraStatus};
 use crate::monitor::alarm::Alarm;
 
-const FORMAT: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+const FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-type Labelled<M> = Family<Vec<(&'static str, String)>, M>;
-
-fn page(cameras: &[CameraStatus]) -> Result<String, std::fmt::Error> {
-    let (alarms, scores) = (Labelled::<Gauge>::default(), Labelled::<Gauge<f64, AtomicU64>>::default());
-    let [frames, scored_frames, restarts] = std::array::from_fn(|_| Labelled::<Counter>::default());
+fn page(cameras: &[CameraStatus]) -> prometheus::Result<String> {
+    let counter = |name, help| IntCounterVec::new(Opts::new(name, help), &["camera"]);
+    let alarms = GaugeVec::new(Opts::new("priqa_alarm", "1 while the alarm is raised"), &["camera", "cause"])?;
+    let scores = GaugeVec::new(Opts::new("priqa_score", "The last scored frame's score"), &["camera"])?;
+    let frames = counter("priqa_frames_total", "Frames looked at")?;
+    let scored_frames = counter("priqa_scored_frames_total", "Frames that the network saw")?;
+    let restarts = counter("priqa_source_restarts_total", "Times that the source ended")?;
     for camera in cameras {
-        let labels = vec![("camera", camera.name.clone())];
+        let name = camera.name.as_str();
         for cause in Alarm::ALL.map(Alarm::name) {
-            let labels = [&labels[..], &[("cause", cause.into())]].concat();
-            alarms.get_or_create(&labels).set((camera.alarm.flatten() == Some(cause)).into());
+            alarms.with_label_values(&[name, cause]).set((camera.alarm.flatten() == Some(cause)).into());
         }
         if let Some(score) = camera.score {
-            scores.get_or_create(&labels).set(score);
+            scores.with_label_values(&[name]).set(score);
         }
-        frames.get_or_create(&labels).inc_by(camera.frames);
-        scored_frames.get_or_create(&labels).inc_by(camera.scored_frames);
-        restarts.get_or_create(&labels).inc_by(camera.restarts);
+        frames.with_label_values(&[name]).inc_by(camera.frames);
+        scored_frames.with_label_values(&[name]).inc_by(camera.scored_frames);
+        restarts.with_label_values(&[name]).inc_by(camera.restarts);
     }
-    let (mut registry, mut page) = (Registry::with_prefix("priqa"), String::new());
-    registry.register("alarm", "1 while the alarm is raised", alarms);
-    registry.register("score", "The last scored frame's score", scores);
-    registry.register("frames", "Frames looked at", frames);
-    registry.register("scored_frames", "Frames that the network saw", scored_frames);
-    registry.register("source_restarts", "Times that the source ended", restarts);
-    encode(&mut page, &registry).map(|()| page)
+    let registry = Registry::new();
+    let all: [Box<dyn Collector>; 5] =
+        [Box::new(alarms), Box::new(scores), Box::new(frames), Box::new(scored_frames), Box::new(restarts)];
+    all.into_iter().try_for_each(|metric| registry.register(metric))?;
+    TextEncoder::new().encode_to_string(&registry.gather())
 }
 
 /// Answers until the server is unblocked.

@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use super::lens::{CameraModel, Distortion};
-use super::pose::{Pose, unit};
+use super::pose::{Pose, dot, unit};
 use super::rays::Ray;
 use super::shape::same_shape;
 use crate::error::{Result, fail};
@@ -206,6 +206,19 @@ impl Camera {
             from_fn(|axis| (stored[axis] * self.size[axis] as f64 - self.principal[axis]) / self.focal[axis]);
         let [x, y] = self.distortion.undo(distorted)?;
         Some(Ray { origin: self.centre(), direction: unit(self.pose.direction([x, y, 1.0])) })
+    }
+
+    /// Where the point at an inverse depth on a ray lies, with 0 and 1 as the upright image's edges.
+    pub(crate) fn place_on(&self, ray: &Ray, inverse_depth: f64) -> Option<[f64; 2]> {
+        let eye = self.centre();
+        let direction = ray.seen_from(eye, inverse_depth);
+        self.place_of(from_fn(|axis| eye[axis] + direction[axis])).filter(|place| place.iter().all(|at| at.is_finite()))
+    }
+
+    /// The angle between the two optical axes, in radians.
+    pub(crate) fn swing_to(&self, other: &Camera) -> f64 {
+        let [own, theirs] = [self, other].map(|camera| camera.pose.direction([0.0, 0.0, 1.0]));
+        dot(own, theirs).clamp(-1.0, 1.0).acos()
     }
 
     fn pixel_of(&self, point: [f64; 3]) -> Option<[f64; 2]> {

@@ -13,23 +13,29 @@ pub struct Ray {
 }
 
 impl Ray {
-    /// The angle, as seen from this ray's origin, by which `others` pass the point on it that fits them best.
+    /// The point at an inverse depth, as a direction from `eye`. That holds for a point at infinity too.
+    pub(super) fn seen_from(&self, eye: Vector, inverse_depth: f64) -> Vector {
+        from_fn(|axis| self.direction[axis] + inverse_depth * (self.origin[axis] - eye[axis]))
+    }
+
+    /// The inverse depth at which `other` passes nearest, times its weight in a least-squares fit, and that weight.
     ///
+    /// `other` misses the point by `|other direction x seen_from(other origin, w)|`, which is linear in `w`.
+    pub fn parallax(&self, other: &Ray) -> [f64; 2] {
+        let baseline = from_fn(|axis| self.origin[axis] - other.origin[axis]);
+        let (at_infinity, slope) = (cross(other.direction, self.direction), cross(other.direction, baseline));
+        [-dot(at_infinity, slope), dot(slope, slope)]
+    }
+
+    /// The angle, as seen from this ray's origin, by which `others` pass the point on it that fits them best.
     /// With one other ray, that is the distance from the epipolar line; with more, they must also agree on one depth.
-    /// The point at inverse depth `w` is seen from another origin along `v = direction + w * (origin - other origin)`,
-    /// and the other ray misses it by `|other direction x v|`. That is linear in `w`, and holds without a baseline too.
     pub fn miss(&self, others: &[Ray]) -> f64 {
-        let baseline = |other: &Ray| -> Vector { from_fn(|axis| self.origin[axis] - other.origin[axis]) };
-        let (mut product, mut square) = (0.0, 0.0);
-        for other in others {
-            let (at_infinity, slope) =
-                (cross(other.direction, self.direction), cross(other.direction, baseline(other)));
-            (product, square) = (product + dot(at_infinity, slope), square + dot(slope, slope));
-        }
+        let terms = others.iter().map(|other| self.parallax(other));
+        let [sum, weight] = terms.fold([0.0; 2], |[sum, total], [own, weight]| [sum + own, total + weight]);
         // A negative depth lies behind the camera.
-        let inverse_depth = if square.is_normal() { (-product / square).max(0.0) } else { 0.0 };
+        let inverse_depth = if weight.is_normal() { (sum / weight).max(0.0) } else { 0.0 };
         let squared_miss = |other: &Ray| {
-            let seen: Vector = from_fn(|axis| self.direction[axis] + inverse_depth * baseline(other)[axis]);
+            let seen = self.seen_from(other.origin, inverse_depth);
             let miss = cross(other.direction, seen);
             if dot(other.direction, seen) > 0.0 { dot(miss, miss) } else { f64::INFINITY }
         };

@@ -65,11 +65,6 @@ impl Surface {
         self.cells[cell].is_some()
     }
 
-    /// Whether a cell's centre is known to be out of `camera`'s view.
-    pub fn is_hidden(&self, cell: usize, camera: &Camera) -> bool {
-        self.cells[cell].as_ref().is_some_and(|cell| camera.project(cell.centre).is_none())
-    }
-
     /// Where a cell's centre lies in `camera`'s upright image, whose edges are 0 and 1, with the depth
     /// multiplied by `factor`. `None` if it is unknown or behind the camera.
     pub fn place(&self, cell: usize, factor: f64, camera: &Camera) -> Option<[f64; 2]> {

@@ -32,6 +32,11 @@ pub trait Declaration: Clone + fmt::Debug + Send + Sync + 'static {
         self.output_shape(&shapes_of(inputs))?.iter().map(|len| Ok(len.to_usize()?)).collect()
     }
 
+    /// An operator of tract's that the first input goes through on its way in.
+    fn lowering(&self, _inputs: &[&TypedFact]) -> TractResult<Option<Box<dyn TypedOp>>> {
+        Ok(None)
+    }
+
     /// Packs the constant inputs into an operator. Also returns the positions of those it still reads.
     fn bind(&self, inputs: &[&TypedFact]) -> TractResult<(Arc<dyn Operator>, Vec<usize>)>;
 }
@@ -126,7 +131,10 @@ impl Adapter {
         let facts = inputs.iter().map(|&input| model.outlet_fact(input)).collect::<TractResult<Vec<_>>>()?;
         let shape = declaration.output_shape(&facts.iter().map(|fact| fact.shape.to_tvec()).collect::<Vec<_>>())?;
         let datum_type = declaration.output_type(facts[0].datum_type)?;
-        let (operator, kept) = declaration.bind(&facts)?;
+        let ((operator, kept), mut inputs) = (declaration.bind(&facts)?, inputs.to_vec());
+        if let Some(lowering) = declaration.lowering(&facts)? {
+            inputs[0] = model.wire_node(format!("{name}.{}", lowering.name()), lowering, &inputs[..1])?[0];
+        }
         model.wire_node(
             name,
             Adapter { operator, datum_type, shape },

@@ -1,7 +1,6 @@
 //! Hands a small network's convolutions and products by constants to our operators.
 //!
-//! tract takes longer to optimise them than the backbone takes to run, and then spends more on packing their inputs than on
-//! multiplying. Ours also sum in one order on all CPUs.
+//! tract takes longer to choose their layouts than the backbone takes to run. Ours also sum in one order on all CPUs.
 
 use std::collections::HashMap;
 
@@ -9,7 +8,8 @@ use tract_onnx::pb::attribute_proto::AttributeType;
 use tract_onnx::pb::tensor_proto::DataType;
 use tract_onnx::pb::{AttributeProto, GraphProto, NodeProto};
 
-use super::convolution::taps_of;
+use super::adapter::Declaration;
+use super::convolution::DeclaredConvolution;
 
 /// Rewrites the nodes that our operators can take.
 pub fn use_own_products(graph: &mut GraphProto) {
@@ -18,7 +18,9 @@ pub fn use_own_products(graph: &mut GraphProto) {
     for node in graph.node.iter_mut().filter(|node| node.domain.is_empty()) {
         let shapes = Vec::from_iter(node.input.iter().map(|name| constants.get(&name[..]).copied()));
         match (&node.op_type[..], &shapes[..]) {
-            ("Conv", [None, Some([_, _, _, _])] | [None, Some([_, _, _, _]), Some(_)]) if taps_of(node).is_ok() => {
+            ("Conv", [None, Some([_, _, _, _])] | [None, Some([_, _, _, _]), Some(_)])
+                if DeclaredConvolution::parse(node).is_ok() =>
+            {
                 node.op_type = "PriqaConv".into()
             }
             ("MatMul", [Some([_, _]), None]) => {

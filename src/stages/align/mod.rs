@@ -87,9 +87,14 @@ impl Matches {
     }
 
     pub fn are_convincing(&self) -> bool {
+        self.strength() >= CONVINCING
+    }
+
+    /// The mean of the highest cosines.
+    pub fn strength(&self) -> f32 {
         let mut best = self.best();
         best.sort_by(|a, b| b.total_cmp(a));
-        best[..STRONGEST].iter().sum::<f32>() / STRONGEST as f32 >= CONVINCING
+        best[..STRONGEST].iter().sum::<f32>() / STRONGEST as f32
     }
 
     /// The alignment that the features alone suggest.

@@ -9,6 +9,8 @@ pub const SCENE_CUES: usize = 4;
 /// A logistic regression on [`scene_cues`], from `python -m overlap`.
 const WEIGHTS: [f32; SCENE_CUES] = [18.9, 0.38, 9.0, -3.4];
 const BIAS: f32 = -13.4;
+/// Hardly any render, however ruined, has a lower logit against all of its references. `python -m fidelity` prints the shares.
+pub const PLAINLY_ANOTHER: f32 = -2.0;
 
 /// Bins along each of red, green and blue.
 const BINS: usize = 16;
@@ -71,6 +73,7 @@ pub fn scene_cues(best: &Plane, query: &Looks, reference: &Looks) -> [f32; SCENE
     ]
 }
 
-pub fn is_one_scene(cues: [f32; SCENE_CUES]) -> bool {
-    dot(&cues, &WEIGHTS) + BIAS > 0.0
+/// Above 0 for one scene.
+pub fn scene_logit(cues: [f32; SCENE_CUES]) -> f32 {
+    dot(&cues, &WEIGHTS) + BIAS
 }

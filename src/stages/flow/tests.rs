@@ -4,7 +4,7 @@ use super::working_image::WorkingImage;
 use super::*;
 use crate::pixels::frame::{Frame, PixelFormat};
 use crate::stages::correspondences::{Correspondences, Guess};
-use crate::stages::pixel_cues::{PIXEL_CUES, PixelCues, QueryCues};
+use crate::stages::cues::{PIXEL_CUES, PixelCues};
 
 fn cpu() -> Cpu {
     Cpu { level: Level::chosen(), threads: 1 }
@@ -100,13 +100,14 @@ fn a_guess_finds_a_near_object_and_what_it_hides_is_occluded() {
 fn cues(cpu: Cpu, query: &WorkingImage, references: &[(&WorkingImage, &Grid)]) -> Vec<Raster> {
     let guesses = Vec::from_iter(references.iter().map(|&(reference, grid)| Guess::new(reference, *grid)));
     let pixels = query.pyramid(cpu);
-    PixelCues::new(&QueryCues::new(cpu, &pixels), Correspondences::new(cpu, &pixels, &guesses)).planes
+    PixelCues::new(cpu, &pixels, Correspondences::new(cpu, &pixels, &guesses)).fine
 }
 
 #[test]
 fn cues_have_the_same_bits_at_every_level_and_thread_count() {
     let (query, reference) = (picture(333, 211, texture), picture(301, 222, |[x, y]| texture([x + 0.03, y])));
-    let references = [(&reference, &grid(|at| at))];
+    let other = picture(333, 211, |[x, y]| 0.9 * texture([x, y - 0.02]));
+    let references = [(&reference, &grid(|at| at)), (&other, &grid(|at| at))];
     let expected = cues(cpu(), &query, &references);
     for (level, threads) in Level::available().zip([3, 2, 4, 5].into_iter().cycle()) {
         assert!(cues(Cpu { level, threads }, &query, &references) == expected, "{} on {threads}", level.name());
@@ -115,14 +116,14 @@ fn cues_have_the_same_bits_at_every_level_and_thread_count() {
 
 #[test]
 fn each_reference_speaks_for_what_it_sees() {
-    // The first cue of the comparison says what is in view, and the second is SSIM.
+    // The first cue of the comparison says what is in view, and the third is SSIM.
     const INSIDE: usize = 10;
     let query = picture(128, 128, texture);
     let [left, right] =
         [-0.4, 0.4].map(|shift| (picture(128, 128, |[x, y]| texture([x + shift, y])), grid(|[x, y]| [x - shift, y])));
     let [one, both] = [&[&left][..], &[&left, &right]].map(|references| {
         let planes = cues(cpu(), &query, &Vec::from_iter(references.iter().map(|(picture, grid)| (picture, grid))));
-        [INSIDE, INSIDE + 1].map(|cue| mean_where(&planes[cue], |[_, y]| (0.1..0.9).contains(&y)))
+        [INSIDE, INSIDE + 2].map(|cue| mean_where(&planes[cue], |[_, y]| (0.1..0.9).contains(&y)))
     });
     assert!(one.iter().all(|mean| (0.55..0.62).contains(mean)), "{one:?}");
     assert!(both.iter().all(|&mean| mean > 0.96), "{both:?}");

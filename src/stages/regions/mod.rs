@@ -1,4 +1,4 @@
-//! Boxes around what is wrong in a query, from both of its maps, and the score of any box.
+//! Boxes around what is wrong in a query, and the score of any box.
 
 mod edges;
 mod fill;
@@ -10,19 +10,11 @@ mod tests;
 
 use std::borrow::Cow;
 
-use self::edges::{Edges, MOST_REGIONS, area, intersection, union};
+use self::edges::Edges;
 pub use self::query_map::QueryMap;
 use crate::pixels::ignore::IgnoreMask;
 use crate::pixels::map::Map;
 use crate::stages::merit::merit;
-
-/// A hollow that is above both of these is more likely what the reference does not show than a fault.
-const DOUBTFUL_SCORE: f32 = 0.6;
-const DOUBTFUL_FIDELITY: f32 = 0.8;
-/// No more spots than this are worth joining into regions.
-const MOST_SPOTS: usize = 32;
-/// Boxes are joined only while the result covers less than one part in this many of the query.
-const PARTS: usize = 8;
 
 /// A box in the query's pixels, counted from its top left corner, and its score.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,49 +84,14 @@ impl<'a> QueryMaps<'a> {
         self.quality.pool(boxes).into_iter().enumerate().map(region).collect()
     }
 
-    /// The faulty parts, from the lowest merit up.
-    pub fn regions(&self) -> Vec<Region> {
-        let mut boxes = hollows::faults(&self.quality);
-        if let Some(fidelity) = &self.fidelity {
-            let is_doubtful = |own: &Region| own.score > DOUBTFUL_SCORE && own.fidelity > Some(DOUBTFUL_FIDELITY);
-            boxes.retain(|&edges| !is_doubtful(&self.scored(&[edges])[0]));
-            let largest = self.quality.size.iter().product::<usize>() / PARTS;
-            let merits = Maps { quality: self.quality.map, fidelity: Some(fidelity.map) }.merit();
-            let merits = QueryMap { map: &merits, kept: fidelity.kept.clone(), size: fidelity.size };
-            for spot in spots::faults(&self.quality, &merits).into_iter().take(MOST_SPOTS) {
-                add_spot(&mut boxes, spot, largest);
-            }
-            while boxes.len() > MOST_REGIONS && join_nearest(&mut boxes, largest) {}
-            boxes.truncate(MOST_REGIONS);
-        }
+    /// The faulty parts, from the lowest merit up: by the refinement network's `faults`, or else by the quality map.
+    pub fn regions(&self, faults: Option<&Map>) -> Vec<Region> {
+        let boxes = match faults {
+            Some(map) => spots::faults(&QueryMap { map, kept: self.quality.kept.clone(), size: self.quality.size }),
+            None => hollows::faults(&self.quality),
+        };
         let mut regions = self.scored(&boxes);
         regions.sort_by(|a, b| a.merit().total_cmp(&b.merit()));
         regions
     }
-}
-
-/// A spot that lies mostly within a box is the same fault, unless that box is too large to point at it.
-fn add_spot(boxes: &mut Vec<Edges>, spot: Edges, largest: usize) {
-    let is_same_fault = |known: &&mut Edges| {
-        let (shared, sizes) = (area(intersection(**known, spot)), [area(**known), area(spot)]);
-        let [smaller, larger] = [sizes[0].min(sizes[1]), sizes[0].max(sizes[1])];
-        2 * shared > smaller && (area(union(**known, spot)) < largest || (smaller >= largest && 2 * shared > larger))
-    };
-    match boxes.iter_mut().find(is_same_fault) {
-        Some(known) => *known = union(*known, spot),
-        None => boxes.push(spot),
-    }
-}
-
-/// Joins the two boxes whose union adds the least area, of those whose union is under `largest`. Says if there are any.
-fn join_nearest(boxes: &mut Vec<Edges>, largest: usize) -> bool {
-    let couples = (0..boxes.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
-    let joined = |&(first, second): &(usize, usize)| area(union(boxes[first], boxes[second]));
-    let added = |couple: &(usize, usize)| joined(couple).saturating_sub(area(boxes[couple.0]) + area(boxes[couple.1]));
-    let Some((first, second)) = couples.filter(|couple| joined(couple) < largest).min_by_key(added) else {
-        return false;
-    };
-    let other = boxes.remove(second);
-    boxes[first] = union(boxes[first], other);
-    true
 }

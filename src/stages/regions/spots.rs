@@ -1,60 +1,59 @@
-//! Boxes around spots that are much worse than the rest of the query, however small they are.
+//! Boxes around the cells that the refinement network calls faults.
 
-use priqa_kernels::raster::{Cpu, Lattice, Raster};
-use priqa_kernels::simd::Level;
-
-use super::edges::Edges;
+use super::edges::{Edges, MOST_REGIONS, area, intersection, union};
 use super::fill::{bounds, fill};
 use super::query_map::QueryMap;
 
-/// Spots are sought on a grid with this many cells a side.
-const SIDE: usize = 128;
-/// A cell is faulty if its loss, `1 - merit`, is over `FACTOR * the ninth decile of the losses + MARGIN`.
-const FACTOR: f32 = 1.5;
-const MARGIN: f32 = 0.05;
-/// A fault over a tenth of the query lifts that decile, so a loss over `WIDE_FACTOR * the median + WIDE_MARGIN` is faulty too.
-const WIDE_FACTOR: f32 = 4.0;
-const WIDE_MARGIN: f32 = 0.35;
-/// A spot of faulty cells is a fault if its mass, the sum of `(loss - bound)^3`, reaches this.
-const LEAST_MASS: f32 = 0.35;
-/// Sound images get more false spots from a distant reference, which shows as a lower median quality. So the mass must
-/// grow with `(1 - median) / NEAR_LOSS`, up to `MOST_DOUBT`.
-const NEAR_LOSS: f32 = 0.03;
-const MOST_DOUBT: f32 = 3.0;
-/// In an image with fewer pixels than this, a cell holds less evidence, so the mass grows in proportion, up
-/// to `MOST_SMALLNESS`.
+/// A spot is a fault if its logits sum to this. Training sets the logits' bias by the same rule.
+const LEAST_MASS: f32 = 8.0;
+/// In an image with fewer pixels, a cell holds less evidence, so the mass grows in proportion, up to `MOST_SMALLNESS`.
 const FULL_PIXELS: f32 = 600_000.0;
-const MOST_SMALLNESS: f32 = 3.5;
+const MOST_SMALLNESS: f32 = 4.0;
+/// A fault's logits fade out beyond it, so its box holds only those above this share of their mean.
+const CORE: f32 = 0.7;
+/// No more spots than this are worth joining into regions.
+const MOST_SPOTS: usize = 32;
+/// Boxes are joined only while the result covers less than one part in this many of the query.
+const PARTS: usize = 8;
 
-/// The quantile of the cells that count, if any does.
-fn quantile(values: &[f32], left_out: &[bool], share: f32) -> Option<f32> {
-    let mut counted: Vec<f32> =
-        values.iter().zip(left_out).filter(|(_, out)| !**out).map(|(&value, _)| value).collect();
-    let place = (counted.len().checked_sub(1)? as f32 * share) as usize;
-    Some(*counted.select_nth_unstable_by(place, f32::total_cmp).1)
+/// `logits` is square.
+pub fn faults(logits: &QueryMap) -> Vec<Edges> {
+    let (values, side) = (logits.map.values(), logits.map.width());
+    let (mut taken, is_faulty) = (logits.left_out(side), |cell: usize| values[cell] > 0.0);
+    let smallness = (FULL_PIXELS / (logits.size[0] as f32 * logits.size[1] as f32)).clamp(1.0, MOST_SMALLNESS);
+    let spot = |seed: usize| {
+        let mut cells = fill(seed, side, &mut taken, is_faulty);
+        let mass: f32 = cells.iter().map(|&cell| values[cell]).sum();
+        let edge = CORE * mass / cells.len() as f32;
+        cells.retain(|&cell| values[cell] >= edge);
+        (mass >= LEAST_MASS * smallness).then(|| (mass, logits.pixels_of(bounds(&cells, side), side)))
+    };
+    let mut spots: Vec<_> = (0..values.len()).filter(|&cell| is_faulty(cell)).filter_map(spot).collect();
+    spots.sort_by(|a, b| b.0.total_cmp(&a.0));
+
+    let (mut boxes, largest) = (vec![], logits.size[0] * logits.size[1] / PARTS);
+    for (_, spot) in spots.into_iter().take(MOST_SPOTS) {
+        // A box that is too large to point at a spot does not stand for it.
+        let holds = |&known: &Edges| area(known) < largest && 2 * area(intersection(known, spot)) > area(spot);
+        match boxes.iter_mut().find(|known| holds(known)) {
+            Some(known) => *known = union(*known, spot),
+            None => boxes.push(spot),
+        }
+    }
+    while boxes.len() > MOST_REGIONS && join_nearest(&mut boxes, largest) {}
+    boxes.truncate(MOST_REGIONS);
+    boxes
 }
 
-/// The spots, the heaviest first.
-pub fn faults(quality: &QueryMap, merit: &QueryMap) -> Vec<Edges> {
-    let mut taken = merit.left_out(SIDE);
-    let [qualities, merits] = [quality, merit].map(|own| own.map.resized(SIDE, SIDE));
-    let Some(median) = quantile(qualities.values(), &taken, 0.5) else { return vec![] };
-    let losses = merits.values().iter().map(|merit| 1.0 - merit);
-    let losses = Raster::new(Lattice::new(SIDE, SIDE), losses).smoothed(Cpu { level: Level::chosen(), threads: 1 });
-    let losses = losses.values();
-    let [decile, middle] = [0.9, 0.5].map(|share| quantile(losses, &taken, share).unwrap_or(1.0));
-    let bound = (FACTOR * decile + MARGIN).min(WIDE_FACTOR * middle + WIDE_MARGIN);
-    let smallness = FULL_PIXELS / (merit.size[0] as f32 * merit.size[1] as f32);
-    let least_mass =
-        LEAST_MASS * ((1.0 - median) / NEAR_LOSS).clamp(1.0, MOST_DOUBT) * smallness.clamp(1.0, MOST_SMALLNESS);
-
-    let is_faulty = |cell: usize| losses[cell] > bound;
-    let spot = |seed: usize| {
-        let cells = fill(seed, SIDE, &mut taken, is_faulty);
-        let mass: f32 = cells.iter().map(|&cell| (losses[cell] - bound).powi(3)).sum();
-        (mass >= least_mass).then(|| (mass, merit.pixels_of(bounds(&cells, SIDE), SIDE)))
+/// Joins the two boxes whose union adds the least area, of those whose union is under `largest`. Says if there are any.
+fn join_nearest(boxes: &mut Vec<Edges>, largest: usize) -> bool {
+    let couples = (0..boxes.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
+    let joined = |&(first, second): &(usize, usize)| area(union(boxes[first], boxes[second]));
+    let added = |couple: &(usize, usize)| joined(couple).saturating_sub(area(boxes[couple.0]) + area(boxes[couple.1]));
+    let Some((first, second)) = couples.filter(|couple| joined(couple) < largest).min_by_key(added) else {
+        return false;
     };
-    let mut spots: Vec<_> = (0..SIDE * SIDE).filter(|&cell| is_faulty(cell)).filter_map(spot).collect();
-    spots.sort_by(|a, b| b.0.total_cmp(&a.0));
-    spots.into_iter().map(|(_, edges)| edges).collect()
+    let other = boxes.remove(second);
+    boxes[first] = union(boxes[first], other);
+    true
 }

@@ -57,7 +57,7 @@ class Result:
 
     @property
     def uncertainty(self) -> float | None:
-        """The true score lies within this distance of `score` four times in five."""
+        """`score` and `fidelity` each lie within this distance of their true values about four times in five."""
         return self._native.uncertainty
 
     @property

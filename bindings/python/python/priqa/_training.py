@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from priqa import _images, _native
 from priqa._engine import Engine
+from priqa._geometry import Camera
 from priqa._images import ImageLike
 
 
@@ -17,10 +18,11 @@ class Embedded:
         self._native = _native.Embedded(engine._native, _images.picture(image))
 
     @classmethod
-    def from_features(cls, image: ImageLike, features: ArrayLike) -> "Embedded":
+    def from_features(cls, image: ImageLike, features: ArrayLike, camera: Camera | None = None) -> "Embedded":
         """Takes features that were computed earlier: `[cell][channel]`, of unit length."""
         embedded, values = cls.__new__(cls), np.require(_images.array(features), np.float32, "A")
-        embedded._native = _native.Embedded.from_features(_images.picture(image), values.reshape(1, -1))
+        native_camera = None if camera is None else camera._native
+        embedded._native = _native.Embedded.from_features(_images.picture(image), values.reshape(1, -1), native_camera)
         return embedded
 
     def features(self) -> NDArray[np.float32]:
@@ -36,8 +38,12 @@ class Embedded:
         names = list(names)
         return dict(zip(names, self._native.inputs(reference._native, names), strict=True))
 
+    def refinement_inputs(
+        self, engine: Engine, image: ImageLike, references: Iterable["Embedded"]
+    ) -> dict[str, NDArray[np.float32]]:
+        """The refinement network's inputs for this `image` as a query. All are made by `from_features`.
 
-def pixel_inputs(query: ImageLike, reference: ImageLike, alignment_grid: ArrayLike) -> dict[str, NDArray[np.float32]]:
-    """`pixel_cues` and `pooled_cues`, and the `flow` behind them, for a pair with this alignment."""
-    grid = np.ravel(alignment_grid).tolist()
-    return dict(_native.pixel_inputs(_images.picture(query), _images.picture(reference), grid))
+        Beside those, `verdicts` holds the highest scene logit, and whether the pose was checked and found mirrored.
+        """
+        others = [reference._native for reference in references]
+        return dict(self._native.refinement_inputs(engine._native, _images.picture(image), others))
