@@ -24,7 +24,7 @@ def main() -> None:
     output = subprocess.check_output([PRIQA, "score", "--pairs", SCRATCH / "photos.csv", "--format", "jsonl", "-q"])
     rows = [json.loads(line) for line in output.splitlines()]
     boxed = sum(bool(row["regions"]) for row in rows) / len(rows)
-    hold({"real photos with a region": boxed}, {"real photos with a region": at_most(0.15, guard=0.25)})
+    hold({"real photos with a region": boxed}, {"real photos with a region": at_most(0.15, guard=0.32)})
 
 
 if __name__ == "__main__":

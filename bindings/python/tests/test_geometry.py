@@ -113,5 +113,5 @@ def test_cameras_without_depth_check_the_pose(engine):
     lifted = priqa.Camera(*LENS, quaternion=[1, 0, 0, 0], translation=(-1, 1, 0))
     wrong = pickle.loads(pickle.dumps(engine.assess(QUERY, references, camera=lifted)))
     assert right.wrong_pose is False and right.pose_error < 0.5
-    assert wrong.wrong_pose and wrong.pose_error > 5 and 0 < wrong.uncertainty == right.uncertainty
+    assert wrong.wrong_pose and wrong.pose_error > 5 and 0 < right.uncertainty < wrong.uncertainty
     assert engine.assess(QUERY, references).pose_error is None

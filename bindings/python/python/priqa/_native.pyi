@@ -22,6 +22,7 @@ __all__ = [
     "after_fork",
     "before_fork",
     "merge",
+    "photos_in",
     "rank",
     "run_command",
     "run_job",
