@@ -11,7 +11,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # Each may import from those before it.
-LAYERS = ["error", "files", "pixels", "runtime", "stages", "engine", "io", "batch", "monitor", "fuzzing", "bin"]
+LAYERS = [
+    "error",
+    "files",
+    "pixels",
+    "runtime",
+    "stages",
+    "engine",
+    "io",
+    "splat",
+    "batch",
+    "monitor",
+    "fuzzing",
+    "bin",
+]
 
 Module = tuple[str, ...]
 

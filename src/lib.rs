@@ -74,8 +74,8 @@
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations)]
-// Some private items serve only the command.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+// Some private items serve only the command, or only splats.
+#![cfg_attr(not(all(feature = "cli", feature = "splat")), allow(dead_code, unused_imports))]
 
 // The layers. Each imports only from those above it.
 mod error;
@@ -92,11 +92,14 @@ mod engine;
 
 pub mod io;
 
+#[cfg(feature = "splat")]
+pub mod splat;
+
 pub mod batch;
 
 mod monitor;
 
-#[cfg(all(feature = "cli", any(test, feature = "fuzzing")))]
+#[cfg(all(feature = "cli", feature = "splat", any(test, feature = "fuzzing")))]
 #[doc(hidden)]
 pub mod fuzzing;
 

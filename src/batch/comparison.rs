@@ -149,13 +149,25 @@ pub fn compare(job: &Job, tasks: &[Task], rows: &[Row]) -> Result<(Vec<Method>, 
     let scored = tasks.iter().filter(|task| rows[task.index].status != RowStatus::Error);
     let (places, unpaired) = pair_up(job.queries.len(), scored)?;
     let views = Vec::from_iter(places.iter().map(|view| Vec::from_iter(view.iter().map(|&place| &rows[place]))));
-    let merit = |row: &&Row| row.merit().filter(|_| row.defect(job.products.allow_copies).is_none());
+    let warning = unpaired.first().map(|first| {
+        let (count, all) = (unpaired.len(), unpaired.len() + views.len());
+        Error::new(
+            ErrorKind::Input,
+            format!("{count} of {all} views are left out, since a method lacks them; the first: {first}"),
+        )
+    });
+    Ok((methods(&job.queries, &views, job.products.allow_copies), warning))
+}
+
+/// Each of the `views` has a row for each of the methods that `names` are of.
+pub fn methods(names: &[PathBuf], views: &[Vec<&Row>], allow_copies: bool) -> Vec<Method> {
+    let merit = |row: &&Row| row.merit().filter(|_| row.defect(allow_copies).is_none());
     let merits = Vec::from_iter(views.iter().map(|view| Vec::from_iter(view.iter().map(merit))));
     let merits_of = |method: usize| Vec::from_iter(merits.iter().map(|view| view[method].unwrap_or(0.0)));
     let differences =
         |own, other| Vec::from_iter(merits_of(own).iter().zip(merits_of(other)).map(|(own, other)| own - other));
 
-    let mut ranking = Vec::from_iter(0..job.queries.len());
+    let mut ranking = Vec::from_iter(0..names.len());
     ranking.sort_by(|&a, &b| mean(&merits_of(b)).total_cmp(&mean(&merits_of(a))));
     let method = |(index, folder): (usize, &PathBuf)| {
         let average = |measure: fn(&Row) -> Option<f64>| {
@@ -182,14 +194,7 @@ pub fn compare(job: &Job, tasks: &[Task], rows: &[Row]) -> Result<(Vec<Method>, 
             lead_interval: over_next.as_deref().map(interval),
         }
     };
-    let warning = unpaired.first().map(|first| {
-        let (count, all) = (unpaired.len(), unpaired.len() + views.len());
-        Error::new(
-            ErrorKind::Input,
-            format!("{count} of {all} views are left out, since a method lacks them; the first: {first}"),
-        )
-    });
-    Ok((job.queries.iter().enumerate().map(method).collect(), warning))
+    names.iter().enumerate().map(method).collect()
 }
 
 #[cfg(test)]

@@ -57,10 +57,16 @@ pub enum Phase {
     Export,
     /// Before a merge, comparing the files with those that were scored.
     Check,
+    /// Holding a splat against its photos, which takes several rounds.
+    Audit,
+    /// Drawing a splat's views.
+    Drawing,
+    /// Carrying their merit back to the Gaussians.
+    Tracing,
 }
 
 impl Phase {
-    /// `references`, `scoring`, `report`, `export` or `check`.
+    /// The variant's name in lower case.
     pub fn name(self) -> &'static str {
         match self {
             Phase::References => "references",
@@ -68,6 +74,9 @@ impl Phase {
             Phase::Report => "report",
             Phase::Export => "export",
             Phase::Check => "check",
+            Phase::Audit => "audit",
+            Phase::Drawing => "drawing",
+            Phase::Tracing => "tracing",
         }
     }
 }

@@ -89,8 +89,7 @@ impl<'a> ProductPlaces<'a> {
 
     pub fn write(&self, run: &Finished, listener: &mut Listener) -> Result<(), Halt> {
         if let Some(file) = &self.products.report {
-            page::write(file, listener, |staged, listener| report::write(staged, run, listener))?;
-            listener.note(format_args!("the report is {}", file.display()))?;
+            report::write_scored(file, run, listener)?;
         }
         let mut points = None;
         if let Some(destination) = self.in_place() {

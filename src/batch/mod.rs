@@ -33,6 +33,7 @@
 //! | Stop, and go on later | [`ControlFlow::Break`](std::ops::ControlFlow::Break) from the callback, and [`Job::resume`] |
 //! | Split a job between processes | [`Job::shard`], and then [`Runner::merge`] |
 //! | Compare methods, view by view | [`Grouping::Methods`], and then [`Summary::methods`] |
+//! | Draw a splat, or find where it is wrong | [`Runner::render`] and [`Runner::inspect`] |
 //! | Score without an output folder, as a cluster's workers do | [`RowScorer`], and then [`rank`] |
 //!
 //! A query that cannot be scored gets a [`Row`] with its error, and the run goes on. An [`Error`](crate::Error) means
@@ -70,6 +71,8 @@ mod report;
 mod merge;
 mod run;
 mod runner;
+#[cfg(feature = "splat")]
+mod splats;
 mod staleness;
 
 pub use self::comparison::Method;
@@ -85,5 +88,7 @@ pub use self::runner::Runner;
 pub use self::scoring::row_scorer::RowScorer;
 pub use self::settings::{Background, Settings};
 pub use self::shard::Shard;
+#[cfg(feature = "splat")]
+pub use self::splats::jobs::{Inspected, Inspection, Rendering};
 pub(crate) use self::store::tensors::TensorFolder;
 pub use self::summary::Summary;

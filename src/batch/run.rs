@@ -7,12 +7,14 @@ use super::events::{Event, Halt, Listener, Phase};
 use super::export::destination::PossibleView;
 use super::finish::{ExportPlan, ProductPlaces};
 use super::finished::Finished;
+use super::input::files::InputFiles;
 use super::job::{Grouping, Job};
 use super::plan::Plan;
 use super::scoring::context::Context;
 use super::scoring::references::ReferenceCache;
 use super::scoring::tasks::{check_edited, score_all};
 use super::scoring::worker::Worker;
+use super::settings::Background;
 use super::spelling::{normalised, spelled};
 use super::store::disk::{self, Lock};
 use super::store::earlier::Earlier;
@@ -43,10 +45,8 @@ pub fn run(plan: &Plan, engine: &Engine, threads: usize, listener: &mut Listener
     }
     places.reserve(job.output_dir.as_slice())?;
 
-    // The scorers of an engine with several threads take turns, so more than one would only wait.
-    let workers = if engine.threads() > 1 { 1 } else { threads.min(plan.tasks.len()).max(1) };
-    let mut workers = Vec::from_iter((0..workers).map(|_| Worker::new(engine)));
-    let references = prepare_references(plan, &mut workers, listener)?;
+    let mut workers = Worker::team(engine, threads.min(plan.tasks.len()));
+    let references = prepare_references(inputs, job.settings.background, &mut workers, listener)?;
     let record = record_of(plan, engine, &references);
     let _locks = stored.map(|stored| Locks::take(&stored.folder, &record, job.resume)).transpose()?;
     let journal = stored.map(|stored| open_journal(plan, stored, &record, &edited, listener)).transpose()?;
@@ -214,10 +214,15 @@ fn sweep(Plan { job, tasks, .. }: &Plan, outputs: &Outputs) {
 }
 
 /// Prepares the references that all queries share. One that cannot be read is left out.
-fn prepare_references(plan: &Plan, workers: &mut [Worker], listener: &mut Listener) -> Result<ReferenceCache, Halt> {
-    let (files, mut shared) = (&plan.inputs.references, vec![]);
+pub fn prepare_references(
+    inputs: &InputFiles,
+    background: Background,
+    workers: &mut [Worker],
+    listener: &mut Listener,
+) -> Result<ReferenceCache, Halt> {
+    let (files, mut shared) = (&inputs.references, vec![]);
     let prepared = pool::map(workers, files, Phase::References, listener, |worker, file| {
-        Ok(worker.prepare(Seen::image(file).into(), &plan.inputs, plan.job.settings.background))
+        Ok(worker.prepare(Seen::image(file).into(), inputs, background))
     })?;
     for photos in prepared {
         match photos {

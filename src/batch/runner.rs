@@ -6,6 +6,11 @@ use std::ops::ControlFlow;
 use super::events::{Event, Listener};
 use super::job::Merge;
 use super::plan::Plan;
+#[cfg(feature = "splat")]
+use super::splats::{
+    self,
+    jobs::{Inspected, Inspection, Rendering},
+};
 use super::summary::Summary;
 use super::{merge, run};
 use crate::engine::Engine;
@@ -56,6 +61,28 @@ impl Runner {
         let mut listener = Listener::new(&mut on_event, &merge.products);
         let ending = merge::run(merge, self.thread_count()?, &mut listener);
         listener.conclude(ending)
+    }
+
+    /// Draws a splat from each camera. The summary counts the pictures as rows.
+    #[cfg(feature = "splat")]
+    pub fn render(&self, job: &Rendering, mut on_event: impl FnMut(Event) -> ControlFlow<()>) -> Result<Summary> {
+        let mut listener = Listener::new(&mut on_event, &Default::default());
+        let ending = splats::render::run(job, self.thread_count()?, &mut listener);
+        listener.conclude(ending)
+    }
+
+    /// Draws splats from poses between their photos, scores those views, and finds the places that are wrong.
+    /// It gives a result for each splat, and none if it was stopped.
+    #[cfg(feature = "splat")]
+    pub fn inspect(
+        &self,
+        job: &Inspection,
+        engine: &Engine,
+        mut on_event: impl FnMut(Event) -> ControlFlow<()>,
+    ) -> Result<(Vec<Inspected>, Summary)> {
+        let (mut listener, mut results) = (Listener::new(&mut on_event, &Default::default()), vec![]);
+        let ending = splats::inspect::run(job, engine, self.thread_count()?, &mut listener).map(|all| results = all);
+        Ok((results, listener.conclude(ending)?))
     }
 
     fn thread_count(&self) -> Result<usize> {

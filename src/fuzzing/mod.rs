@@ -13,7 +13,10 @@ use crate::io::points::{Point, read_points};
 use crate::io::{Cameras, Image, VideoReader, read_depth, read_tensor};
 use crate::monitor::watch::{self, Config};
 use crate::pixels::frame::Frame;
+use crate::pixels::geometry::{Camera, CameraModel};
 use crate::runtime::model::Model;
+use crate::splat::drawing::Style;
+use crate::splat::{Splat, writing};
 use crate::stages::backbone::INPUT_SIDE;
 
 /// Parts the files of one input.
@@ -38,7 +41,18 @@ const RESULTS: [&str; 6] = [
     "results.1-of-2.jsonl",
 ];
 
-static TARGETS: [Target; 13] = [
+const SOG: [&str; 8] = [
+    "meta.json",
+    "means_l.webp",
+    "means_u.webp",
+    "quats.webp",
+    "scales.webp",
+    "sh0.webp",
+    "shN_centroids.webp",
+    "shN_labels.webp",
+];
+
+static TARGETS: [Target; 16] = [
     Target { name: "colmap", files: &COLMAP, read: cameras },
     Target { name: "transforms", files: &["transforms.json"], read: cameras },
     Target { name: "gaussian-splatting", files: &["cameras.json"], read: cameras },
@@ -48,6 +62,9 @@ static TARGETS: [Target; 13] = [
         files: &["a"],
         read: |folder| depth(folder).or(read_tensor(folder.join("a")).ok().map(drop)),
     },
+    Target { name: "splat", files: &["a.ply"], read: |folder| splat(&folder.join("a.ply")) },
+    Target { name: "splat-records", files: &["a.splat"], read: |folder| splat(&folder.join("a.splat")) },
+    Target { name: "sog", files: &SOG, read: |folder| splat(&folder.join("meta.json")) },
     Target { name: "depth", files: &["a"], read: depth },
     Target { name: "image", files: &["a"], read: |folder| Image::open(folder.join("a")).ok().map(|a| _ = a.frame()) },
     Target { name: "y4m", files: &["a"], read: video },
@@ -103,6 +120,15 @@ fn cameras(folder: &Path) -> Option<()> {
 fn points(file: &Path) -> Option<()> {
     let points = read_points(file).ok()?;
     assert!(points.iter().all(Point::is_finite) && points.len() as u64 <= file.metadata().ok()?.len());
+    Some(())
+}
+
+fn splat(file: &Path) -> Option<()> {
+    let (splat, again) = (Splat::open(file).ok()?, file.with_file_name("again.ply"));
+    let camera = Camera::new(CameraModel::SimplePinhole, 40, 20, &[20.0, 20.0, 10.0]).expect("it is sound");
+    let render = splat.draw(&camera, Style { background: [0.0; 3], shrinkage: 1.0, threads: 1 }).expect("it is small");
+    assert!(render.depth.values().iter().all(|depth| *depth >= 0.0));
+    writing::write_without(&again, &splat, &vec![false; splat.count()]).expect("what was read is written");
     Some(())
 }
 

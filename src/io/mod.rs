@@ -15,6 +15,8 @@ mod saved_frame;
 mod tensors;
 mod video;
 
+#[cfg(feature = "splat")]
+pub(crate) use self::cameras::json::text as json_text;
 pub use self::cameras::{Cameras, View};
 pub use self::depth::read_depth;
 pub(crate) use self::depth::read_scaled_depth;

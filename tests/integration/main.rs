@@ -18,6 +18,8 @@ mod formats;
 mod geometry;
 mod hidden;
 mod images;
+#[cfg(feature = "splat")]
+mod inspecting;
 mod learning;
 mod library;
 mod merit;
@@ -34,8 +36,12 @@ mod rivals;
 mod score;
 mod sequences;
 mod signatures;
+#[cfg(feature = "splat")]
+mod splat_files;
 mod stream;
 mod support;
+#[cfg(feature = "splat")]
+mod toy;
 #[cfg(target_os = "linux")]
 mod watch;
 

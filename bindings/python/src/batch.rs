@@ -86,7 +86,7 @@ fn job(fields: JobFields, products: Products) -> Result<Job, Failure> {
 }
 
 /// Passes the events of `run` to the methods of `listener`. An exception in one, such as Ctrl-C, stops the run.
-fn listen(
+pub fn listen(
     listener: Bound<PyAny>,
     threads: Option<usize>,
     run: impl FnOnce(Runner, &mut dyn FnMut(Event) -> ControlFlow<()>) -> Result<Summary, Failure> + Send,

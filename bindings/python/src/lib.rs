@@ -8,6 +8,7 @@ mod monitor;
 mod picture;
 mod result;
 mod samples;
+mod splats;
 mod training;
 
 use pyo3::prelude::*;
@@ -30,6 +31,8 @@ mod _native {
     use crate::picture::{IgnoreMask, Picture};
     #[pymodule_export]
     use crate::result::Assessment;
+    #[pymodule_export]
+    use crate::splats::{inspect, render};
     #[pymodule_export]
     use crate::training::Embedded;
 

@@ -40,6 +40,7 @@ pub mod roi_pool;
 pub mod shading;
 pub mod simd;
 mod spare_floats;
+pub mod splatting;
 pub mod testing;
 mod tile;
 #[cfg(target_arch = "x86_64")]

@@ -45,6 +45,9 @@ pub(crate) trait Arithmetic: Copy {
     fn mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn max(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn abs(self, a: Self::Vector) -> Self::Vector;
+    fn div(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// `a` where it is at least `least`, and otherwise 0.
+    fn zero_below(self, a: Self::Vector, least: Self::Vector) -> Self::Vector;
     /// `a * b + c`.
     fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
     /// Moves the low nine bits of each lane into its sign and exponent.
@@ -96,6 +99,14 @@ impl<const N: usize> Arithmetic for Plain<N> {
     #[inline(always)]
     fn abs(self, a: [f32; N]) -> [f32; N] {
         a.map(f32::abs)
+    }
+    #[inline(always)]
+    fn div(self, a: [f32; N], b: [f32; N]) -> [f32; N] {
+        std::array::from_fn(|i| a[i] / b[i])
+    }
+    #[inline(always)]
+    fn zero_below(self, a: [f32; N], least: [f32; N]) -> [f32; N] {
+        std::array::from_fn(|i| if a[i] >= least[i] { a[i] } else { 0.0 })
     }
     #[inline(always)]
     fn mul_add(self, a: [f32; N], b: [f32; N], c: [f32; N]) -> [f32; N] {
@@ -182,6 +193,8 @@ instruction_set! { Avx2, "avx2,fma", __m256, 8, {
     mul(a: __m256, b: __m256) -> __m256 = _mm256_mul_ps(a, b);
     max(a: __m256, b: __m256) -> __m256 = _mm256_max_ps(a, b);
     abs(a: __m256) -> __m256 = _mm256_andnot_ps(_mm256_set1_ps(-0.0), a);
+    div(a: __m256, b: __m256) -> __m256 = _mm256_div_ps(a, b);
+    zero_below(a: __m256, least: __m256) -> __m256 = _mm256_and_ps(a, _mm256_cmp_ps::<_CMP_GE_OQ>(a, least));
     mul_add(a: __m256, b: __m256, c: __m256) -> __m256 = _mm256_fmadd_ps(a, b, c);
     low_bits_to_exponent(a: __m256) -> __m256 = _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(a)));
     convert_integers(a: __m256) -> __m256 = _mm256_cvtepi32_ps(_mm256_castps_si256(a));
@@ -212,6 +225,8 @@ instruction_set! { Avx512, "avx512f,avx512bw,avx512dq,avx512vl", __m512, 16, {
     mul(a: __m512, b: __m512) -> __m512 = _mm512_mul_ps(a, b);
     max(a: __m512, b: __m512) -> __m512 = _mm512_max_ps(a, b);
     abs(a: __m512) -> __m512 = _mm512_abs_ps(a);
+    div(a: __m512, b: __m512) -> __m512 = _mm512_div_ps(a, b);
+    zero_below(a: __m512, least: __m512) -> __m512 = _mm512_maskz_mov_ps(_mm512_cmp_ps_mask::<_CMP_GE_OQ>(a, least), a);
     mul_add(a: __m512, b: __m512, c: __m512) -> __m512 = _mm512_fmadd_ps(a, b, c);
     low_bits_to_exponent(a: __m512) -> __m512 = _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(a)));
     convert_integers(a: __m512) -> __m512 = _mm512_cvtepi32_ps(_mm512_castps_si512(a));
@@ -237,6 +252,8 @@ instruction_set! { Neon, "neon", float32x4_t, 4, {
     mul(a: float32x4_t, b: float32x4_t) -> float32x4_t = vmulq_f32(a, b);
     max(a: float32x4_t, b: float32x4_t) -> float32x4_t = vmaxq_f32(a, b);
     abs(a: float32x4_t) -> float32x4_t = vabsq_f32(a);
+    div(a: float32x4_t, b: float32x4_t) -> float32x4_t = vdivq_f32(a, b);
+    zero_below(a: float32x4_t, least: float32x4_t) -> float32x4_t = vbslq_f32(vcgeq_f32(a, least), a, vdupq_n_f32(0.0));
     mul_add(a: float32x4_t, b: float32x4_t, c: float32x4_t) -> float32x4_t = vfmaq_f32(c, a, b);
     low_bits_to_exponent(a: float32x4_t) -> float32x4_t =
         vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(a)));

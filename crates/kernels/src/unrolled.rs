@@ -30,7 +30,7 @@ impl<A: Arithmetic> Arithmetic for Four<A> {
     }
 
     on_each!(add(a, b), sub(a, b), mul(a, b), max(a, b), abs(a), mul_add(a, b, c));
-    on_each!(low_bits_to_exponent(a), convert_integers(a));
+    on_each!(div(a, b), zero_below(a, least), low_bits_to_exponent(a), convert_integers(a));
 }
 
 /// Evaluates `$body` until `$len` values are covered, with `$at` the first that is left and `$lanes` the widest

@@ -96,6 +96,10 @@ impl Fitting {
         self.splats.iter().enumerate().filter_map(|(index, own)| Some((index, camera.project(&own.splat)?))).unzip()
     }
 
+    pub fn splats(&self) -> impl Iterator<Item = Splat> {
+        self.splats.iter().map(|own| own.splat)
+    }
+
     pub fn render(&self, camera: &Camera) -> Picture {
         Raster::draw(camera.size, &self.project(camera).1).picture
     }

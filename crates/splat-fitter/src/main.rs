@@ -3,7 +3,8 @@
 //! Stdin holds native-endian `f32`, and each list starts with its length: the seed and the budget of splats; the steps at
 //! which to render; the points, each as position and colour; the cameras to render; and the views, each a camera and its
 //! planes of red, green, blue and weight. A camera is its width and height, `fx, fy, cx, cy`, and its rotation and
-//! translation from the world. Stdout gets the three planes of each camera at each step.
+//! translation from the world. Stdout gets the three planes of each camera at each step, and at last the parameters
+//! of each splat.
 
 mod fitting;
 mod loss;
@@ -61,5 +62,6 @@ fn main() -> io::Result<()> {
             io::stdout().write_all(&Vec::from_iter(plane.into_iter().flat_map(f32::to_ne_bytes)))?;
         }
     }
+    io::stdout().write_all(&Vec::from_iter(fitting.splats().flatten().flat_map(f32::to_ne_bytes)))?;
     io::stdout().flush()
 }

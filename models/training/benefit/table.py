@@ -72,7 +72,7 @@ def fit(scene: str, condition: str, draw: int) -> np.ndarray:
     views, rng = prepare(DATA, CACHE, scene), np.random.default_rng(draw)
     real, tests = ([halved(views[index], views[index].photo) for index in kind] for kind in (REAL, TEST))
     fitted, budget = real + generated(rng, scene, condition, views), real[0].photo[..., 0].size // PIXELS_PER_SPLAT
-    renders = fitter.fit(CACHE, fitted, tests, budget, [STEPS], draw)[0]
+    renders = fitter.fit(CACHE, fitted, tests, budget, [STEPS], draw).renders[0]
     pairs = [(view.photo, render) for view, render in zip(tests, renders, strict=True)]
     window = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": 2}
     psnr = [peak_signal_noise_ratio(*pair, data_range=255) for pair in pairs]

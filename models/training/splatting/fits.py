@@ -53,7 +53,7 @@ def fit_scene(cache: Path, capture: Path) -> None:
                 views[0].photo[..., 0].size / rng.uniform(*pixels),
                 [int(rng.integers(*span)) for span in spans],
             )
-            renders = fitter.fit(cache, photos, [views[index] for index in shown], int(budget), stops, seed)
+            renders = fitter.fit(cache, photos, [views[index] for index in shown], int(budget), stops, seed).renders
             for stop, pictures in zip(stops, renders, strict=True):
                 for index, picture in zip(shown, pictures, strict=True):
                     kind = "renders" if index in held_out else "seen"

@@ -6,10 +6,13 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from common.arguments import MODELS
+
+from . import ply
 
 
 @dataclass
@@ -42,6 +45,20 @@ class View:
         return {"file_path": name, "transform_matrix": matrix.tolist(), **lens}
 
 
+class Fit(NamedTuple):
+    # RGB8, by stop and view.
+    renders: np.ndarray
+    # After the last stop, as `ply.COLUMNS`.
+    splats: np.ndarray
+
+
+def in_ply_order(splats: np.ndarray) -> np.ndarray:
+    """The fitter's colour is a mean, and what each axis of the view's direction adds."""
+    centre, scales, rotation, opacity, colour, by_axis, _ = np.split(splats, [3, 6, 10, 11, 14, 23], 1)
+    harmonics = (by_axis.reshape(-1, 3, 3)[..., [1, 2, 0]] * [-1, 1, -1] / ply.FIRST_ORDER).reshape(-1, 9)
+    return np.hstack([centre, 0 * centre, (colour - 0.5) / ply.MEAN, harmonics, opacity, scales, rotation])
+
+
 @functools.cache
 def program(cache: Path) -> Path:
     settings = {"CARGO_TARGET_DIR": str(cache.absolute() / "fitter"), "RUSTFLAGS": "-Ctarget-cpu=native"}
@@ -50,10 +67,8 @@ def program(cache: Path) -> Path:
     return cache / "fitter/release/priqa-splat-fitter"
 
 
-def fit(
-    cache: Path, views: Sequence[View], shown: Sequence[View], budget: int, stops: Sequence[int], seed: int
-) -> np.ndarray:
-    """Fits up to `budget` splats to `views`. Returns the RGB8 renders of `shown` after each of `stops` steps."""
+def fit(cache: Path, views: Sequence[View], shown: Sequence[View], budget: int, stops: Sequence[int], seed: int) -> Fit:
+    """Fits up to `budget` splats to `views`, and renders `shown` after each of `stops` steps."""
     points = np.vstack([view.coloured_points() for view in views])
     points = points[np.unique(points[:, :3], axis=0, return_index=True)[1]]
     parts = [[seed, budget, len(stops), *stops, len(points)], points, [len(shown)], [view.camera() for view in shown]]
@@ -62,5 +77,7 @@ def fit(
     # glibc would give each step's planes back to the system, and fault them in again.
     heap = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
     answer = subprocess.check_output([program(cache)], input=request, env=heap)
-    planes = np.frombuffer(answer, np.float32).reshape(len(stops), len(shown), 3, *shown[0].photo.shape[:2])
-    return (255 * np.moveaxis(planes, 2, -1) + 0.5).clip(0, 255).astype(np.uint8)
+    shape = (len(stops), len(shown), 3, *shown[0].photo.shape[:2])
+    planes, splats = np.split(np.frombuffer(answer, np.float32), [np.prod(shape)])
+    renders = (255 * np.moveaxis(planes.reshape(shape), 2, -1) + 0.5).clip(0, 255).astype(np.uint8)
+    return Fit(renders, in_ply_order(splats.reshape(-1, 24)))

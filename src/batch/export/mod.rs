@@ -7,7 +7,7 @@ mod command;
 pub mod destination;
 mod earlier;
 mod pictures;
-mod transforms;
+pub mod transforms;
 mod triangulation;
 mod undistort;
 mod views;

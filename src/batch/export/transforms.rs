@@ -17,17 +17,17 @@ fn text(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-fn frame(entry: &ExportedView, camera: &Camera) -> Value {
+pub fn frame(image: &Path, mask: Option<&Path>, camera: &Camera) -> Value {
     let ([fl_x, fl_y, cx, cy], [k1, k2, p1, p2, k3, k4, ..]) = (camera.intrinsics(), camera.distortion());
     let mut frame = json!({
-        "file_path": text(&entry.image), "transform_matrix": camera.transform_matrix(),
+        "file_path": text(image), "transform_matrix": camera.transform_matrix(),
         "w": camera.width(), "h": camera.height(), "fl_x": fl_x, "fl_y": fl_y, "cx": cx, "cy": cy,
         "k1": k1, "k2": k2, "k3": k3, "p1": p1, "p2": p2,
     });
     if camera.is_fisheye() {
         frame["k4"] = k4.into();
     }
-    if let Some(mask) = &entry.mask {
+    if let Some(mask) = mask {
         frame["mask_path"] = text(mask).into();
     }
     frame
@@ -39,7 +39,8 @@ pub fn holds(camera: &Camera, all_are_fisheyes: bool) -> bool {
 }
 
 pub fn write(folder: &Path, views: &[(&ExportedView, Camera)], points: &[Point]) -> Result<()> {
-    let frames: Vec<_> = views.iter().map(|(entry, camera)| frame(entry, camera)).collect();
+    let frames: Vec<_> =
+        views.iter().map(|(entry, camera)| frame(&entry.image, entry.mask.as_deref(), camera)).collect();
     let model = if views.iter().all(|(_, camera)| camera.is_fisheye()) { "OPENCV_FISHEYE" } else { "OPENCV" };
     write_ply(&folder.join(CLOUD_FILE), points)?;
     let scene = json!({ "camera_model": model, "frames": frames, "ply_file_path": CLOUD_FILE });

@@ -3,17 +3,20 @@
 mod pictures;
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use self::pictures::{Layers, PictureRequest};
+pub use self::pictures::Layers;
+use self::pictures::PictureRequest;
 use super::events::{Halt, Listener};
 use super::finished::Finished;
 use super::preset::MaskPreset;
 use super::row::{Defect, Row, RowStatus, ScoredBox, rounded};
+use super::settings::Settings;
 use super::spelling::path_of;
 use super::store::outputs::{FIDELITY, QUALITY};
+use super::store::page;
 use crate::files::write_whole;
 use crate::io::{heat_color, heat_opacity};
 
@@ -28,6 +31,7 @@ const SCRIPT: &str = concat!(
     include_str!("viewer.js"),
     include_str!("table.js"),
     include_str!("methods.js"),
+    include_str!("places.js"),
     include_str!("overview.js"),
     include_str!("address.js"),
 );
@@ -115,11 +119,43 @@ fn layers_of(row: &Row, run: &Finished) -> Layers {
     }
 }
 
-pub fn write(file: &Path, run: &Finished, listener: &mut Listener) -> Result<(), Halt> {
-    let allow_copies = run.products.allow_copies;
+/// What a page shows.
+pub struct Report<'a> {
+    pub rows: &'a [Row],
+    pub settings: &'a Settings,
+    /// Of the priqa that made the rows.
+    pub version: &'a str,
+    pub allow_copies: bool,
+    /// The file of a row's image, and what is drawn over it.
+    pub pictures: &'a dyn Fn(&Row) -> (PathBuf, Option<Layers>),
+    /// What a kind of job adds, for a section of its own.
+    pub findings: Value,
+    pub threads: usize,
+}
+
+pub fn write_scored(file: &Path, run: &Finished, listener: &mut Listener) -> Result<(), Halt> {
+    let report = Report {
+        rows: run.rows,
+        settings: &run.record.settings,
+        version: &run.record.priqa,
+        allow_copies: run.products.allow_copies,
+        pictures: &|row| (run.image_of(row), Some(layers_of(row, run))),
+        findings: Value::Null,
+        threads: run.threads,
+    };
+    write(file, &report, listener)
+}
+
+pub fn write(file: &Path, report: &Report, listener: &mut Listener) -> Result<(), Halt> {
+    page::write(file, listener, |staged, listener| write_page(staged, report, listener))?;
+    listener.note(format_args!("the report is {}", file.display()))
+}
+
+fn write_page(file: &Path, report: &Report, listener: &mut Listener) -> Result<(), Halt> {
+    let allow_copies = report.allow_copies;
     let (mut requests, mut references, mut truths) = (vec![], ReportPhotos::default(), ReportPhotos::default());
     let (mut rows, mut scored) = (vec![], 0);
-    for row in worst_first(run.rows, allow_copies) {
+    for row in worst_first(report.rows, allow_copies) {
         let mut places = PicturePlaces {
             reference: row.reference.as_deref().map(|path| references.place_of(path, &mut requests)),
             truth: row.truth.as_deref().map(|path| truths.place_of(path, &mut requests)),
@@ -127,7 +163,7 @@ pub fn write(file: &Path, run: &Finished, listener: &mut Listener) -> Result<(),
         };
         if row.status != RowStatus::Error {
             places.pictures = Some(requests.len());
-            let (photo, layers) = (run.image_of(row), Some(layers_of(row, run)));
+            let (photo, layers) = (report.pictures)(row);
             requests.push(PictureRequest { photo, layers, weight: weight(scored) });
             scored += 1;
         }
@@ -136,8 +172,9 @@ pub fn write(file: &Path, run: &Finished, listener: &mut Listener) -> Result<(),
     let merits = (0..=255).map(|level| level as f32 / 255.0);
     let palette: Vec<_> = merits.map(|merit| (heat_color(merit), heat_opacity(merit))).collect();
     let mut data = json!({
-        "version": run.record.priqa,
-        "settings": run.record.settings,
+        "version": report.version,
+        "settings": report.settings,
+        "findings": report.findings,
         "palette": palette,
         "methods": listener.summary.methods,
         "verdict": listener.summary.verdict(),
@@ -146,7 +183,7 @@ pub fn write(file: &Path, run: &Finished, listener: &mut Listener) -> Result<(),
     (data["rows"], data["references"], data["truths"]) = (rows.into(), references.packed.into(), truths.packed.into());
     let data = embeddable(&data);
     let budget = PAGE_BYTES.saturating_sub(data.len());
-    let pictures = embeddable(&pictures::make(&requests, budget, run.threads, listener)?);
+    let pictures = embeddable(&pictures::make(&requests, budget, report.threads, listener)?);
 
     let page = PAGE.replacen("/*style*/", STYLE, 1).replacen("/*script*/", SCRIPT, 1);
     let (head, tail) = page.split_once("/*data*/").expect("the page has a place for its data");

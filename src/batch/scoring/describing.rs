@@ -75,7 +75,7 @@ fn warning(Assessed { assessment, camera, .. }: &Assessed, reference: &Photo, is
     })
 }
 
-fn measures(assessment: &Assessment) -> Row {
+pub fn measures(assessment: &Assessment) -> Row {
     Row {
         status: if assessment.status() == Status::Ok { RowStatus::Ok } else { RowStatus::NoOverlap },
         size: Some(assessment.size().into()),

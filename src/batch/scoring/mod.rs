@@ -3,7 +3,7 @@
 mod assessing;
 pub mod context;
 mod defects;
-mod describing;
+pub mod describing;
 pub mod photo;
 mod reading;
 pub mod references;

@@ -83,6 +83,10 @@ impl ReferenceCache {
         Ok(ReferenceCache { shared: shared.transpose()?, recent: Mutex::default() })
     }
 
+    pub fn shared(&self) -> Option<&Photos> {
+        self.shared.as_deref()
+    }
+
     pub fn shared_files(&self) -> Vec<&Seen> {
         self.shared.iter().flat_map(|photos| &photos.each).map(|photo| &*photo.file).collect()
     }

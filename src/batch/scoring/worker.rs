@@ -33,6 +33,11 @@ impl Worker {
         Worker { engine: engine.clone(), scorer: engine.scorer() }
     }
 
+    /// The scorers of an engine with several threads take turns, so it gets only one.
+    pub fn team(engine: &Engine, threads: usize) -> Vec<Worker> {
+        Vec::from_iter((0..if engine.threads() > 1 { 1 } else { threads.max(1) }).map(|_| Worker::new(engine)))
+    }
+
     pub fn prepare(&mut self, file: Arc<Seen>, inputs: &InputFiles, background: Background) -> Result<Photo> {
         Photo::prepare(&mut self.scorer, file, inputs, Backdrop::usual(background))
     }

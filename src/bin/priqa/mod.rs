@@ -9,6 +9,8 @@ mod profile;
 mod run;
 mod score;
 mod signals;
+#[cfg(feature = "splat")]
+mod splats;
 mod stream;
 mod watch;
 
@@ -29,6 +31,7 @@ Examples:
   priqa score renders/ -r photos/ --format csv > scores.csv
   priqa score renders/ -r photos/ --cameras sparse/0 --export dataset --report report.html
   priqa compare baseline/ ours/ -r photos/
+  priqa inspect scene.ply -r photos/ --cameras sparse/0 --clean clean.ply --report report.html
   ffmpeg -i clip.mp4 -pix_fmt yuv420p -f yuv4mpegpipe - | priqa stream -r photo.jpg
   priqa watch cameras.toml
   priqa model pack -o model.priqa
@@ -46,6 +49,12 @@ enum Command {
     Score(Box<score::arguments::ScoreArguments>),
     /// Compare methods or checkpoints, view by view
     Compare(Box<score::arguments::CompareArguments>),
+    /// Find where a Gaussian splat is wrong, compare splats, and remove floaters
+    #[cfg(feature = "splat")]
+    Inspect(Box<splats::InspectArguments>),
+    /// Draw a Gaussian splat from each camera
+    #[cfg(feature = "splat")]
+    Render(splats::RenderArguments),
     /// Join the results of shards, rank across them, and make the report or the data set
     Merge(score::arguments::MergeArguments),
     /// Watch a fixed camera: frames in, one JSON line a frame out, with alarms
@@ -86,6 +95,10 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
     let result = match command {
         Command::Score(arguments) => score::score(&arguments),
         Command::Compare(arguments) => score::compare(&arguments),
+        #[cfg(feature = "splat")]
+        Command::Inspect(arguments) => splats::inspect(&arguments),
+        #[cfg(feature = "splat")]
+        Command::Render(arguments) => splats::render(&arguments),
         Command::Merge(arguments) => score::merge(&arguments),
         Command::Completions { shell } => print_completions(shell),
         Command::Stream(arguments) => stream::run(&arguments),

@@ -5,7 +5,7 @@ mod colmap_binary;
 mod colmap_text;
 mod entry;
 mod gaussian_splatting;
-mod json;
+pub(super) mod json;
 mod names;
 mod parsing;
 mod scene;

@@ -28,6 +28,7 @@ pub fn conversion_advice(file: &Path) -> &'static str {
             "convert HEIC to JPEG, as with `heif-convert IN.heic OUT.jpg` or `sips -s format jpeg`"
         }
         "dng" | "cr2" | "cr3" | "nef" | "arw" | "raf" | "orf" | "rw2" => "develop raw photos to JPEG or TIFF first",
+        "ply" | "spz" | "sog" | "splat" => "a splat is judged with `priqa inspect`",
         _ => CONVERT,
     }
 }

@@ -19,7 +19,7 @@ pub(crate) use self::decode::conversion_advice;
 use self::decode::decode;
 pub(super) use self::decode::with_format;
 use self::decoded::Decoded;
-pub(super) use self::decoded::{check_size, cut_short};
+pub(crate) use self::decoded::{check_size, cut_short};
 use crate::error::{Result, catch_panic, fail};
 use crate::files;
 use crate::pixels::frame::{Frame, PixelFormat};
@@ -78,8 +78,11 @@ impl Image {
 
     /// Copies a frame, as RGB. A [`LossMask`](crate::io::LossMask) can then be made for pixels that have no file.
     pub fn from_frame(frame: Frame) -> Image {
-        let image = RgbImage::from_raw(frame.width() as u32, frame.height() as u32, frame.to_rgb());
-        Image::over_black(image.expect("a frame has its size").into())
+        Image::from_rgb(frame.to_rgb(), frame.width(), frame.height())
+    }
+
+    pub(crate) fn from_rgb(pixels: Vec<u8>, width: usize, height: usize) -> Image {
+        Image::over_black(RgbImage::from_raw(width as u32, height as u32, pixels).expect("they fill that size").into())
     }
 
     /// Treats straight alpha as a file's. This is for the bindings, and no part of the stable API.

@@ -1,7 +1,7 @@
 //! The sparse points that a trainer starts from, as COLMAP and PLY files hold them.
 
 mod colmap;
-mod ply;
+pub mod ply;
 mod point;
 
 use std::io::BufReader;

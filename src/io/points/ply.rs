@@ -14,7 +14,7 @@ use crate::files::write_whole;
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
 /// A splat's colour is `0.5 + f_dc * this`.
-const HARMONIC: f64 = 0.282_094_8;
+pub const HARMONIC: f64 = 0.282_094_8;
 
 /// One number for each property.
 struct Numbers(Vec<f64>);
@@ -34,7 +34,7 @@ impl PropertyAccess for Numbers {
 }
 
 /// The next line that is not blank, in lower case.
-fn line(reader: &mut impl BufRead) -> Result<String> {
+pub fn line(reader: &mut impl BufRead) -> Result<String> {
     loop {
         let mut bytes = vec![];
         if reader.take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).or_kind(ErrorKind::Input)? == 0 {
@@ -47,7 +47,7 @@ fn line(reader: &mut impl BufRead) -> Result<String> {
     }
 }
 
-fn header(reader: &mut impl BufRead) -> Result<Header> {
+pub fn header(reader: &mut impl BufRead) -> Result<Header> {
     let mut text = line(reader).unwrap_or_default();
     if text != "ply" {
         fail!(Input, "its first line is not \"ply\"; save it as PLY, in ASCII or binary, with LF or CRLF line ends");
@@ -58,7 +58,7 @@ fn header(reader: &mut impl BufRead) -> Result<Header> {
     Parser::<Numbers>::new().read_header(&mut Reader::new(text.as_bytes())).or_kind(ErrorKind::Input)
 }
 
-fn row(reader: &mut impl BufRead, encoding: Encoding, element: &ElementDef) -> Result<Vec<f64>> {
+pub fn row(reader: &mut impl BufRead, encoding: Encoding, element: &ElementDef) -> Result<Vec<f64>> {
     let read = match encoding {
         Encoding::BinaryBigEndian => Parser::<Numbers>::new().read_big_endian_element(reader, element),
         Encoding::BinaryLittleEndian => Parser::<Numbers>::new().read_little_endian_element(reader, element),

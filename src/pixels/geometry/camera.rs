@@ -3,7 +3,7 @@
 use std::array::from_fn;
 
 use super::lens::{CameraModel, Distortion};
-use super::pose::{Pose, dot, unit};
+use super::pose::{Pose, cross, distance, dot, unit};
 use super::rays::Ray;
 use super::shape::same_shape;
 use crate::error::{Result, fail};
@@ -133,6 +133,59 @@ impl Camera {
         self.distortion.terms
     }
 
+    /// Where the lens bends the ray `[x / z, y / z]` to. It must be a ray that the image shows.
+    pub(crate) fn bend(&self, ray: [f64; 2]) -> [f64; 2] {
+        self.distortion.bend(ray)
+    }
+
+    /// The ray `[x / z, y / z]` of a pixel. `None` if the distortion cannot be undone there.
+    pub(crate) fn slopes_at(&self, pixel: [f64; 2]) -> Option<[f64; 2]> {
+        self.distortion.undo(from_fn(|axis| (pixel[axis] - self.principal[axis]) / self.focal[axis]))
+    }
+
+    /// Its x, y and z in the world.
+    pub(crate) fn axes(&self) -> [[f64; 3]; 3] {
+        from_fn(|axis| self.pose.direction(from_fn(|along| f64::from(along == axis))))
+    }
+
+    /// The same lens at `centre`. It looks along `forward`, and its y is as near to `down` as that allows.
+    pub(crate) fn aimed(self, centre: [f64; 3], forward: [f64; 3], down: [f64; 3]) -> Result<Camera> {
+        let (forward, right) = (unit(forward), unit(cross(down, forward)));
+        let down = cross(forward, right);
+        Ok(Camera { pose: Pose::from_opengl(from_fn(|k| [right[k], -down[k], -forward[k], centre[k]]))?, ..self })
+    }
+
+    /// A centred pinhole camera that shows about what the upright image does, and needs no turning.
+    pub(crate) fn upright_pinhole(&self) -> Result<Camera> {
+        let [right, down, forward] = self.axes();
+        let is_turned = (5..=8).contains(&self.orientation);
+        let sign = if matches!(self.orientation, 3 | 4 | 7 | 8) { -1.0 } else { 1.0 };
+        let (down, [across, along]) = if is_turned { (right, [1, 0]) } else { (down, [0, 1]) };
+        let (width, height) = (self.size[across], self.size[along]);
+        let parameters = [self.focal[across], self.focal[along], width as f64 / 2.0, height as f64 / 2.0];
+        Camera::new(CameraModel::Pinhole, width, height, &parameters)?.aimed(
+            self.centre(),
+            forward,
+            down.map(|k| sign * k),
+        )
+    }
+
+    /// The camera of a copy of its image whose longer side is at most `side`.
+    pub(crate) fn shrunk_to(&self, side: usize) -> Result<Camera> {
+        let longer = self.size[0].max(self.size[1]);
+        let [width, height] = self.size.map(|own| ((own * side.min(longer) + longer / 2) / longer).max(1));
+        self.resized(width, height)
+    }
+
+    /// Whether it describes pixels that are stored otherwise than upright.
+    pub(crate) fn is_turned(&self) -> bool {
+        (2..=8).contains(&self.orientation)
+    }
+
+    pub(crate) fn oriented_as(self, other: &Camera) -> Camera {
+        self.with_exif_orientation(other.orientation)
+    }
+
     pub(crate) fn is_fisheye(&self) -> bool {
         self.model() == CameraModel::OpenCvFisheye
     }
@@ -149,7 +202,7 @@ impl Camera {
 
     /// The distance between the two cameras.
     pub(crate) fn distance_to(&self, other: &Camera) -> f64 {
-        self.centre().iter().zip(other.centre()).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
+        distance(self.centre(), other.centre())
     }
 
     /// The rotation, as [`Self::with_pose`] takes it.
@@ -173,7 +226,7 @@ impl Camera {
         if !(depth > 0.0 && depth.is_finite()) {
             return None;
         }
-        let [x, y] = self.distortion.undo(from_fn(|axis| (pixel[axis] - self.principal[axis]) / self.focal[axis]))?;
+        let [x, y] = self.slopes_at(pixel)?;
         Some(self.pose.to_world([x * depth, y * depth, depth]))
     }
 

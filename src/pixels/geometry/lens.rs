@@ -106,6 +106,11 @@ impl Distortion {
         ]
     }
 
+    /// As [`Self::apply`], for a ray that is known not to fold back.
+    pub fn bend(&self, ray: [f64; 2]) -> [f64; 2] {
+        self.distorted(if self.is_fisheye { with_length(ray, f64::atan) } else { ray })
+    }
+
     /// `None` for a ray so far off the axis that the polynomial folds it back towards the centre.
     pub fn apply(&self, ray: [f64; 2]) -> Option<[f64; 2]> {
         if self.is_none() {

@@ -3,7 +3,7 @@
 mod camera;
 mod depth;
 mod lens;
-mod pose;
+pub(crate) mod pose;
 mod rays;
 mod shape;
 mod surface;

@@ -13,6 +13,16 @@ pub fn dot(a: Vector, b: Vector) -> f64 {
     a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }
 
+/// `a + factor * b`.
+pub fn plus(a: Vector, factor: f64, b: Vector) -> Vector {
+    from_fn(|axis| a[axis] + factor * b[axis])
+}
+
+pub fn distance(a: Vector, b: Vector) -> f64 {
+    let offset = plus(a, -1.0, b);
+    dot(offset, offset).sqrt()
+}
+
 pub fn cross(a: Vector, b: Vector) -> Vector {
     [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
 }

@@ -19,6 +19,7 @@ from priqa._error import Error
 from priqa._geometry import Camera, Cameras
 from priqa._monitor import Monitor, Reading
 from priqa._result import Region, Result
+from priqa._splats import inspect, render
 
 __version__: str = _native.VERSION
 
@@ -33,8 +34,10 @@ __all__ = [
     "Region",
     "Result",
     "compare",
+    "inspect",
     "merge",
     "rank",
+    "render",
     "score",
     "score_files",
 ]

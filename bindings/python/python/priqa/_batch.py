@@ -19,13 +19,13 @@ Row: TypeAlias = dict[str, Any]
 Products: TypeAlias = tuple[str | None, str | None, float | None, bool, bool]
 
 
-class _Listener:
+class Listener:
     """The extension module calls this ten times a second, which also lets Python see Ctrl-C."""
 
-    def __init__(self, progress: Progress | None) -> None:
+    def __init__(self, progress: Progress | None, phase: str = "scoring") -> None:
         self.rows: list[Row] = []
         self.methods: list[Row] = []
-        self._report, self._done = _arguments.callback(progress), 0
+        self._report, self._phase, self._done = _arguments.callback(progress), phase, 0
 
     def row(self, line: str) -> None:
         self.rows.append(json.loads(line))
@@ -34,7 +34,7 @@ class _Listener:
         self.methods.append(json.loads(line))
 
     def progress(self, phase: str, done: int, total: int) -> None:
-        if phase == "scoring" and done > self._done:
+        if phase == self._phase and done != self._done:
             self._done = done
             self._report(done, total)
 
@@ -135,13 +135,17 @@ def compare(
     return listener.methods
 
 
+def thread_count(workers: object) -> int | None:
+    return None if workers is None else _arguments.whole("workers", workers)
+
+
 def _run(
     engine: Engine, job: SimpleNamespace, products: Products, workers: int | None, progress: Progress | None
-) -> _Listener:
+) -> Listener:
     own_files = (_arguments.instance("engine", engine, Engine)._settings[name] for name in ("model", "checkpoint"))
     job.protected = list(filter(None, own_files))
-    listener, threads = _Listener(progress), None if workers is None else _arguments.whole("workers", workers)
-    _native.run_job(engine._native, job, products, threads, listener)
+    listener = Listener(progress)
+    _native.run_job(engine._native, job, products, thread_count(workers), listener)
     return listener
 
 
@@ -156,7 +160,7 @@ def merge(
     allow_copies: bool = False,
 ) -> list[Row]:
     """Does what `priqa merge` does: joins the output folders of shards, ranks across them, and returns all rows."""
-    listener, products = _Listener(None), _products(report, export, export_above, undistort, allow_copies)
+    listener, products = Listener(None), _products(report, export, export_above, undistort, allow_copies)
     _native.merge(paths("folders", folders), optional_path("cameras", cameras), products, listener)
     return listener.rows
 

@@ -33,6 +33,12 @@ pub enum Contents {
     Export,
     /// A graph's outputs.
     Tensors,
+    /// Views of a splat, and what was found in it.
+    #[cfg(feature = "splat")]
+    Splats,
+    /// Cleaned splats, which lie among a user's files.
+    #[cfg(feature = "splat")]
+    Cleaned,
 }
 
 impl Contents {
@@ -41,6 +47,10 @@ impl Contents {
             Contents::Results => ".priqa-files.",
             Contents::Export => ".priqa-export.",
             Contents::Tensors => ".priqa-tensors.",
+            #[cfg(feature = "splat")]
+            Contents::Splats => ".priqa-splats.",
+            #[cfg(feature = "splat")]
+            Contents::Cleaned => ".priqa-cleaned.",
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use priqa::batch::{Background, Grouping, Job, MaskPreset, Merge, Products, Settings, Shard};
 
@@ -20,7 +21,7 @@ Examples:
   priqa score renders/ -r photos/ -o out --shard 0/8 --resume")]
 pub struct ScoreArguments {
     /// Images to score: files, folders that are searched recursively, or videos, which need ffmpeg
-    #[arg(value_name = "QUERY", required_unless_present = "pairs", requires = "reference")]
+    #[arg(value_name = "QUERY", required_unless_present = "pairs", requires = "reference", value_parser = no_splat())]
     pub queries: Vec<PathBuf>,
     /// A real photo of the scene, or a folder of them; may be repeated
     #[arg(short, long, value_name = "REFERENCE")]
@@ -202,6 +203,17 @@ pub enum Viewpoints {
     Folders,
     /// Every image is a view of its own
     None,
+}
+
+/// This comes before the complaint that references are missing.
+fn no_splat() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        match ["ply", "spz", "sog", "splat"].iter().any(|kind| extension == *kind) && !path.is_dir() {
+            true => Err("score takes images; judge a splat with `priqa inspect SPLAT -r PHOTOS --cameras PATH`"),
+            false => Ok(path),
+        }
+    })
 }
 
 fn percent(text: &str) -> Result<f64, &'static str> {

@@ -1,9 +1,9 @@
 //! `priqa score`, `priqa compare` and `priqa merge`
 
 pub mod arguments;
-mod printer;
+pub mod printer;
 mod progress;
-mod terminal;
+pub mod terminal;
 
 use std::time::Instant;
 
@@ -12,7 +12,7 @@ use priqa::batch::{Event, Job, Plan, Runner};
 use priqa::{Engine, EngineBuilder};
 
 use self::arguments::{CompareArguments, MergeArguments, ScoreArguments};
-use self::printer::{Format, Printer};
+use self::printer::Printer;
 use self::terminal::Terminal;
 use super::console;
 use super::options::EngineOptions;
@@ -20,7 +20,7 @@ use super::outcome::Outcome;
 
 /// Whole images side by side are the fastest, which takes an engine of one thread. A lone image, or a checkpoint with
 /// its large memory, gets all threads instead.
-fn builder_for(options: &EngineOptions, images: usize) -> EngineBuilder {
+pub fn builder_for(options: &EngineOptions, images: usize) -> EngineBuilder {
     let (side_by_side, threads) = (images > 1 && options.checkpoint.is_none(), options.threads());
     options.builder().loading_threads(threads).threads(if side_by_side { 1 } else { threads })
 }
@@ -69,11 +69,7 @@ pub fn compare(arguments: &CompareArguments) -> Result<Outcome> {
     let summary = Runner::new().threads(options.threads()).run(&plan, &engine, |event| terminal.show(event))?;
     let (outcome, mut printer) = (terminal.outcome(&summary)?, Printer::new(arguments.format));
     console::unless_closed(summary.methods.iter().try_for_each(|method| printer.print(method)))?;
-    match (summary.verdict(), arguments.format) {
-        (Some(verdict), Format::Text) => console::unless_closed(printer.print_sentence(&verdict))?,
-        (Some(verdict), _) if !arguments.quiet => console::note(verdict),
-        _ => {}
-    }
+    console::unless_closed(printer.conclude(summary.verdict(), arguments.quiet))?;
     match (outcome, summary.worse_methods().next()) {
         (Outcome::Success, Some(worse)) if arguments.fail_if_worse => {
             console::note(format_args!("{} is clearly worse than {}", worse.method, summary.methods[0].method));

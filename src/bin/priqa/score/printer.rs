@@ -8,7 +8,7 @@ use priqa::batch::{Method, Row, ScoredBox, json_line};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::bin::priqa::console::printable;
+use crate::bin::priqa::console::{note, printable};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
@@ -18,7 +18,7 @@ pub enum Format {
 }
 
 /// A column of text: its title, and its cell.
-type CsvCell = (&'static str, String);
+pub type CsvCell = (&'static str, String);
 
 pub trait Printable: Serialize {
     /// The fields that a CSV file holds. A list is written as JSON text. A new column comes last.
@@ -27,7 +27,7 @@ pub trait Printable: Serialize {
     fn cells(&self) -> Vec<CsvCell>;
 }
 
-fn decimals(value: Option<f64>, digits: usize) -> String {
+pub fn decimals(value: Option<f64>, digits: usize) -> String {
     value.map_or("-".into(), |value| format!("{value:.digits$}"))
 }
 
@@ -137,8 +137,18 @@ impl Printer {
         Printer { format, started: false }
     }
 
-    pub fn print_sentence(&mut self, sentence: &str) -> Result<()> {
-        Ok(writeln!(io::stdout(), "\n{}", printable(sentence))?)
+    pub fn print_paragraph(&mut self, lines: impl IntoIterator<Item = String>) -> Result<()> {
+        Ok(writeln!(io::stdout(), "\n{}", Vec::from_iter(lines.into_iter().map(printable)).join("\n"))?)
+    }
+
+    /// A verdict ends a text, and goes to stderr beside the other forms.
+    pub fn conclude(&mut self, verdict: Option<String>, quiet: bool) -> Result<()> {
+        match (verdict, self.format) {
+            (Some(verdict), Format::Text) => self.print_paragraph([verdict])?,
+            (Some(verdict), _) if !quiet => note(verdict),
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Prints `item` at once, after the header if it is the first.

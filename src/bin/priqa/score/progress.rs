@@ -19,7 +19,7 @@ pub struct PhaseBar {
     pub phase: Phase,
     pub bar: ProgressBar,
     reused: usize,
-    done: usize,
+    pub done: usize,
     /// When the current image was begun, or its progress last logged.
     since: Instant,
 }

@@ -30,7 +30,7 @@ impl Terminal {
     pub fn show(&mut self, event: Event) -> ControlFlow<()> {
         // Only rows come in the middle of a phase.
         self.bar.take_if(|bar| match event {
-            Event::Progress(progress) => progress.phase != bar.phase,
+            Event::Progress(progress) => progress.phase != bar.phase || progress.done < bar.done,
             event => !matches!(event, Event::Row(_)),
         });
         match event {
