@@ -4,16 +4,19 @@ use std::path::PathBuf;
 
 use super::events::{Halt, Listener};
 use super::export::destination::{Destination, PossibleView};
+use super::export::material::Material;
+use super::export::views::{self, Chosen};
 use super::export::{self, Images};
 use super::finished::Finished;
 use super::job::Products;
-use super::preset::MaskPreset;
+use super::preset::{MaskPreset, Trainer};
 use super::report;
 use super::store::disk::{self, Lock};
 use super::store::ledger::{Contents, Ledger};
 use super::store::{inheritance, page};
 use crate::error::{Error, ErrorKind, OrKind, Result};
 use crate::files;
+use crate::io::points::Point;
 
 /// What is known of the data sets before the rows are.
 pub struct ExportPlan<'a> {
@@ -91,12 +94,24 @@ impl<'a> ProductPlaces<'a> {
         if let Some(file) = &self.products.report {
             report::write_scored(file, run, listener)?;
         }
-        let mut points = None;
+        let (material, choose, mut points) = (Material::of(run), |trainer: &Trainer| views::choose(run, trainer), None);
         if let Some(destination) = self.in_place() {
-            export::write(destination, run, Images::InPlace, &mut points, listener)?;
+            let images = if self.export.is_some() { Images::BesideCopy } else { Images::InPlace };
+            export::write(destination, &material, choose, images, &mut points, listener)?;
         }
+        self.export(&material, choose, &mut points, listener)
+    }
+
+    /// Writes the data set that stands alone, if one is asked for.
+    pub fn export<'b>(
+        &self,
+        material: &Material,
+        choose: impl FnOnce(&Trainer) -> Chosen<'b>,
+        points: &mut Option<Vec<Point>>,
+        listener: &mut Listener,
+    ) -> Result<(), Halt> {
         let Some(destination) = self.copied() else { return Ok(()) };
-        let ending = export::write(destination, run, Images::Copied, &mut points, listener);
+        let ending = export::write(destination, material, choose, Images::Copied, points, listener);
         inheritance::close(destination.ledger, ending, listener)
     }
 }

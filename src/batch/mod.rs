@@ -33,6 +33,7 @@
 //! | Stop, and go on later | [`ControlFlow::Break`](std::ops::ControlFlow::Break) from the callback, and [`Job::resume`] |
 //! | Split a job between processes | [`Job::shard`], and then [`Runner::merge`] |
 //! | Compare methods, view by view | [`Grouping::Methods`], and then [`Summary::methods`] |
+//! | Find the bad frames of a capture, and export the rest | [`Runner::check`] |
 //! | Draw a splat, or find where it is wrong | [`Runner::render`] and [`Runner::inspect`] |
 //! | Score without an output folder, as a cluster's workers do | [`RowScorer`], and then [`rank`] |
 //!
@@ -68,6 +69,7 @@ mod ranking;
 mod report;
 
 // The whole.
+mod check;
 mod merge;
 mod run;
 mod runner;
@@ -75,6 +77,9 @@ mod runner;
 mod splats;
 mod staleness;
 
+#[doc(hidden)]
+pub use self::check::capture_cues;
+pub use self::check::job::Check;
 pub use self::comparison::Method;
 pub use self::events::{Event, Phase, Progress};
 #[doc(hidden)]
@@ -83,7 +88,7 @@ pub use self::job::{Grouping, Job, Merge, Products};
 pub use self::plan::Plan;
 pub use self::preset::MaskPreset;
 pub use self::ranking::rank;
-pub use self::row::{Row, RowStatus, ScoredBox, json_line};
+pub use self::row::{Fault, Row, RowStatus, ScoredBox, json_line};
 pub use self::runner::Runner;
 pub use self::scoring::row_scorer::RowScorer;
 pub use self::settings::{Background, Settings};

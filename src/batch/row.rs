@@ -42,6 +42,35 @@ pub enum Defect {
     Thumbnail,
 }
 
+/// What a [`Check`](super::Check) finds wrong with a frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Fault {
+    /// It is softer than the other photos of the same things.
+    Blurred,
+    /// It is lighter, darker or of another colour than they are.
+    Exposure,
+    /// It shows something that they do not, such as a passer-by.
+    Intruder,
+    /// It does not fit its camera.
+    WrongPose,
+    /// It adds nothing to a kept photo.
+    Duplicate,
+    /// It shares too little with any other to be judged.
+    Isolated,
+}
+
+impl Fault {
+    pub(super) const ALL: [Fault; 6] =
+        [Fault::Blurred, Fault::Exposure, Fault::Intruder, Fault::WrongPose, Fault::Duplicate, Fault::Isolated];
+
+    /// As JSON has it, such as `wrong_pose`.
+    pub fn name(self) -> &'static str {
+        ["blurred", "exposure", "intruder", "wrong_pose", "duplicate", "isolated"][self as usize]
+    }
+}
+
 /// The result of one query, as `results.jsonl` holds it. The measures are `None` in an error row.
 ///
 /// Paths are text. A byte that is not UTF-8 is written as U+FFFD and its two hexadecimal digits.
@@ -103,6 +132,15 @@ pub struct Row {
     pub thumbnail: Option<bool>,
     /// With cameras, whether the query was taken for the middle of its camera's view, and not for all of it.
     pub cropped: Option<bool>,
+    /// In a [`Check`](super::Check), its faults. Its `reference` is then the photo that exposes them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub faults: Option<Vec<Fault>>,
+    /// In a check, whether to train on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep: Option<bool>,
+    /// In a check, its faults and its fate in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// The viewpoint that it is a candidate for.
     pub viewpoint: Option<String>,
     /// Its place among that viewpoint's candidates, from 1.

@@ -3,6 +3,7 @@
 use std::num::NonZero;
 use std::ops::ControlFlow;
 
+use super::check::{self, job::Check};
 use super::events::{Event, Listener};
 use super::job::Merge;
 use super::plan::Plan;
@@ -60,6 +61,18 @@ impl Runner {
     pub fn merge(&self, merge: &Merge, mut on_event: impl FnMut(Event) -> ControlFlow<()>) -> Result<Summary> {
         let mut listener = Listener::new(&mut on_event, &merge.products);
         let ending = merge::run(merge, self.thread_count()?, &mut listener);
+        listener.conclude(ending)
+    }
+
+    /// Names the faults of each frame of a capture, and says whether to keep it. The rows come once all are judged.
+    pub fn check(
+        &self,
+        job: &Check,
+        engine: &Engine,
+        mut on_event: impl FnMut(Event) -> ControlFlow<()>,
+    ) -> Result<Summary> {
+        let mut listener = Listener::new(&mut on_event, &Default::default());
+        let ending = check::run(job, engine, self.thread_count()?, &mut listener);
         listener.conclude(ending)
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::comparison::{self, Method};
 use super::job::Products;
-use super::row::{Row, RowStatus};
+use super::row::{Fault, Row, RowStatus};
 
 /// The counts of a run. It displays as one line for a person, with the mean and the lowest score.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +37,8 @@ pub struct Summary {
     pub shards: usize,
     /// Whether the callback stopped the run. The counts then cover only what it was told.
     pub stopped: bool,
+    /// In a check, the frames that are kept, and how many have each fault.
+    checked: Option<(usize, [usize; Fault::ALL.len()])>,
     gate: Option<f64>,
     allow_copies: bool,
     sum: f64,
@@ -55,9 +57,16 @@ impl Summary {
         Summary { gate: products.fail_below, allow_copies: products.allow_copies, ..Summary::default() }
     }
 
-    /// For a comparison: one sentence that names the best method, and says whether its lead is real.
+    /// One sentence. For a comparison, it names the best method and says whether its lead is real. For a check, it
+    /// counts the kept frames and the faults.
     pub fn verdict(&self) -> Option<String> {
-        comparison::verdict(&self.methods)
+        let Some((kept, faults)) = self.checked else { return comparison::verdict(&self.methods) };
+        let counts = Fault::ALL.iter().map(|fault| fault.name()).zip(faults).chain([("unreadable", self.errors)]);
+        let counts =
+            Vec::from_iter(counts.filter(|(_, count)| *count > 0).map(|(name, count)| format!("{count} {name}")));
+        let faults =
+            if counts.is_empty() { "None has a fault".into() } else { format!("Faults: {}", counts.join(", ")) };
+        Some(format!("Keep {kept} of {}. {faults}.", counted(self.rows, "frame", "frames")))
     }
 
     /// For a comparison: the later methods that are clearly worse than the first.
@@ -71,6 +80,11 @@ impl Summary {
             RowStatus::Ok => self.ok += 1,
             RowStatus::NoOverlap => self.no_overlap += 1,
             RowStatus::Error => self.errors += 1,
+        }
+        if let Some(own) = &row.faults {
+            let (kept, faults) = self.checked.get_or_insert_default();
+            *kept += usize::from(row.keep == Some(true));
+            own.iter().for_each(|&fault| faults[fault as usize] += 1);
         }
         let score = row.score.filter(|_| row.status == RowStatus::Ok);
         let fails = |gate: f64| row.status != RowStatus::Error && !row.reaches(gate, self.allow_copies);

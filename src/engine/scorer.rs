@@ -96,6 +96,13 @@ impl Scorer {
         engine.threads.run(|| engine.pipeline.assess(&query, &references.photos, workspace))
     }
 
+    /// The backbone's features of a frame.
+    pub(crate) fn features(&mut self, frame: Frame) -> Result<Vec<f32>> {
+        let Scorer { engine, workspace } = self;
+        let Some(embedder) = engine.pipeline.embedder() else { fail!(Usage, "the engine has no backbone") };
+        engine.threads.run(|| Ok(workspace.embed(embedder, frame)?.features))
+    }
+
     /// The thumbnail that an assessment of `frame` would hold, without running a network.
     pub(crate) fn thumbnail(&mut self, frame: Frame) -> Thumbnail {
         let Scorer { engine, workspace } = self;

@@ -3,6 +3,7 @@
 pub mod align;
 pub mod appearance;
 pub mod backbone;
+pub mod capture;
 pub mod completion;
 pub mod correspondences;
 pub mod cues;

@@ -2,6 +2,8 @@
 
 mod accuracy;
 mod batch;
+#[cfg(feature = "splat")]
+mod checking;
 mod checkpoint;
 mod color;
 mod comparing;

@@ -4,7 +4,9 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
-use priqa::batch::{self, Event, Job, Merge, Plan, Products, Row, Runner, Settings, Summary, json_line};
+use priqa::batch::{
+    self, Check, Event, Job, MaskPreset, Merge, Plan, Products, Row, Runner, Settings, Summary, json_line,
+};
 use pyo3::prelude::*;
 
 use crate::calls::{Failure, detached, with_callbacks};
@@ -52,8 +54,11 @@ fn bad(name: &str, cause: impl std::fmt::Display) -> Failure {
     Failure::usage(format!("{name}: {cause}"))
 }
 
+fn preset(name: Option<String>) -> Result<Option<MaskPreset>, Failure> {
+    name.map(|name| serde_json::from_value(name.to_lowercase().into())).transpose().map_err(|cause| bad("masks", cause))
+}
+
 fn settings(fields: SettingsFields) -> Result<Settings, Failure> {
-    let masks = fields.masks.map(|name| serde_json::from_value(name.to_lowercase().into()));
     let mut settings = Settings::default();
     (settings.references, settings.cameras, settings.ignore) = (fields.references, fields.cameras, fields.ignore);
     (settings.depth, settings.depth_scale) = (fields.depth, fields.depth_scale);
@@ -64,7 +69,7 @@ fn settings(fields: SettingsFields) -> Result<Settings, Failure> {
     (settings.valid, settings.soft) = (fields.valid, fields.soft);
     let background = serde_json::from_value(fields.background.to_lowercase().into());
     settings.background = background.map_err(|cause| bad("background", cause))?;
-    settings.masks = masks.transpose().map_err(|cause| bad("masks", cause))?;
+    settings.masks = preset(fields.masks)?;
     Ok(settings)
 }
 
@@ -135,6 +140,24 @@ pub fn merge(
     let mut merge = Merge::default();
     (merge.folders, merge.cameras, merge.products) = (folders, cameras, products(to_make));
     listen(listener, None, |runner, on_event| Ok(runner.merge(&merge, on_event)?))
+}
+
+#[derive(FromPyObject)]
+pub struct CheckFields {
+    capture: PathBuf,
+    cameras: Option<PathBuf>,
+    frames: Option<usize>,
+    export: Option<PathBuf>,
+    masks: Option<String>,
+    report: Option<PathBuf>,
+}
+
+#[pyfunction]
+pub fn check(engine: &Engine, fields: CheckFields, threads: Option<usize>, listener: Bound<PyAny>) -> PyResult<()> {
+    let mut job = Check::default();
+    (job.capture, job.cameras, job.frames) = (fields.capture, fields.cameras, fields.frames);
+    (job.export, job.masks, job.report) = (fields.export, preset(fields.masks)?, fields.report);
+    listen(listener, threads, |runner, on_event| Ok(runner.check(&job, &engine.engine, on_event)?))
 }
 
 #[pyfunction]

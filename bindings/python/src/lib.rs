@@ -18,7 +18,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::batch::{RowScorer, merge, photos_in, rank, run_job};
+    use crate::batch::{RowScorer, check, merge, photos_in, rank, run_job};
     #[pymodule_export]
     use crate::calls::{after_fork, before_fork};
     #[pymodule_export]

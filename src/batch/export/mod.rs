@@ -6,27 +6,26 @@ mod colmap;
 mod command;
 pub mod destination;
 mod earlier;
+pub mod material;
 mod pictures;
 pub mod transforms;
 mod triangulation;
 mod undistort;
-mod views;
+pub mod views;
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use self::destination::Destination;
+use self::material::Material;
 use self::pictures::{Surround, ViewImage};
 use self::undistort::LensRule;
-use self::views::{ChosenView, ExportedView};
+use self::views::{Chosen, ChosenView, ExportedView};
 use super::events::{Event, Halt, Listener, Phase};
-use super::finished::Finished;
 use super::names::{Namer, flattened};
 use super::pool;
-use super::preset::MaskPreset;
-use super::row::{Row, RowStatus};
+use super::preset::{MaskPreset, Trainer};
 use super::settings::Background;
-use super::spelling::path_of;
 use super::store::{disk, downscaled};
 use super::summary::counted;
 use crate::error::{Error, ErrorKind, OrKind, Result};
@@ -43,6 +42,8 @@ pub enum Images {
     Copied,
     /// Left where they are, with only a `transforms.json` and the real views' masks added to the output folder.
     InPlace,
+    /// The same, where a copied data set is made too.
+    BesideCopy,
 }
 
 /// A failure to write ends the export. The inner one is a failure to read, which costs only its view.
@@ -51,9 +52,9 @@ type ViewOutcome = Result<Result<ExportedView>>;
 /// How many generated views tell the colour of the background.
 const BACKGROUND_SAMPLES: usize = 5;
 
-fn surround(sources: &[ChosenView], run: &Finished, preset: MaskPreset) -> Surround {
+fn surround(sources: &[ChosenView], material: &Material, preset: MaskPreset) -> Surround {
     let is_on_white = |source: &ChosenView| Image::open(&source.file).is_ok_and(|image| image.is_on_white());
-    match run.record.settings.background {
+    match material.settings.background {
         Background::Auto if sources.iter().rev().take(BACKGROUND_SAMPLES).any(is_on_white) => Surround::White,
         Background::Auto if preset.trainer().reads_cut_outs => Surround::Transparent,
         Background::Auto | Background::Black => Surround::Black,
@@ -70,17 +71,17 @@ fn lens_rule(sources: &[ChosenView], preset: MaskPreset, undistorts_all: bool) -
 fn copy_views(
     folder: &Path,
     sources: &[ChosenView],
-    run: &Finished,
+    material: &Material,
     preset: MaskPreset,
     listener: &mut Listener,
 ) -> Result<Vec<Result<ExportedView>>, Halt> {
-    let (mut namer, lenses) = (Namer::default(), lens_rule(sources, preset, run.products.undistort));
-    let surround = LazyLock::new(|| surround(sources, run, preset));
+    let (mut namer, lenses) = (Namer::default(), lens_rule(sources, preset, material.undistorts));
+    let surround = LazyLock::new(|| surround(sources, material, preset));
     let named =
         Vec::from_iter(sources.iter().map(|source| (source, namer.claim(&[&flattened(&source.name)], &["", "_mask"]))));
-    pool::map(&mut vec![(); run.threads], &named, Phase::Export, listener, |_, (source, stem)| -> ViewOutcome {
+    pool::map(&mut vec![(); material.threads], &named, Phase::Export, listener, |_, (source, stem)| -> ViewOutcome {
         source.while_unchanged(|| {
-            let picture = ViewImage::read(source, run, preset);
+            let picture = ViewImage::read(source, material, preset);
             match picture.and_then(|picture| Ok((picture.undistortion(lenses)?, picture))) {
                 Ok((lens, picture)) => picture.write(folder, stem, preset, &|| *surround, lens.as_ref()).map(Ok),
                 Err(fault) => Ok(Err(fault)),
@@ -93,13 +94,13 @@ fn copy_views(
 fn name_views_in_place(
     folder: &Path,
     staged: &Path,
-    sources: &[ChosenView],
-    run: &Finished,
+    (sources, taken): (&[ChosenView], &[PathBuf]),
+    material: &Material,
     listener: &mut Listener,
 ) -> Result<Vec<Result<ExportedView>>, Halt> {
     let (mut masks, preset) = (Namer::default(), MaskPreset::Nerfstudio);
-    for mask in run.rows.iter().filter_map(|row| Path::new(row.mask.as_ref()?).file_stem()) {
-        masks.claim(&[Path::new(mask)], &[""]);
+    for mask in taken {
+        masks.claim(&[mask], &[""]);
     }
     let lenses = lens_rule(sources, preset, false);
     let absolute = |file: &Path| std::path::absolute(file).or_kind_at(ErrorKind::Input, file);
@@ -116,9 +117,9 @@ fn name_views_in_place(
         Ok(paths)
     };
     let named = Vec::from_iter(sources.iter().map(|source| (source, paths(source))));
-    pool::map(&mut vec![(); run.threads], &named, Phase::Export, listener, |_, (source, paths)| -> ViewOutcome {
+    pool::map(&mut vec![(); material.threads], &named, Phase::Export, listener, |_, (source, paths)| -> ViewOutcome {
         source.while_unchanged(|| {
-            let picture = ViewImage::read(source, run, preset)
+            let picture = ViewImage::read(source, material, preset)
                 .and_then(|picture| picture.check_in_place(lenses).map(|()| picture));
             match paths.clone().and_then(|paths| Ok((paths, picture?))) {
                 Ok(([image, mask], picture)) => picture.write_in_place(staged, image, mask).map(Ok),
@@ -145,7 +146,7 @@ fn copy_to_hold_out(folder: &Path, entries: &[ExportedView], preset: MaskPreset)
 fn write_cameras(
     folder: &Path,
     entries: &[ExportedView],
-    (run, cameras): (&Finished, &Cameras),
+    (material, cameras): (&Material, &Cameras),
     (preset, images): (MaskPreset, Images),
     points: &mut Option<Vec<Point>>,
     listener: &mut Listener,
@@ -153,7 +154,7 @@ fn write_cameras(
     let views = Vec::from_iter(entries.iter().filter_map(|entry| Some((entry, entry.camera?))));
     let points = match points {
         Some(points) => points,
-        None => points.insert(cloud::points(folder, cameras, &views, run.threads, listener)?),
+        None => points.insert(cloud::points(folder, cameras, &views, material.threads, listener)?),
     };
     if preset.trainer().reads_transforms {
         transforms::write(folder, &views, points)?;
@@ -162,24 +163,6 @@ fn write_cameras(
         colmap::write(&folder.join("sparse/0"), &views, points)?;
     }
     Ok(())
-}
-
-/// The file and the name of each view that could not be scored or read.
-fn failed_views(
-    run: &Finished,
-    sources: &[ChosenView],
-    results: &[Result<ExportedView>],
-    references: &[PathBuf],
-) -> Vec<(PathBuf, PathBuf)> {
-    // An empty cell of a pairs file leaves only that file's folder as the query.
-    let is_empty_cell = |row: &Row| {
-        row.query.is_empty() || (run.record.references.is_empty() && row.query.ends_with(std::path::is_separator))
-    };
-    let rows = run.rows.iter().filter(|row| row.status == RowStatus::Error && !is_empty_cell(row));
-    let unread = sources.iter().zip(results).filter(|(_, result)| result.is_err());
-    let references = references.iter().map(|file| (file.clone(), file.file_name().unwrap_or_default().into()));
-    let rows = rows.map(|row| (path_of(&row.query), row.output.clone().into()));
-    rows.chain(unread.map(|(source, _)| (source.file.clone(), source.name.clone()))).chain(references).collect()
 }
 
 /// Adds the downscaled copies that the earlier data set had, and that no trainer has made.
@@ -200,24 +183,29 @@ fn add_downscaled(
 
 /// A view that cannot be read, or has no camera, is reported and left out. The data set is made apart, and replaces an
 /// earlier one only once it is whole. `points` are made if there are none yet, and serve the run's next data set.
-pub fn write(
+pub fn write<'a>(
     destination: Destination,
-    run: &Finished,
+    material: &Material,
+    choose: impl FnOnce(&Trainer) -> Chosen<'a>,
     images: Images,
     points: &mut Option<Vec<Point>>,
     listener: &mut Listener,
 ) -> Result<(), Halt> {
     let Destination { ledger, preset, .. } = destination;
-    let preset = if run.record.settings.soft { preset.for_weights() } else { preset };
+    let preset = if material.settings.soft { preset.for_weights() } else { preset };
     let (folder, trainer) = (ledger.folder(), preset.trainer());
-    let ((sources, mut faults), mut entries) = (views::choose(run, &trainer), vec![]);
+    let (Chosen { views: sources, mut faults, mut failed, mask_stems }, mut entries) = (choose(&trainer), vec![]);
     let apart = Temporary::folder_in(folder).map_err(|cause| unwritable(folder, cause))?;
     let place = apart.path();
     let results = match images {
-        Images::Copied => copy_views(place, &sources, run, preset, listener)?,
-        Images::InPlace => name_views_in_place(folder, place, &sources, run, listener)?,
+        Images::Copied => copy_views(place, &sources, material, preset, listener)?,
+        Images::InPlace | Images::BesideCopy => {
+            name_views_in_place(folder, place, (&sources, &mask_stems), material, listener)?
+        }
     };
-    let failed = failed_views(run, &sources, &results, &listener.left_out);
+    let unread = sources.iter().zip(&results).filter(|(_, result)| result.is_err());
+    failed.extend(unread.map(|(source, _)| (source.file.clone(), source.name.clone())));
+    failed.extend(listener.left_out.iter().map(|file| (file.clone(), file.file_name().unwrap_or_default().into())));
     for result in results {
         match result {
             Ok(entry) => entries.push(entry),
@@ -233,28 +221,28 @@ pub fn write(
     if entries.is_empty() {
         return Err(Error::at(ErrorKind::Input, folder, "there is no view to write").into());
     }
-    if let Some(source) = sources.iter().find(|source| source.is_real && run.own_masks.lacks_valid(&source.file)) {
+    if let Some(source) = sources.iter().find(|source| source.is_real && material.own_masks.lacks_valid(&source.file)) {
         let cause = "this photo has no mask in `valid`, so it is exported without one, as are any like it";
         listener.warn(Error::at(ErrorKind::Input, &source.file, cause))?;
     }
     let real = entries.iter().filter(|entry| entry.is_real).count();
     let (views, generated) = (counted(entries.len(), "view", "views"), entries.len() - real);
-    if trainer.holds_out_first && run.cameras.is_some() {
+    if trainer.holds_out_first && !material.is_exact && material.cameras.is_some() {
         entries.push(copy_to_hold_out(place, &entries, preset)?);
     }
 
-    if let Some(cameras) = run.cameras {
-        write_cameras(place, &entries, (run, cameras), (preset, images), points, listener)?;
+    if let Some(cameras) = material.cameras {
+        write_cameras(place, &entries, (material, cameras), (preset, images), points, listener)?;
     } else {
         let warning = Error::new(ErrorKind::Input, "the data set has no cameras, which a trainer needs");
         listener.warn(warning.advise("give them with `cameras`"))?;
     }
     if images == Images::Copied {
-        add_downscaled(&destination, place, &entries, run.threads, listener)?;
+        add_downscaled(&destination, place, &entries, material.threads, listener)?;
     }
     destination.apply(&destination.changes(place, images == Images::Copied)?)?;
     // The copied data set is the one to train on.
-    if images == Images::InPlace && run.products.export.is_some() {
+    if images == Images::BesideCopy {
         return Ok(());
     }
     listener.note(format_args!(

@@ -3,11 +3,11 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use image::{DynamicImage, GrayImage, RgbImage, RgbaImage};
+use image::{DynamicImage, GrayImage, RgbImage, RgbaImage, imageops};
 
+use super::material::Material;
 use super::undistort::{LensRule, Undistortion};
 use super::views::{ChosenView, ExportedView};
-use crate::batch::finished::Finished;
 use crate::batch::input::own_masks;
 use crate::batch::names::Namer;
 use crate::batch::preset::MaskPreset;
@@ -59,7 +59,7 @@ fn pad(file: &Path, least_bytes: usize) -> Result<()> {
 }
 
 impl<'a> ViewImage<'a> {
-    pub fn read(source: &'a ChosenView, run: &Finished, preset: MaskPreset) -> Result<ViewImage<'a>> {
+    pub fn read(source: &'a ChosenView, material: &Material, preset: MaskPreset) -> Result<ViewImage<'a>> {
         let image = Image::open(&source.file)?;
         // Resizing a mask goes through four floats a pixel.
         image.check_room(20).map_err(|error| error.in_file(&source.file))?;
@@ -75,11 +75,16 @@ impl<'a> ViewImage<'a> {
         let camera = stored.or_else(upright).map_err(|error| error.within(&source.file))?;
         let weights = match &source.mask {
             Some(mask) => Some(read_loss_mask(mask, preset.is_alpha(), &image)?),
-            None if source.is_real => own_masks::kept(&run.own_masks.of_photo(&source.file, source.view), &image)?,
+            None if source.is_real => own_masks::kept(&material.own_masks.of_photo(&source.file, source.view), &image)?,
             None => None,
         };
         let mut weights =
             weights.map(|weights| own_masks::resized(weights, (image.width() as u32, image.height() as u32)));
+        if let Some(cells) = &source.intruders {
+            let kept = imageops::resize(cells, image.width() as u32, image.height() as u32, imageops::Triangle);
+            let own = |at: usize| weights.as_ref().map_or(255, |weights| weights.as_raw()[at]);
+            weights = Some(image.plane(|at| if kept.as_raw()[at] >= 128 { own(at) } else { 0 }));
+        }
         if image.has_alpha() && !image.is_cut_out() {
             let kept = |at: usize| weights.as_ref().map_or(255, |weights| weights.as_raw()[at]);
             weights = Some(image.plane(|at| if image.is_opaque(at) { kept(at) } else { 0 }));

@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use image::GrayImage;
+
 use crate::batch::finished::Finished;
 use crate::batch::identity;
 use crate::batch::input::viewpoints::view_of;
@@ -23,11 +25,13 @@ pub struct ChosenView<'a> {
     pub is_real: bool,
     /// A candidate's loss mask, if its preset has any.
     pub mask: Option<PathBuf>,
+    /// At any size: black where a real view shows what the others do not.
+    pub intruders: Option<GrayImage>,
     pub view: Option<&'a View>,
     /// Whether it is the middle of that view.
     pub is_cropped: bool,
     /// What `file` held when it was scored, where that is known.
-    digest: Option<&'a str>,
+    pub digest: Option<&'a str>,
 }
 
 impl ChosenView<'_> {
@@ -51,8 +55,29 @@ pub struct ExportedView {
     pub mask: Option<PathBuf>,
 }
 
-/// The real views and then the winning candidates, and why any were left out.
-pub fn choose<'a>(run: &Finished<'a>, trainer: &Trainer) -> (Vec<ChosenView<'a>>, Vec<Error>) {
+/// The views of a data set.
+#[derive(Default)]
+pub struct Chosen<'a> {
+    pub views: Vec<ChosenView<'a>>,
+    /// Why others were left out.
+    pub faults: Vec<Error>,
+    /// The file and the name of each that could not be judged.
+    pub failed: Vec<(PathBuf, PathBuf)>,
+    /// Those of the rows' masks in the output folder.
+    pub mask_stems: Vec<PathBuf>,
+}
+
+fn failed_views(run: &Finished) -> Vec<(PathBuf, PathBuf)> {
+    // An empty cell of a pairs file leaves only that file's folder as the query.
+    let is_empty_cell = |row: &Row| {
+        row.query.is_empty() || (run.record.references.is_empty() && row.query.ends_with(std::path::is_separator))
+    };
+    let rows = run.rows.iter().filter(|row| row.status == RowStatus::Error && !is_empty_cell(row));
+    rows.map(|row| (path_of(&row.query), row.output.clone().into())).collect()
+}
+
+/// The real views, and then the winning candidates.
+pub fn choose<'a>(run: &Finished<'a>, trainer: &Trainer) -> Chosen<'a> {
     let mut faults = vec![];
     let (mut digests, own) = (HashMap::new(), run.rows.iter().flat_map(|row| &row.files));
     for file in run.record.files.iter().flatten().chain(own) {
@@ -69,9 +94,18 @@ pub fn choose<'a>(run: &Finished<'a>, trainer: &Trainer) -> (Vec<ChosenView<'a>>
         let view = run.cameras.map(|cameras| view_of(cameras, &file, viewpoint)).transpose();
         let is_cropped = row.is_some_and(|row| row.cropped == Some(true));
         let digest = digests.get(&spelled(&file)).copied();
-        view.map(|view| ChosenView { file, name, is_real: row.is_none(), mask, view, is_cropped, digest })
-            .map_err(|fault| faults.push(fault))
-            .ok()
+        view.map(|view| ChosenView {
+            file,
+            name,
+            is_real: row.is_none(),
+            mask,
+            intruders: None,
+            view,
+            is_cropped,
+            digest,
+        })
+        .map_err(|fault| faults.push(fault))
+        .ok()
     };
     let mut seen = HashSet::new();
     let mut is_new = |file: &str| seen.insert(path_of(file).canonicalize().unwrap_or(path_of(file)));
@@ -105,5 +139,7 @@ pub fn choose<'a>(run: &Finished<'a>, trainer: &Trainer) -> (Vec<ChosenView<'a>>
     let winners = run.rows.iter().filter(|row| best.get(&*row.query).is_some_and(|best| best.index == row.index));
     let winners = winners.filter(|row| is_new(&row.query));
     sources.extend(winners.filter_map(|row| source(run.image_of(row), row.output.clone().into(), Some(row))));
-    (sources, faults)
+    let mask_stems =
+        run.rows.iter().filter_map(|row| Some(Path::new(row.mask.as_ref()?).file_stem()?.into())).collect();
+    Chosen { views: sources, faults, failed: failed_views(run), mask_stems }
 }

@@ -32,6 +32,7 @@ const SCRIPT: &str = concat!(
     include_str!("table.js"),
     include_str!("methods.js"),
     include_str!("places.js"),
+    include_str!("frames.js"),
     include_str!("overview.js"),
     include_str!("address.js"),
 );
@@ -56,11 +57,11 @@ struct ReportPhotos<'a> {
 
 impl<'a> ReportPhotos<'a> {
     /// The photo's place. Its picture is requested when it is first seen.
-    fn place_of(&mut self, path: &'a str, requests: &mut Vec<PictureRequest>) -> usize {
+    fn place_of(&mut self, path: &'a str, report: &Report, requests: &mut Vec<PictureRequest>) -> usize {
         *self.places.entry(path).or_insert_with(|| {
             let place = self.packed.len();
             self.packed.push(json!([path, requests.len()]));
-            requests.push(PictureRequest { photo: path_of(path), layers: None, weight: weight(place) });
+            requests.push(PictureRequest { photo: (report.photo)(path), layers: None, weight: weight(place) });
             place
         })
     }
@@ -81,7 +82,16 @@ fn defect_number(row: &Row, allow_copies: bool) -> Option<u8> {
 fn worst_first(rows: &[Row], allow_copies: bool) -> Vec<&Row> {
     let mut sorted: Vec<_> = rows.iter().collect();
     let group = |row: &Row| defect_number(row, allow_copies).unwrap_or(u8::MAX);
-    sorted.sort_by(|a, b| group(a).cmp(&group(b)).then(a.merit().unwrap_or(0.0).total_cmp(&b.merit().unwrap_or(0.0))));
+    // In a check, the rejected frames come next, then those with faults, and the spare ones last.
+    let fate = |row: &Row| match (row.faults.as_ref().is_none_or(Vec::is_empty), row.keep == Some(true)) {
+        (false, is_kept) => u8::from(is_kept),
+        (true, is_kept) => 2 + u8::from(!is_kept),
+    };
+    sorted.sort_by(|a, b| {
+        (group(a), fate(a))
+            .cmp(&(group(b), fate(b)))
+            .then(a.merit().unwrap_or(0.0).total_cmp(&b.merit().unwrap_or(0.0)))
+    });
     sorted
 }
 
@@ -105,9 +115,11 @@ fn packed(row: &Row, PicturePlaces { reference, truth, pictures }: PicturePlaces
     let measures = [row.merit(), row.score, row.uncertainty, row.fidelity, row.overlap, row.sharpness, row.color_shift];
     let measures: Vec<_> = measures.into_iter().chain([row.pose_error, row.psnr, row.ssim]).collect();
     let region = |own: &ScoredBox| json!([own.x, own.y, own.width, own.height, rounded(own.merit(), 2)]);
-    let (regions, message) = (Vec::from_iter(row.regions.iter().map(region)), error.as_ref().or(warning.as_ref()));
+    let (regions, message) =
+        (Vec::from_iter(row.regions.iter().map(region)), error.as_ref().or(warning.as_ref()).or(row.reason.as_ref()));
+    let checked = row.faults.as_ref().map(|faults| json!([faults, row.keep]));
     let defect = defect_number(row, allow_copies);
-    json!([query, reference, truth, defect, measures, viewpoint, rank, marks, message, regions, pictures])
+    json!([query, reference, truth, defect, measures, viewpoint, rank, marks, message, regions, pictures, checked])
 }
 
 fn layers_of(row: &Row, run: &Finished) -> Layers {
@@ -128,6 +140,8 @@ pub struct Report<'a> {
     pub allow_copies: bool,
     /// The file of a row's image, and what is drawn over it.
     pub pictures: &'a dyn Fn(&Row) -> (PathBuf, Option<Layers>),
+    /// The file of a reference or a true photo.
+    pub photo: &'a dyn Fn(&str) -> PathBuf,
     /// What a kind of job adds, for a section of its own.
     pub findings: Value,
     pub threads: usize,
@@ -140,6 +154,7 @@ pub fn write_scored(file: &Path, run: &Finished, listener: &mut Listener) -> Res
         version: &run.record.priqa,
         allow_copies: run.products.allow_copies,
         pictures: &|row| (run.image_of(row), Some(layers_of(row, run))),
+        photo: &|name| path_of(name),
         findings: Value::Null,
         threads: run.threads,
     };
@@ -157,8 +172,8 @@ fn write_page(file: &Path, report: &Report, listener: &mut Listener) -> Result<(
     let (mut rows, mut scored) = (vec![], 0);
     for row in worst_first(report.rows, allow_copies) {
         let mut places = PicturePlaces {
-            reference: row.reference.as_deref().map(|path| references.place_of(path, &mut requests)),
-            truth: row.truth.as_deref().map(|path| truths.place_of(path, &mut requests)),
+            reference: row.reference.as_deref().map(|path| references.place_of(path, report, &mut requests)),
+            truth: row.truth.as_deref().map(|path| truths.place_of(path, report, &mut requests)),
             pictures: None,
         };
         if row.status != RowStatus::Error {

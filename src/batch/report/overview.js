@@ -68,10 +68,12 @@ function drawScales() {
   }
 }
 
-const judged = rows.filter(KINDS.judged).sort((a, b) => a.merit - b.merit);
 drawHeader();
-drawSummary(judged);
-drawHistogram(judged);
+if (!IS_CHECK) {
+  const judged = rows.filter(KINDS.judged).sort((a, b) => a.merit - b.merit);
+  drawSummary(judged);
+  drawHistogram(judged);
+}
 drawScales();
 byId("measures").append(...measures.map(({ title, meaning }) => definition(title, meaning)));
 for (const [name, meaning] of Object.entries(BADGES)) byId(name in DEFECTS ? "defects" : "badges").append(definition(badge(name), meaning));

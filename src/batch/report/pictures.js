@@ -32,7 +32,7 @@ function paint(canvas, levels, colour) {
 
 function outline([x, y, width, height, merit], [columns, lines]) {
   const title = `Region ${x},${y},${width},${height}: merit ${decimals(merit, 2)}`;
-  const box = element("span", { className: "region", title }, element("b", {}, decimals(merit, 2)));
+  const box = element("span", { className: "region", title }, IS_CHECK ? null : element("b", {}, decimals(merit, 2)));
   // A label that is larger than its box grows towards the middle of the picture.
   box.classList.toggle("right", 2 * x > columns);
   box.classList.toggle("low", 2 * y > lines);

@@ -38,7 +38,18 @@ const DEFECTS = {
 };
 // The bits of a row's marks, from the lowest.
 const MARKS = ["best", "tie", "wrong pose", "near copy", "thumbnail"];
-const BADGES = {
+const IS_CHECK = Boolean(data.findings?.is_check);
+const BADGES = IS_CHECK ? {
+  kept: "Train on it.",
+  dropped: "Leave it out: it has a fault, or fewer frames were asked for.",
+  blurred: "It is softer than the other photos of the same things.",
+  exposure: "It is lighter, darker or of another colour than they are. It is kept unless it is far off or clipped.",
+  intruder: "It shows something that they do not, such as a passer-by. An export masks that part.",
+  duplicate: "It adds nothing to a kept photo.",
+  isolated: "It shares too little with any other photo to be judged.",
+  error: "It could not be read.",
+  "wrong pose": "It does not fit its camera.",
+} : {
   best: "The winner among the candidates of its viewpoint: the highest merit, less for a pose error.",
   tie: "It cannot be told from the winner of its viewpoint, or is the winner of such a tie.",
   warning: "Its numbers may be wrong. The row says why.",
@@ -48,10 +59,12 @@ const BADGES = {
 const photosOf = (packed) => packed.map(([path, pictures]) => ({ path, pictures }));
 const [references, truths] = [photosOf(data.references), photosOf(data.truths)];
 
-const rows = data.rows.map(([query, reference, truth, defectNumber, values, viewpoint, rank, marks, said, regions, pictures], order) => {
+const rows = data.rows.map(([query, reference, truth, defectNumber, values, viewpoint, rank, marks, said, regions, pictures, checked], order) => {
   const defect = Object.keys(DEFECTS)[defectNumber];
   const marked = MARKS.filter((_, bit) => marks & (1 << bit));
-  const badges = [...new Set([defect, ...marked, said && !defect ? "warning" : null])].filter(Boolean);
+  const [faults, isKept] = checked ?? [[]];
+  const ofCheck = checked ? [...faults.map((fault) => fault.replace("_", " ")), isKept ? "kept" : "dropped"] : [said && !defect && "warning"];
+  const badges = [...new Set([defect, ...marked, ...ofCheck])].filter(Boolean);
   const message = said?.startsWith(`${query}: `) ? said.slice(query.length + 2) : said;
   const row = { query, reference: references[reference], truth: truths[truth], defect, viewpoint, rank, badges, message, regions, pictures, order };
   MEASURES.forEach(({ key }, at) => (row[key] = values[at]));
@@ -69,10 +82,8 @@ const lacksWinner = (viewpoint) => candidates.has(viewpoint) && !candidates.get(
 
 // The kinds of row that can be counted and filtered for.
 const KINDS = {
-  judged: (row) => !row.defect,
-  "not judged": (row) => Boolean(row.defect),
+  ...(IS_CHECK ? {} : { judged: (row) => !row.defect, "not judged": (row) => Boolean(row.defect), "no winner": (row) => lacksWinner(row.viewpoint) }),
   ...Object.fromEntries(Object.keys(BADGES).map((name) => [name, (row) => row.badges.includes(name)])),
-  "no winner": (row) => lacksWinner(row.viewpoint),
 };
 
 const badge = (text) => element("span", { className: "badge " + text.replace(" ", "-"), title: BADGES[text] }, text);

@@ -16,10 +16,10 @@ const columns = [
   ...shownMeasures.map((measure) => ({ ...measure, cell: (row) => [measureText(row, measure)] })),
 ];
 const previews = [
-  ["Query", (row) => picture(row.pictures)],
+  ["Query", (row) => picture(row.pictures, "photo", IS_CHECK ? row.regions : [])],
   ...(truths.length ? [["True photo", (row) => picture(row.truth?.pictures)]] : []),
   ["Reference", (row) => picture(row.reference?.pictures)],
-  ["Heat map", (row) => picture(row.pictures, "merit", row.regions)],
+  ...(IS_CHECK ? [] : [["Heat map", (row) => picture(row.pictures, "merit", row.regions)]]),
 ];
 
 function tableRow(row) {
@@ -54,7 +54,7 @@ function drawRows() {
 function drawOrder() {
   const column = columns.find(({ key }) => key === view.key);
   const [ascending, descending] = view.key === "name" ? ["A to Z", "Z to A"] : ["lowest first", "highest first"];
-  const worstFirst = rows.some(KINDS["not judged"]) ? "what cannot be judged, then the lowest merit" : "the lowest merit at the top";
+  const worstFirst = IS_CHECK ? "rejected frames, then other faults" : rows.some(KINDS["not judged"]) ? "what cannot be judged, then the lowest merit" : "the lowest merit at the top";
   byId("order").value = column ? `Sorted by ${column.title}, ${view.direction > 0 ? ascending : descending}.` : `Sorted worst first: ${worstFirst}.`;
   byId("worst-first").hidden = !column;
   columns.forEach(({ key }, at) => {

@@ -46,7 +46,7 @@ function drawViewer() {
   byId("standing").textContent = standingOf(row);
   const layer = (name) => hasLayer(row.pictures, name) && pane(picture(row.pictures, name, regionsOf(row)), layerTitle(row.pictures, name));
   const panes = [
-    row.pictures != null && pane(picture(row.pictures), "Query"),
+    row.pictures != null && pane(picture(row.pictures, "photo", IS_CHECK ? regionsOf(row) : []), "Query"),
     row.truth && photoPane("True photo", row.truth),
     row.reference && photoPane("Reference", row.reference),
     ...["merit", "fidelity", "mask"].map(layer),

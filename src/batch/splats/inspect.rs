@@ -195,6 +195,7 @@ pub fn run(job: &Inspection, engine: &Engine, threads: usize, listener: &mut Lis
             version: env!("CARGO_PKG_VERSION"),
             allow_copies: true,
             pictures: &|row| (folder.path(path_of(&row.query)), Some(layers(scratch.path(), row.index))),
+            photo: &|name| path_of(name),
             findings: json!({ "splats": Vec::from_iter(all.iter().map(|own| &own.for_report)) }),
             threads,
         };

@@ -1,6 +1,7 @@
 //! The `priqa` command. It uses only the library's public API.
 
 mod boxes;
+mod check;
 mod console;
 mod model;
 pub mod options;
@@ -31,6 +32,7 @@ Examples:
   priqa score renders/ -r photos/ --format csv > scores.csv
   priqa score renders/ -r photos/ --cameras sparse/0 --export dataset --report report.html
   priqa compare baseline/ ours/ -r photos/
+  priqa check photos/ --cameras sparse/0 --export dataset --masks nerfstudio
   priqa inspect scene.ply -r photos/ --cameras sparse/0 --clean clean.ply --report report.html
   ffmpeg -i clip.mp4 -pix_fmt yuv420p -f yuv4mpegpipe - | priqa stream -r photo.jpg
   priqa watch cameras.toml
@@ -49,6 +51,8 @@ enum Command {
     Score(Box<score::arguments::ScoreArguments>),
     /// Compare methods or checkpoints, view by view
     Compare(Box<score::arguments::CompareArguments>),
+    /// Find the bad frames of a capture before training, and export the rest
+    Check(Box<check::Arguments>),
     /// Find where a Gaussian splat is wrong, compare splats, and remove floaters
     #[cfg(feature = "splat")]
     Inspect(Box<splats::InspectArguments>),
@@ -99,6 +103,7 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
         Command::Inspect(arguments) => splats::inspect(&arguments),
         #[cfg(feature = "splat")]
         Command::Render(arguments) => splats::render(&arguments),
+        Command::Check(arguments) => check::run(&arguments),
         Command::Merge(arguments) => score::merge(&arguments),
         Command::Completions { shell } => print_completions(shell),
         Command::Stream(arguments) => stream::run(&arguments),

@@ -19,7 +19,7 @@ pub struct Exposure {
 }
 
 /// The change from one reference to the query, and how much of the query it rests on.
-pub struct Measured(Exposure, f32);
+pub struct Measured(pub Exposure, f32);
 
 impl Measured {
     /// Medians over the parts that match, so that a local fault does not move them. The reference is warped.
@@ -69,7 +69,7 @@ impl CommonExposure {
     }
 }
 
-fn weighted_median(values: &Raster, weights: &Raster) -> f32 {
+pub fn weighted_median(values: &Raster, weights: &Raster) -> f32 {
     let mut pairs = Vec::from_iter(values.values().iter().copied().zip(weights.values().iter().copied()));
     pairs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     let mut rest = 0.5 * weights.values().iter().sum::<f32>();

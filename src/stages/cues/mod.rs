@@ -2,7 +2,7 @@
 //! onto it. The refinement network turns these cues into the fidelity map.
 
 mod cells;
-mod exposure;
+pub mod exposure;
 mod likeness;
 mod warped;
 

@@ -71,6 +71,24 @@ impl WorkingImage {
         WorkingImage { visible, ..self }
     }
 
+    /// For a file that only this process reads.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let size = [self.lattice.width, self.lattice.height].map(|side| (side as u16).to_ne_bytes());
+        let visible = self.visible.iter().flat_map(Raster::values).map(|share| (255.0 * share) as u8);
+        [size.as_flattened(), &self.luma, &self.chroma[0], &self.chroma[1], &Vec::from_iter(visible)].concat()
+    }
+
+    pub fn from_bytes(cpu: Cpu, bytes: &[u8]) -> WorkingImage {
+        let side = |at: usize| usize::from(u16::from_ne_bytes([bytes[at], bytes[at + 1]]));
+        let lattice = Lattice::new(side(0), side(2));
+        let (luma, rest) = bytes[4..].split_at(lattice.count());
+        let (chroma, visible) = rest.split_at(2 * lattice.divided(2).count());
+        let (cb, cr) = chroma.split_at(chroma.len() / 2);
+        let visible =
+            (!visible.is_empty()).then(|| Raster::from_bytes(cpu, Lattice::new(MASK_SIDE, MASK_SIDE), visible, 0));
+        WorkingImage { lattice, luma: luma.into(), chroma: [cb.into(), cr.into()], visible }
+    }
+
     pub fn pyramid(&self, cpu: Cpu) -> Pyramid {
         let (luma, chroma) = self.rasters(cpu);
         Pyramid::new(cpu, luma, chroma, self.visible.clone())

@@ -1,7 +1,7 @@
 //! Boxes around what is wrong in a query, and the score of any box.
 
 mod edges;
-mod fill;
+pub mod fill;
 mod hollows;
 mod query_map;
 mod spots;

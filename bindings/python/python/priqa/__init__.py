@@ -13,7 +13,7 @@ Bad input raises `priqa.Error`.
 """
 
 from priqa import _native
-from priqa._batch import compare, merge, rank, score_files
+from priqa._batch import check, compare, merge, rank, score_files
 from priqa._engine import Engine, References, score
 from priqa._error import Error
 from priqa._geometry import Camera, Cameras
@@ -33,6 +33,7 @@ __all__ = [
     "References",
     "Region",
     "Result",
+    "check",
     "compare",
     "inspect",
     "merge",

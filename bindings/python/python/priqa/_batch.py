@@ -135,6 +135,36 @@ def compare(
     return listener.methods
 
 
+def check(
+    engine: Engine,
+    capture: PathLike,
+    *,
+    cameras: PathLike | None = None,
+    frames: int | None = None,
+    export: PathLike | None = None,
+    masks: str | None = None,
+    report: PathLike | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> list[Row]:
+    """Does what `priqa check` does, and returns a dict for each frame, with its `faults` and whether to `keep` it.
+
+    `capture` is a folder of photos or a video, and `frames` about how many to keep. `progress` is called as the frames
+    are read. The other arguments are those of `score_files`.
+    """
+    job = SimpleNamespace(
+        capture=_arguments.path("capture", capture),
+        cameras=optional_path("cameras", cameras),
+        frames=None if frames is None else _arguments.whole("frames", frames),
+        export=optional_path("export", export),
+        masks=None if masks is None else _arguments.instance("masks", masks, str),
+        report=optional_path("report", report),
+    )
+    listener = Listener(progress, "references")
+    _native.check(_arguments.instance("engine", engine, Engine)._native, job, thread_count(workers), listener)
+    return listener.rows
+
+
 def thread_count(workers: object) -> int | None:
     return None if workers is None else _arguments.whole("workers", workers)
 

@@ -87,6 +87,12 @@ impl<'a> Projector<'a> {
         is_wanted: impl Fn(&Footprint) -> bool,
         footprints: &mut Vec<Footprint>,
     ) {
+        // Touching them all first lets the cache misses overlap.
+        let ends = keys
+            .iter()
+            .map(|&key| &self.cloud.gaussians[key as u32 as usize])
+            .map(|own| [own.position[0], own.colour[2]]);
+        std::hint::black_box(ends.fold(0, |bits, [first, last]| bits ^ first.to_bits() ^ last.to_bits()));
         for keys in keys.chunks(BATCH) {
             let mut numbers = [[1.0; BATCH]; 11];
             for (lane, &key) in keys.iter().enumerate() {
@@ -120,7 +126,6 @@ impl<'a> Projector<'a> {
                 }
             }
         }
-        // Reading them all first lets the cache misses overlap.
         let count = self.cloud.harmonics.len() / self.cloud.gaussians.len().max(1);
         let of = |footprint: &Footprint| &self.cloud.harmonics[footprint.index as usize * count..][..count];
         for footprints in footprints.chunks_mut(BATCH) {

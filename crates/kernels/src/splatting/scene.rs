@@ -10,6 +10,7 @@ pub const MOST_ALPHA: f32 = 0.99;
 
 /// One Gaussian, with no activation left to apply. Every number is finite.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C)]
 pub struct Gaussian {
     /// Its centre.
     pub position: [f32; 3],

@@ -46,6 +46,11 @@ impl Terminal {
         ControlFlow::Continue(())
     }
 
+    /// Takes the progress bar away.
+    pub fn clear(&mut self) {
+        self.bar = None;
+    }
+
     fn print(&mut self, row: &Row) -> ControlFlow<()> {
         let mut print = || {
             if let Some(error) = &row.error {
