@@ -121,7 +121,9 @@ pub use engine::{snapshot, training};
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "cli")]
 pub(crate) use files::temporary::remove_all as remove_temporary_files;
-pub use monitor::alarm::Alarm;
+pub use monitor::alarm::{Alarm, Visibility};
+#[doc(hidden)]
+pub use monitor::training::camera_cues;
 #[cfg(feature = "watch")]
 pub use monitor::watch;
 pub use monitor::{Monitor, Reading};

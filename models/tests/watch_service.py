@@ -64,6 +64,10 @@ def expect(topic: str, payload: str) -> None:
     eventually(f"{topic} = {payload}", lambda: retained(topic) == payload.encode())
 
 
+def press(button: dict[str, str]) -> None:
+    subprocess.run(["mosquitto_pub", *LOGIN, "-t", button["command_topic"], "-m", "PRESS"], check=True)
+
+
 def metrics() -> bytes:
     connection = http.client.HTTPConnection("127.0.0.1", METRICS)
     connection.request("GET", "/metrics")
@@ -88,8 +92,10 @@ def write_configs() -> None:
     server = {"rtspAddress": f"127.0.0.1:{RTSP}", "rtspTransports": ["tcp"], "paths": {"live": {}}}
     server |= {"authInternalUsers": [{"user": "me", "pass": PASSWORD, "permissions": rights}]}
     (SCRATCH / "mediamtx.yml").write_text(json.dumps(server | dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False)))
+    (SCRATCH / "password").write_text(f"{PASSWORD}\n")
     (SCRATCH / "watch.toml").write_text(f"""
-        mqtt = "mqtts://me:{PASSWORD}@127.0.0.1:{MQTTS}"
+        password_file = "password"
+        mqtt = "mqtts://me@127.0.0.1:{MQTTS}"
         mqtt_ca = "ca.pem"
         metrics = "127.0.0.1:{METRICS}"
         [[camera]]
@@ -121,13 +127,14 @@ def camera(picture: str = "null") -> Iterator[None]:
 
 
 def discovered() -> dict[str, dict[str, str]]:
-    """Each entity by its component, in the form that Home Assistant documents."""
+    """Each entity by its component and its key, in the form that Home Assistant documents."""
     entities = {}
     for message in retained("homeassistant/#", "-v").decode().splitlines():
         topic, payload = message.split(" ", 1)
-        assert re.fullmatch(r"homeassistant/\w+/[\w-]+/config", topic, re.ASCII), topic
-        entities[topic.split("/")[1]] = json.loads(payload)
-    assert {*entities} == {"binary_sensor", "sensor", "image", "button"}, entities
+        assert re.fullmatch(r"homeassistant/\w+/[\w-]+(/\w+)?/config", topic, re.ASCII), topic
+        _, component, _, *key, _ = topic.split("/")
+        entities[key[0] if key else component] = json.loads(payload)
+    assert {*entities} == {"binary_sensor", "sensor", "image", "button", "add", "undo", "snooze"}, entities
     assert len({entity["unique_id"] for entity in entities.values()}) == len(entities)
     assert all(entity["device"]["identifiers"] and entity["name"] for entity in entities.values())
     assert PASSWORD not in json.dumps(entities)
@@ -150,10 +157,15 @@ def a_day_of_mishaps() -> None:
             expect(alarm, "moved")
             assert retained(entities["image"]["image_topic"]).startswith(b"\xff\xd8")
             subprocess.run(["promtool", "check", "metrics"], input=metrics(), check=True)
-            subprocess.run(
-                ["mosquitto_pub", *LOGIN, "-t", entities["button"]["command_topic"], "-m", "PRESS"], check=True
-            )
-            expect(alarm, "none")
+            for button, outcome in [("add", "none"), ("undo", "moved"), ("button", "none"), ("undo", "moved")]:
+                press(entities[button])
+                expect(alarm, outcome)
+            for button in ("snooze", "button"):
+                press(entities[button])
+                expect(alarm, "none")
+            eventually("an accepted view", lambda: any(SCRATCH.glob("state/cameras/*/views-*/1-accept.png")))
+            decoders = subprocess.check_output(["ps", "-ww", "-o", "args", "--ppid", str(watcher.pid)], text=True)
+            assert "ffmpeg" in decoders and PASSWORD not in decoders, decoders
             watcher.terminate()
             assert watcher.wait(PATIENCE) == 0
             expect("priqa/status", "offline")
@@ -165,6 +177,8 @@ def an_old_ffmpeg_and_an_unknown_authority() -> None:
     config, log = SCRATCH / "watch.toml", SCRATCH / "watch.log"
     config.write_text(config.read_text().replace("ca.pem", "stranger.pem"))
     log.write_text("")
+    # It holds the snooze, which would hide any alarm.
+    next(SCRATCH.glob("state/cameras/*/alarm.json")).unlink()
     with camera("scroll=hpos=0.1"), broker(), running(PRIQA, "watch", config, log=log.name, path=f"{TOOLS}:"):
         eventually("a line and a refusal", lambda: "{" in log.read_text() and "certificate" in log.read_text())
         assert [json.loads(line)["alarm"] for line in log.read_text().splitlines() if line[0] == "{"] == [None]

@@ -18,8 +18,6 @@ const LEAST_OVERLAP: f32 = 16.0;
 pub struct Thumbnails {
     pub query: Thumbnail,
     pub reference: Thumbnail,
-    /// For each cell that overlaps: its centre in the query and in the reference, from 0 to 1.
-    pub matches: Vec<[[f32; 2]; 2]>,
 }
 
 #[derive(Clone)]
@@ -53,15 +51,13 @@ impl Findings {
         maps: Maps,
         faults: Option<&Map>,
     ) -> Findings {
-        let (mut pairs, mut matches) = (vec![], vec![]);
+        let mut pairs = vec![];
         for (cell, kept) in kept_cells(query).into_iter().enumerate() {
             let weight = found.alignment.mask[cell] * kept;
             if found.believed && weight > 0.0 {
-                let here = [cell % SIDE, cell / SIDE].map(|index| (index as f32 + 0.5) / SIDE as f32);
                 let there = found.alignment.grid[cell].map(|along| (along + 1.0) / 2.0);
                 let [x, y] = there.map(|along| ((along * SIDE as f32) as usize).min(SIDE - 1));
                 pairs.push(CellPair { query: cell, reference: y * SIDE + x, weight });
-                matches.push([here, there]);
             }
         }
         if pairs.iter().map(|pair| pair.weight).sum::<f32>() < LEAST_OVERLAP {
@@ -69,7 +65,7 @@ impl Findings {
         }
         let findings = Findings::over(&pairs, query, found.reference, maps, faults);
         let (query, reference) = (embedding.thumbnail.clone(), found.embedding.thumbnail.clone());
-        Findings { thumbnails: Some(Thumbnails { query, reference, matches }), ..findings }
+        Findings { thumbnails: Some(Thumbnails { query, reference }), ..findings }
     }
 
     /// Compares each cell with the same cell of the reference.

@@ -1,7 +1,7 @@
 //! An assessment as bytes, so that Python can pickle it. This is no part of the stable API.
 //!
 //! The bytes are a protocol buffer and its CRC-32. A field keeps its tag for ever and a new one is optional, so that
-//! earlier snapshots keep opening.
+//! earlier snapshots keep opening. Tag 14 is retired.
 
 use prost::Message;
 
@@ -45,8 +45,6 @@ struct StoredAssessment {
     query: Option<StoredThumbnail>,
     #[prost(message, optional, tag = "13")]
     reference_thumbnail: Option<StoredThumbnail>,
-    #[prost(float, repeated, tag = "14")]
-    matches: Vec<f32>,
     #[prost(message, optional, tag = "15")]
     fidelity_map: Option<StoredMap>,
     #[prost(float, optional, tag = "16")]
@@ -156,14 +154,12 @@ impl StoredAssessment {
             color_shift: *color_shift,
             query: thumbnails.map(|pair| StoredThumbnail::new(&pair.query)),
             reference_thumbnail: thumbnails.map(|pair| StoredThumbnail::new(&pair.reference)),
-            matches: thumbnails.map_or(vec![], |pair| pair.matches.as_flattened().as_flattened().into()),
         }
     }
 
     fn restore(self) -> Option<Assessment> {
-        let matches = self.matches.as_chunks().0.as_chunks().0.into();
         let thumbnails = match self.query.zip(self.reference_thumbnail) {
-            Some((query, other)) => Some(Thumbnails { query: query.restore()?, reference: other.restore()?, matches }),
+            Some((query, other)) => Some(Thumbnails { query: query.restore()?, reference: other.restore()? }),
             None => None,
         };
         let ignore = match &self.kept_by_ignore_mask[..] {

@@ -176,7 +176,7 @@ fn state(folder: &Path) -> Option<()> {
     let (short, pixels) = (fs::read(folder.join("learnt.bin")).ok()?, [b'a'; INPUT_SIDE * INPUT_SIDE]);
     let bytes = Vec::from_iter(short.splitn(4, |&byte| byte == b'~')).join(&pixels[..]);
     let memory = watch::state::SavedMemory::parse(&with_checksum(bytes))?;
-    for look in memory.anchors.looks.iter().chain(&memory.recent.looks) {
+    for look in &memory.looks {
         let thumbnail = &look.thumbnail;
         assert!(look.agreement(look).is_finite() && thumbnail.colour.is_finite() && !thumbnail.size.contains(&0));
     }

@@ -1,152 +1,137 @@
-//! Follows one camera from frame to frame: what has lasted, and what may be learnt.
+//! Follows one camera from frame to frame: what each shows, and what may be learnt from it.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::alarm::Alarm;
-use super::diagnosis::{Examination, FINE_BLUR_FOCUS, Limits};
+use super::alarm_state::{AlarmState, has_lasted};
+use super::classifier::{Finding, classify};
+use super::cues::Comparison;
 use super::freeze::Freeze;
-use super::lazy::QuickVerdict;
-use super::lighting;
-use super::memory::{Memory, brightness_distance};
-use super::timers::{CellTimers, Timer, Timers, has_lasted};
+use super::look::{CELLS, Look};
+use super::memory::{Memory, nearness};
+use super::streaks::is_streaked;
+use crate::engine::embedding::Thumbnail;
+use crate::error::{Result, fail};
+use crate::pixels::ignore::IgnoreMask;
 
-/// The shares of the scene that may lose their detail, and that may be hidden by something, for all of `alarm_after`.
-const SOFTENED_FOR_LONG: f32 = 0.17;
-const HIDDEN_FOR_LONG: f32 = 0.3;
-/// Likewise, the shares that may show something else, of which the third has detail.
-const REPLACED_FOR_LONG: f32 = 0.35;
-const REPLACED_WHILE_LEARNING: f32 = 0.42;
-const OBJECT_DETAIL: f32 = 0.5;
-/// Hysteresis: while an alarm is raised, every limit is stricter by this factor.
-const HYSTERESIS: f32 = 1.15;
-/// A change is sudden if the scene was there this shortly before, with this share present.
-const MOMENT: Duration = Duration::from_secs(10);
-const PRESENT: f32 = 0.3;
-/// With this share changed, a frame is worth scoring, and is not learnt from if that was sudden.
-const UNLIKE: f32 = 0.5;
-/// A sound frame becomes a recent look if none agrees this well with it. That is no sooner than this after the last,
-/// which is also how long another light must last to become an anchor.
-const FAMILIAR: f32 = 0.85;
+/// The shift that the classifier has learnt to call a move, as a share of the longer side.
+pub const USUAL_MAX_SHIFT: f32 = 0.02;
+/// The log odds of a fault that is measured, and not classified.
+const CERTAIN: f32 = 10.0;
+/// A frame is learnt if its log odds are below the first, and no look is as near as the second. That is no sooner than
+/// the third after the last.
+const SURELY_SOUND: f32 = -3.0;
+const FAMILIAR: f32 = 0.8;
 const LEARNING_PAUSE: Duration = Duration::from_secs(10);
-/// A change is adopted once it has lasted this long, if it leaves this share untouched and this share of it has detail.
-/// What is on the lens is out of focus.
-const ADOPTED_AFTER: Duration = Duration::from_secs(60);
-const LEAST_UNTOUCHED: f32 = 0.48;
-const ADOPTED_DETAIL: f32 = 0.65;
-/// Within this [`brightness_distance`] of its anchor, a fault is not the light's doing.
-const KNOWN_LIGHT: f32 = 0.25;
+/// Dusk has begun below this share of the look's light, and fog has closed in above this share changed.
+const DUSK: f32 = 0.4;
+const CLOSED_IN: f32 = 0.6;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Inspector {
-    pub limits: Limits,
+    pub max_shift: f32,
+    pub min_score: f32,
     pub learns: bool,
     pub memory: Memory,
-    /// Whether the camera's present fault is beyond doubt. Another light does not clear such a one.
-    pub damaged: bool,
-    /// Whether the last frame had no fault, not even one that has yet to last.
-    pub calm: bool,
-    timers: Timers,
+    pub state: AlarmState,
     freeze: Freeze,
-    changed: CellTimers,
-    softened: CellTimers,
-    /// When the scene was last present, or had only just gone.
-    scene_seen: Option<Duration>,
     last_learnt: Option<Duration>,
-    object: Timer,
-    new_light: Timer,
+    /// Whether dusk or fog had taken most of the last frame.
+    has_faded: bool,
 }
 
-/// Whether shares of the scene that are `softened` and `changed` spoil the picture.
-fn is_spoilt(seen: &Examination, [softened, changed]: [f32; 2], learns: bool, margin: f32) -> bool {
-    let near = seen.against_nearest();
-    let most_changed = match (near.new_detail > OBJECT_DETAIL, learns) {
-        (false, _) => HIDDEN_FOR_LONG,
-        (true, false) => REPLACED_FOR_LONG,
-        (true, true) => REPLACED_WHILE_LEARNING,
-    };
-    // Cars that leave one place turn up in another. A fault of the lens adds no detail anywhere.
-    (softened - seen.against_anchor.sharpened) * margin > SOFTENED_FOR_LONG
-        || (near.is_local() && changed * margin > most_changed)
+impl Default for Inspector {
+    fn default() -> Self {
+        Inspector {
+            max_shift: USUAL_MAX_SHIFT,
+            min_score: 0.0,
+            learns: false,
+            memory: Memory::default(),
+            state: AlarmState::default(),
+            freeze: Freeze::default(),
+            last_learnt: None,
+            has_faded: false,
+        }
+    }
+}
+
+/// A frame beside the looks that are nearest to it.
+pub struct Examination {
+    frame: Arc<Look>,
+    look: Arc<Look>,
+    pub against_reference: Comparison,
+    /// Absent if no look is nearer than the reference.
+    against_learnt: Option<Comparison>,
+    /// The log odds of a fault, by the reference alone.
+    reference_odds: f32,
+    pub finding: Finding,
+}
+
+impl Examination {
+    pub fn against_nearest(&self) -> &Comparison {
+        self.against_learnt.as_ref().unwrap_or(&self.against_reference)
+    }
+
+    pub fn shift(&self) -> Option<f32> {
+        self.against_reference.shift.or(self.against_nearest().shift)
+    }
 }
 
 impl Inspector {
-    pub fn alarm(&self) -> Option<Alarm> {
-        self.timers.alarm()
-    }
-
-    fn margin(&self) -> f32 {
-        if self.alarm().is_some() { HYSTERESIS } else { 1.0 }
-    }
-
-    fn is_sudden(&self, time: Duration) -> bool {
-        self.scene_seen.is_some_and(|seen| time.saturating_sub(seen) < MOMENT)
-    }
-
-    pub fn quick_verdict(&self, time: Duration, seen: &Examination) -> QuickVerdict {
-        let is_soft = seen.against_anchor.focus < FINE_BLUR_FOCUS * self.margin();
-        match seen.fault(self.limits, self.margin(), self.is_sudden(time)) {
-            Some(_) => QuickVerdict::Faulty,
-            None if is_soft || seen.against_nearest().changed_share() > UNLIKE => QuickVerdict::Doubtful,
-            None => QuickVerdict::Sound,
+    pub fn examine(&self, frame: Thumbnail, ignore: Option<&IgnoreMask>) -> Result<Examination> {
+        let frame = Arc::new(Look::new(frame));
+        let Some([reference, look]) = self.memory.nearest(&frame) else { fail!(Usage, "a monitor needs a reference") };
+        let kept = match ignore {
+            Some(mask) => mask.kept(CELLS, CELLS).values().iter().map(|&share| share > 0.75).collect(),
+            None => vec![true; CELLS * CELLS],
+        };
+        let compare = |look: &Look| Comparison::new(&frame, look, &kept, self.max_shift);
+        let (against_reference, against_learnt) =
+            (compare(&reference), (!Arc::ptr_eq(&look, &reference)).then(|| compare(&look)));
+        let mut finding = classify(&against_reference)?;
+        let reference_odds = finding.odds;
+        // A learnt look may have drifted along with the camera, so it cannot excuse a measured shift.
+        let has_moved = frame.is_beyond(against_reference.shift, self.max_shift);
+        if let Some(nearer) = against_learnt.as_ref().filter(|_| !has_moved).map(classify).transpose()? {
+            finding = Finding { is_visibility_low: finding.is_visibility_low, ..nearer };
         }
+        if is_streaked(&frame, &look) {
+            finding = Finding { odds: CERTAIN, cause: Alarm::Degraded, ..finding };
+        } else if has_moved && !frame.is_beyond(against_reference.shift, 1.5 * USUAL_MAX_SHIFT) {
+            finding = Finding { odds: CERTAIN, cause: Alarm::Moved, ..finding };
+        } else if self.has_faded && self.state.alarm.is_none() && finding.cause == Alarm::Covered && frame.is_blank() {
+            // Night or fog that leaves nothing looks as a cover does. Only how it came tells them apart.
+            finding = Finding { odds: finding.odds.min(0.0), is_visibility_low: true, ..finding };
+        }
+        Ok(Examination { frame, look, against_reference, against_learnt, reference_odds, finding })
     }
 
-    /// Takes in the frame of `time`, and returns the alarm.
-    pub fn take_in(&mut self, time: Duration, seen: &Examination) -> Option<Alarm> {
-        let (anchor, near, margin) = (&seen.against_anchor, seen.against_nearest(), self.margin());
-        let (sudden, has_moved) = (self.is_sudden(time), seen.has_moved(self.limits, margin));
-        let fault = seen.fault(self.limits, margin, sudden);
-        if near.present > PRESENT || (sudden && fault == Some(Alarm::Moved)) {
-            self.scene_seen = Some(time);
+    /// Takes in the frame of `time`, and returns the alarm. `score` is that of the last frame that was scored.
+    pub fn take_in(&mut self, time: Duration, seen: &Examination, score: f32) -> Option<Alarm> {
+        let (mut finding, near) = (seen.finding, seen.against_nearest());
+        let is_sound = finding.odds <= 0.0;
+        let is_frozen = self.freeze.is_frozen(&seen.frame.thumbnail.luma, is_sound);
+        if is_frozen || (is_sound && !finding.is_visibility_low && score < self.min_score) {
+            finding =
+                Finding { odds: CERTAIN, cause: if is_frozen { Alarm::Stalled } else { Alarm::Degraded }, ..finding };
         }
-        let shares = [anchor.softened_share(), near.changed_share()];
-        let is_suspect = fault.is_some() || is_spoilt(seen, shares, self.learns, HYSTERESIS);
-
-        let is_obstructed = is_suspect && (near.is_local() || near.is_partly_blank());
-        let is_new_light = !self.damaged && !has_moved && !is_obstructed && seen.is_in_new_light();
-        let is_object = is_suspect
-            && !has_moved
-            && near.untouched > LEAST_UNTOUCHED
-            && near.new_detail > ADOPTED_DETAIL
-            && !seen.is_streaked();
-        let light_has_lasted = self.new_light.update(time, is_new_light, LEARNING_PAUSE);
-        let is_adopted = self.object.update(time, is_object && self.learns, ADOPTED_AFTER);
-        if self.learns && (light_has_lasted || is_adopted) {
-            self.memory.anchors.add(Arc::clone(&seen.frame));
-        } else if self.learns && !is_suspect && !(sudden && near.changed_share() > UNLIKE) {
-            self.follow(time, seen);
+        self.has_faded = is_sound && finding.is_visibility_low && (near.light < DUSK || near.changed > CLOSED_IN);
+        let alarm = self.state.update(time, finding);
+        // The references must vouch for it too, or a film that creeps in would be learnt step by step.
+        if self.learns && alarm.is_none() && finding.odds < SURELY_SOUND && seen.reference_odds < 0.0 {
+            self.learn_from(time, seen);
         }
-
-        let (is_excused, after) = (is_new_light || is_adopted, self.limits.alarm_after);
-        let fault = fault.filter(|_| !is_excused).map(|fault| self.cause_in_doubt(seen).unwrap_or(fault));
-        // What walks by changes each place for a short while only.
-        let lasting = [(&mut self.softened, &anchor.softened), (&mut self.changed, &near.changed)]
-            .map(|(lasting, shares)| lasting.update(time, if is_excused { &[] } else { shares }, after));
-        let degraded_for_long = is_spoilt(seen, lasting, self.learns, margin);
-        let frozen = self.freeze.is_frozen(&seen.frame.thumbnail.luma, fault.is_none());
-        let alarm = self.timers.update(time, fault.or(frozen.then_some(Alarm::Stalled)), degraded_for_long, after);
-
-        let is_known_light = brightness_distance(&seen.frame, &seen.nearest.anchor) < KNOWN_LIGHT;
-        let is_certain = alarm.is_some() && (has_moved || near.is_local() || (fault.is_some() && is_known_light));
-        self.calm = is_excused || !is_suspect;
-        self.damaged = !self.calm && (self.damaged || is_certain);
         alarm
     }
 
-    /// The raised alarm of a damaged camera, if the light has since become one in which no cause can be told.
-    fn cause_in_doubt(&self, seen: &Examination) -> Option<Alarm> {
-        let is_in_doubt =
-            self.damaged && lighting::differs(&seen.frame, &seen.nearest.anchor) && !seen.frame.is_blank();
-        self.alarm().filter(|&alarm| is_in_doubt && alarm != Alarm::Stalled)
-    }
-
-    /// Keeps a sound frame as a recent look, if it is unlike the others.
-    fn follow(&mut self, time: Duration, seen: &Examination) {
-        self.memory.mark_used(&seen.nearest);
+    fn learn_from(&mut self, time: Duration, seen: &Examination) {
+        self.memory.mark_used(&seen.look);
         let is_due = has_lasted(*self.last_learnt.get_or_insert(time), time, LEARNING_PAUSE);
-        if is_due && seen.frame.agreement(&seen.nearest.look) < FAMILIAR {
-            self.memory.recent.add(Arc::clone(&seen.frame));
+        // Beside a look of fog, a film would pass.
+        let is_foggy = seen.finding.is_visibility_low && seen.against_reference.light > 1.0 - DUSK;
+        if is_due && !is_foggy && nearness(&seen.frame, &seen.look) < FAMILIAR {
+            self.memory.learn(Arc::clone(&seen.frame));
             self.last_learnt = Some(time);
         }
     }

@@ -81,6 +81,12 @@ impl Look {
         dot(&self.outline, &other.outline) as f32 / (a * b).sqrt().max(1.0)
     }
 
+    /// Whether a `shift` in its pixels is more than a `share` of its longer side.
+    pub fn is_beyond(&self, shift: Option<f32>, share: f32) -> bool {
+        let [width, height] = self.thumbnail.size;
+        shift.is_some_and(|shift| shift > share * width.max(height) as f32)
+    }
+
     /// Whether it shows next to nothing, as under a cover.
     pub fn is_blank(&self) -> bool {
         20 * self.outline.iter().filter(|edge| edge.abs() > 16 * STRONGEST_EDGE / 2).count() < self.outline.len()

@@ -1,62 +1,31 @@
-//! The looks that a frame is compared with.
-//!
-//! Lost detail and position are judged against anchors alone: the references, and the few looks that were learnt for
-//! another light or a changed scene. Recent looks follow shadows and weather, but cannot excuse a fault that creeps in.
+//! The looks that a frame is compared with: the references, and those that were learnt.
 
 use std::sync::Arc;
 
 use super::look::{Look, quantile};
 use crate::engine::embedding::Thumbnail;
 
-/// Of learnt anchors, and of recent looks. The one that has been unused longest makes room.
-pub const MOST_LEARNT: usize = 8;
+/// The one that has been unused longest makes room.
+pub const MOST_LEARNT: usize = 16;
 /// What a difference in brightness costs beside the outlines' agreement. It decides where the camera has moved.
 const BRIGHTNESS_WEIGHT: f32 = 0.3;
 
 #[derive(Clone, Default)]
 pub struct Memory {
     pub references: Vec<Arc<Look>>,
-    pub anchors: Learnt,
-    pub recent: Learnt,
-}
-
-#[derive(Clone, Default)]
-pub struct Learnt {
     /// The last used is first.
-    pub looks: Vec<Arc<Look>>,
-    /// How many there have been.
-    pub added: u64,
+    pub learnt: Vec<Arc<Look>>,
+    /// How many have been learnt.
+    pub additions: u64,
 }
 
-impl Learnt {
-    pub fn add(&mut self, look: Arc<Look>) {
-        self.looks.insert(0, look);
-        self.looks.truncate(MOST_LEARNT);
-        self.added += 1;
-    }
-
-    fn mark_used(&mut self, look: &Arc<Look>) {
-        if let Some(place) = self.looks.iter().position(|own| Arc::ptr_eq(own, look)) {
-            self.looks[..=place].rotate_right(1);
-        }
-    }
-}
-
-/// A logarithmic gain that much of the picture stays within.
-pub fn brightness_distance(frame: &Look, look: &Look) -> f32 {
-    quantile(frame.gains(look).map(f32::abs), 0.4).unwrap_or(0.0)
+/// The outlines' agreement, less for a gain that much of the picture is beyond.
+pub fn nearness(frame: &Look, look: &Look) -> f32 {
+    frame.agreement(look) - BRIGHTNESS_WEIGHT * quantile(frame.gains(look).map(f32::abs), 0.4).unwrap_or(0.0)
 }
 
 fn nearest<'a>(frame: &Look, looks: impl Iterator<Item = &'a Arc<Look>>) -> Option<Arc<Look>> {
-    let nearness = |look: &Look| frame.agreement(look) - BRIGHTNESS_WEIGHT * brightness_distance(frame, look);
-    looks.map(|look| (nearness(look), look)).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, look)| look.clone())
-}
-
-/// The looks that are nearest to a frame, of three ever wider sets.
-pub struct Nearest {
-    pub reference: Arc<Look>,
-    pub anchor: Arc<Look>,
-    pub look: Arc<Look>,
+    looks.map(|look| (nearness(frame, look), look)).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, look)| look.clone())
 }
 
 impl Memory {
@@ -74,16 +43,21 @@ impl Memory {
         are_new
     }
 
-    /// There are none without a reference.
-    pub fn nearest(&self, frame: &Look) -> Option<Nearest> {
+    /// The nearest reference, and the nearest of all looks. There are none without a reference.
+    pub fn nearest(&self, frame: &Look) -> Option<[Arc<Look>; 2]> {
         let reference = nearest(frame, self.references.iter())?;
-        let anchor = nearest(frame, self.anchors.looks.iter().chain([&reference]))?;
-        let look = nearest(frame, self.recent.looks.iter().chain([&anchor]))?;
-        Some(Nearest { reference, anchor, look })
+        nearest(frame, self.learnt.iter().chain([&reference])).map(|look| [reference, look])
     }
 
-    pub fn mark_used(&mut self, nearest: &Nearest) {
-        self.anchors.mark_used(&nearest.anchor);
-        self.recent.mark_used(&nearest.look);
+    pub fn learn(&mut self, look: Arc<Look>) {
+        self.learnt.insert(0, look);
+        self.learnt.truncate(MOST_LEARNT);
+        self.additions += 1;
+    }
+
+    pub fn mark_used(&mut self, look: &Arc<Look>) {
+        if let Some(place) = self.learnt.iter().position(|own| Arc::ptr_eq(own, look)) {
+            self.learnt[..=place].rotate_right(1);
+        }
     }
 }

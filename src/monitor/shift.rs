@@ -1,4 +1,4 @@
-//! How far each tile of a frame lies from its place in a look. The outlines and the features give first guesses, and
+//! How far each tile of a frame lies from its place in a look. The outlines give a first guess, and
 //! correlating the texture makes them exact.
 
 use super::look::{HALF, Look, QUARTER, dot, quantile};
@@ -6,7 +6,7 @@ use crate::stages::backbone::INPUT_SIDE;
 
 const TILE: usize = 16;
 pub const TILES: usize = HALF / TILE;
-/// How far from a guess a tile is looked for: a little over half a cell of the features.
+/// How far from a guess a tile is looked for: more than the outline's step.
 const REACH: isize = 4;
 /// How far the outline is slid: a quarter of the picture.
 const SLIDE: isize = QUARTER as isize / 4;
@@ -17,19 +17,18 @@ const FOUND: f32 = 0.6;
 const CLEARLY_BETTER: f32 = 0.15;
 /// A tile whose texture spreads less than this, in grey levels, shows nothing to find.
 const LEAST_SPREAD: f32 = 0.5;
-/// Fewer tiles or cells than these, out of 49 and 256, are no evidence.
+/// Fewer tiles than these, out of 49, are no evidence.
 const LEAST_TILES: usize = 8;
-const LEAST_CELLS: usize = 24;
 
 type Tile = [[i16; TILE]; TILE];
 type Place = [isize; 2];
-/// A cell's centre in the frame and in the reference, from 0 to 1.
-pub type Match = [[f32; 2]; 2];
 
 /// Moves are from the frame to the look, in the thumbnail's pixels.
 pub struct Motion {
-    /// A row of tiles after another. One that was not found takes the median of the others.
-    pub tiles: Vec<[f32; 2]>,
+    /// A row of tiles after another. `None` for one that was not found.
+    pub tiles: Vec<Option<[f32; 2]>>,
+    /// The median of those that were.
+    pub usual: [f32; 2],
     /// The median length of the moves, in the frame's pixels.
     pub shift: Option<f32>,
 }
@@ -118,43 +117,26 @@ impl Search {
     }
 }
 
-fn cell_move(&[here, there]: &Match) -> [f32; 2] {
-    [0, 1].map(|axis| (there[axis] - here[axis]) * INPUT_SIDE as f32)
-}
-
-/// Where the features near a tile have gone.
-fn features_guess(matches: &[Match], home: Place) -> Option<Place> {
-    let is_near = |[here, _]: &&Match| {
-        (0..2).all(|axis| (here[axis] * HALF as f32 - home[axis] as f32 - TILE as f32 / 2.0).abs() < TILE as f32)
-    };
-    Some(median_move(matches.iter().filter(is_near).map(cell_move))?.map(|along| (along / 2.0).round() as isize))
-}
-
 impl Motion {
     /// `counts` tells which tiles are not ignored.
-    pub fn new(frame: &Look, look: &Look, matches: &[Match], counts: impl Fn(usize) -> bool) -> Motion {
+    pub fn new(frame: &Look, look: &Look, counts: impl Fn(usize) -> bool) -> Motion {
         let search = |index: usize| counts(index).then(|| Search::at_home(frame, look, index)).flatten();
         let mut searches: Vec<_> = (0..TILES * TILES).map(search).collect();
         let at_home = searches.iter().flatten().filter(|search| search.best.0 > FOUND + CLEARLY_BETTER).count();
         if 3 * at_home <= 2 * searches.iter().flatten().count() {
             let overall = slid(frame, look);
             for search in searches.iter_mut().flatten().filter(|search| search.bar < 1.0) {
-                let guesses = [Some([0, 0]), Some(overall), features_guess(matches, search.home)];
-                guesses.into_iter().flatten().for_each(|guess| search.look_near(look, guess, REACH));
+                [[0, 0], overall].into_iter().for_each(|guess| search.look_near(look, guess, REACH));
             }
         }
         let moves: Vec<_> = searches.iter().map(|search| search.as_ref()?.found(look)).collect();
         let found = moves.iter().flatten().copied();
+        let is_evidence = found.clone().count() >= LEAST_TILES;
 
         let [width, height] = frame.thumbnail.size.map(|side| side as f32 / INPUT_SIDE as f32);
         let length = |[x, y]: [f32; 2]| (x * width).hypot(y * height);
-        let (shift, usual) = match found.clone().count() >= LEAST_TILES {
-            true => (quantile(found.clone().map(length), 0.5), median_move(found).unwrap_or_default()),
-            false => {
-                let by_features = quantile(matches.iter().map(cell_move).map(length), 0.5);
-                (by_features.filter(|_| matches.len() >= LEAST_CELLS), [0.0; 2])
-            }
-        };
-        Motion { tiles: moves.into_iter().map(|found| found.unwrap_or(usual)).collect(), shift }
+        let found = found.filter(|_| is_evidence);
+        let (shift, usual) = (quantile(found.clone().map(length), 0.5), median_move(found).unwrap_or_default());
+        Motion { tiles: moves, usual, shift }
     }
 }

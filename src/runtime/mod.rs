@@ -6,3 +6,5 @@ pub mod model;
 pub mod network;
 pub mod onnx;
 pub mod ops;
+#[cfg(any(feature = "fetch", feature = "tls"))]
+pub mod tls;

@@ -37,7 +37,7 @@ pub fn night(across: u32) -> RgbImage {
     })
 }
 
-fn half_covered(image: &RgbImage) -> RgbImage {
+pub fn half_covered(image: &RgbImage) -> RgbImage {
     mapped(|x, y, _| if x < 185 { [8; 3] } else { image[(x, y)].0 })
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
@@ -9,7 +10,7 @@ use std::time::{Duration, Instant};
 use image::RgbImage;
 use serde_json::Value;
 
-use crate::learning::night;
+use crate::learning::{half_covered, night};
 use crate::stream::{covered, scene, shifted};
 use crate::support::*;
 
@@ -97,7 +98,7 @@ fn an_alarm_brings_evidence_a_hook_and_a_metric_and_sigterm_ends_every_child() {
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let hook = r#"on_alarm = 'sleep 600 & echo $! > hung; echo "$PRIQA_HEATMAP_FILE" > told; wait'"#;
     let broken =
-        "[[camera]]\nname = 'gone'\ncommand = ['sh', '-c', 'echo refused: $0 >&2', 'rtsp://me:s3cret@camera.example']";
+        "[[camera]]\nname = 'gone'\nalarm_after = 0\ncommand = ['sh', '-c', 'echo refused: $0 >&2', 'rtsp://me:s3cret@camera.example']";
     let door = camera(name, &format!("references = [{CLEAN:?}]\n{hook}"));
     sandbox.write("watch.toml", format!("metrics = '127.0.0.1:{port}'\n{door}{broken}"));
     show(&sandbox, &scene());
@@ -112,9 +113,12 @@ fn an_alarm_brings_evidence_a_hook_and_a_metric_and_sigterm_ends_every_child() {
     }
     assert!(text_of(&sandbox, "told").ends_with("/heatmap.jpg\n"));
 
-    let (mut connection, mut page) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
-    connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").and_then(|()| connection.read_to_string(&mut page)).unwrap();
-    for sample in [r#"../a \"door\"",cause="covered"} 1"#, r#"gone",cause="stalled"} 1"#, r#"gone",cause="moved"} 0"#] {
+    let page = eventually(|| {
+        let (mut connection, mut page) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
+        connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").and_then(|()| connection.read_to_string(&mut page)).unwrap();
+        page.contains(r#"gone",cause="stalled"} 1"#).then_some(page)
+    });
+    for sample in [r#"../a \"door\"",cause="covered"} 1"#, r#"gone",cause="moved"} 0"#] {
         assert!(page.contains(&format!("priqa_alarm{{camera=\"{sample}\n")), "{page}");
     }
     let children = ["helper", "hung"].map(|name| text_of(&sandbox, name));
@@ -172,6 +176,70 @@ fn a_camera_keeps_its_own_reference_through_a_kill_until_the_scene_is_accepted()
 }
 
 #[test]
+fn views_are_added_accepted_and_taken_back_and_only_their_owner_reads_them() {
+    let sandbox = Sandbox::new();
+    sandbox.write("watch.toml", camera("door", "").replace("sleep 600", "true"));
+    show(&sandbox, &scene());
+    let mut service = Service::start(&sandbox);
+    service.expect("door", None);
+    let ask = |service: &Service, request, alarm| {
+        sandbox.run(&["watch", "watch.toml", request, "Door"]).expect(0, &[]);
+        service.expect("door", alarm);
+    };
+    show(&sandbox, &shifted(30, 0));
+    service.expect("door", Some("moved"));
+    ask(&service, "--add", None);
+    show(&sandbox, &half_covered(&scene()));
+    service.expect("door", Some("covered"));
+    ask(&service, "--accept", None);
+    service.terminate();
+
+    service = Service::start(&sandbox);
+    service.expect("door", None);
+    ask(&service, "--undo", Some("covered"));
+    for fine in [scene(), shifted(30, 0)] {
+        show(&sandbox, &fine);
+        service.expect("door", None);
+        show(&sandbox, &covered());
+        service.expect("door", Some("covered"));
+    }
+    show(&sandbox, &shifted(30, 0));
+    service.expect("door", None);
+    ask(&service, "--undo", Some("moved"));
+    sandbox.run(&["watch", "watch.toml", "--undo", "door"]).expect(0, &[]);
+    assert!(text_of(&sandbox, "log").contains("nothing to undo"));
+    service.terminate();
+    for entry in walkdir::WalkDir::new(sandbox.path("state")).into_iter().map(Result::unwrap) {
+        assert_eq!(entry.metadata().unwrap().permissions().mode() & 0o77, 0, "{:?}", entry.path());
+    }
+}
+
+#[test]
+fn an_alarm_is_raised_once_and_cleared_once_through_restarts_and_a_failed_save() {
+    let sandbox = Sandbox::new();
+    let keys = format!("references = [{CLEAN:?}]\nmute = ['Stalled']\non_alarm = 'echo $PRIQA_ALARM >> told'\non_clear = 'echo was $PRIQA_PREVIOUS >> told'");
+    sandbox.write("watch.toml", camera("door", &keys).replace("sleep 600", "true"));
+    show(&sandbox, &scene());
+    let mut service = Service::start(&sandbox);
+    service.expect("door", None);
+    let file = sandbox.path("state/cameras/door/alarm.json");
+    std::fs::create_dir(&file).unwrap();
+    show(&sandbox, &covered());
+    service.expect("door", Some("covered"));
+    assert!(text_of(&sandbox, "log").contains("alarm.json"));
+    std::fs::remove_dir(&file).unwrap();
+    eventually(|| file.is_file().then(|| text_of(&sandbox, "told")));
+    service.terminate();
+
+    assert!(Service::start(&sandbox).expect("door", Some("covered")).get("evidence").is_none());
+    show(&sandbox, &scene());
+    let service = Service::start(&sandbox);
+    service.expect("door", None);
+    let told = eventually(|| Some(text_of(&sandbox, "told")).filter(|told| told.contains("was")));
+    assert_eq!(told, "covered\nwas covered\n");
+}
+
+#[test]
 fn a_night_that_version_1_learnt_is_still_known() {
     let sandbox = Sandbox::new();
     sandbox.write("watch.toml", format!("version = 1\n{}", camera("door", &format!("references = [{CLEAN:?}]"))));
@@ -181,8 +249,10 @@ fn a_night_that_version_1_learnt_is_still_known() {
     }
     show(&sandbox, &night(30));
     Service::start(&sandbox).expect("door", Some("moved"));
+    assert!(std::fs::read(sandbox.path("log")).unwrap().is_empty());
 
     sandbox.write("state/cameras/door/learnt.bin", "cut short");
+    show(&sandbox, &scene());
     Service::start(&sandbox).expect("door", None);
     assert!(text_of(&sandbox, "log").contains("learnt.bin: it is damaged"));
     sandbox.write("state/priqa-watch.json", r#"{"version": 1000}"#);
@@ -202,6 +272,9 @@ fn check_names_the_line_and_no_password() {
     for (text, phrases) in [
         (format!("{door}colour = 1"), ["line 4", "unknown field `colour`"]),
         (format!("{door}fps = nan"), ["line 4, fps", "frames a second"]),
+        (format!("{door}mute = ['fog']"), ["line 4, mute", "covered, blurred"]),
+        (format!("{door}password_file = 'gone'"), ["line 4, password_file", "gone"]),
+        (format!("password_file = 'gone'\n{door}"), ["line 1, password_file", "with a user"]),
         (format!("{door}min_score = 60"), ["line 4, min_score", "0 to 1"]),
         (format!("{door}references = [\n'gone.png']"), ["line 5", "gone.png"]),
         (format!("{door}command = 'fetch --password s3cret'"), ["line 4, command", "sequence"]),

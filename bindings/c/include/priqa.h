@@ -316,6 +316,14 @@ typedef struct PriqaReading {
    * The share of the scene that no longer looks like the reference.
    */
   float changed;
+  /**
+   * 1 if fog, snow, glare or darkness hides much of the scene, or else 0. That raises no alarm.
+   */
+  uint32_t is_visibility_low;
+  /**
+   * 0.
+   */
+  uint32_t reserved;
 } PriqaReading;
 
 /**
@@ -526,7 +534,7 @@ typedef struct PriqaQueryOptions {
 #define PRIQA_ALARM_NONE 0
 
 /**
- * The lens is covered, or the picture is dark.
+ * The lens is covered.
  */
 #define PRIQA_ALARM_COVERED 1
 
@@ -541,7 +549,7 @@ typedef struct PriqaQueryOptions {
 #define PRIQA_ALARM_MOVED 3
 
 /**
- * Much of the picture is wrong in another way: dirt, glare, heavy noise, a broken stream.
+ * Much of the picture is wrong in another way: dirt, drops, heavy noise, a broken stream.
  */
 #define PRIQA_ALARM_DEGRADED 4
 
@@ -561,7 +569,7 @@ typedef struct PriqaQueryOptions {
 #define PRIQA_MONITOR_MAX_SHIFT 2
 
 /**
- * The score, from 0 to 1, below which a well-lit picture is degraded; by default 0.6.
+ * The score, from 0 to 1, below which a picture of good visibility is degraded; by default 0.
  */
 #define PRIQA_MONITOR_MIN_SCORE 3
 
@@ -569,6 +577,16 @@ typedef struct PriqaQueryOptions {
  * 1 to follow light, weather and lasting changes of the scene, but never a fault; by default 0.
  */
 #define PRIQA_MONITOR_LEARN 4
+
+/**
+ * The seconds that the frames must be sound to clear an alarm; by default 0.
+ */
+#define PRIQA_MONITOR_CLEAR_AFTER 5
+
+/**
+ * A `PriqaAlarm` that is never to be raised. Set it once for each.
+ */
+#define PRIQA_MONITOR_MUTE 6
 
 #ifdef __cplusplus
 extern "C" {

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::time::Duration;
 
-use priqa::{Alarm, Monitor};
+use priqa::{Alarm, Monitor, Visibility};
 
 use crate::assessment::PriqaAssessment;
 use crate::error::{Failure, PriqaCode, Result, free, guard};
@@ -16,13 +16,13 @@ pub struct PriqaMonitor(Monitor);
 pub type PriqaAlarm = u32;
 /// Nothing.
 pub const PRIQA_ALARM_NONE: PriqaAlarm = 0;
-/// The lens is covered, or the picture is dark.
+/// The lens is covered.
 pub const PRIQA_ALARM_COVERED: PriqaAlarm = 1;
 /// The picture is out of focus.
 pub const PRIQA_ALARM_BLURRED: PriqaAlarm = 2;
 /// The camera no longer points where it did.
 pub const PRIQA_ALARM_MOVED: PriqaAlarm = 3;
-/// Much of the picture is wrong in another way: dirt, glare, heavy noise, a broken stream.
+/// Much of the picture is wrong in another way: dirt, drops, heavy noise, a broken stream.
 pub const PRIQA_ALARM_DEGRADED: PriqaAlarm = 4;
 /// No frames come, or a live picture has frozen.
 pub const PRIQA_ALARM_STALLED: PriqaAlarm = 5;
@@ -33,10 +33,14 @@ pub type PriqaMonitorSetting = u32;
 pub const PRIQA_MONITOR_ALARM_AFTER: PriqaMonitorSetting = 1;
 /// The shift beyond which the camera has moved, as a share from 0 to 1 of the frame's longer side; by default 0.02.
 pub const PRIQA_MONITOR_MAX_SHIFT: PriqaMonitorSetting = 2;
-/// The score, from 0 to 1, below which a well-lit picture is degraded; by default 0.6.
+/// The score, from 0 to 1, below which a picture of good visibility is degraded; by default 0.
 pub const PRIQA_MONITOR_MIN_SCORE: PriqaMonitorSetting = 3;
 /// 1 to follow light, weather and lasting changes of the scene, but never a fault; by default 0.
 pub const PRIQA_MONITOR_LEARN: PriqaMonitorSetting = 4;
+/// The seconds that the frames must be sound to clear an alarm; by default 0.
+pub const PRIQA_MONITOR_CLEAR_AFTER: PriqaMonitorSetting = 5;
+/// A `PriqaAlarm` that is never to be raised. Set it once for each.
+pub const PRIQA_MONITOR_MUTE: PriqaMonitorSetting = 6;
 
 /// What a monitor makes of one frame. Every number in it is finite.
 #[repr(C)]
@@ -56,9 +60,13 @@ pub struct PriqaReading {
     pub focus: f32,
     /// The share of the scene that no longer looks like the reference.
     pub changed: f32,
+    /// 1 if fog, snow, glare or darkness hides much of the scene, or else 0. That raises no alarm.
+    pub is_visibility_low: u32,
+    /// 0.
+    pub reserved: u32,
 }
 
-// SAFETY: a `usize` and six numbers of four bytes.
+// SAFETY: a `usize` and eight numbers of four bytes.
 unsafe impl Extensible for PriqaReading {
     const FIRST_SIZE: usize = size_of::<usize>() + 6 * size_of::<u32>();
 }
@@ -87,6 +95,11 @@ fn alarm_constant(alarm: Option<Alarm>) -> Result<PriqaAlarm> {
     })
 }
 
+fn cause(value: f64) -> Result<Alarm> {
+    let is_named = |&cause: &Alarm| alarm_constant(Some(cause)).is_ok_and(|own| f64::from(own) == value);
+    Alarm::ALL.into_iter().find(is_named).ok_or_else(|| Failure::usage(format!("{value} is no cause of an alarm")))
+}
+
 /// Makes a monitor with the default settings. Free it with `priqa_monitor_free`. Any thread may call it.
 #[no_mangle]
 pub extern "C" fn priqa_monitor_new(out: Option<&mut MaybeUninit<*mut PriqaMonitor>>) -> PriqaCode {
@@ -107,6 +120,8 @@ pub extern "C" fn priqa_monitor_set(
             PRIQA_MONITOR_MAX_SHIFT => monitor.clone().max_shift(share(value)?),
             PRIQA_MONITOR_MIN_SCORE => monitor.clone().min_score(share(value)?),
             PRIQA_MONITOR_LEARN => monitor.clone().learn(share(value)? > 0.0),
+            PRIQA_MONITOR_CLEAR_AFTER => monitor.clone().clear_after(duration(value)?),
+            PRIQA_MONITOR_MUTE => monitor.clone().mute(cause(value)?),
             other => return Err(Failure::unknown("setting", other)),
         };
         Ok(())
@@ -133,6 +148,8 @@ pub unsafe extern "C" fn priqa_monitor_observe(
             light: reading.light,
             focus: reading.focus,
             changed: reading.changed,
+            is_visibility_low: (reading.visibility == Visibility::Low).into(),
+            reserved: 0,
         })
     };
     // SAFETY: the caller passes null or a struct with its size.

@@ -168,7 +168,9 @@ static void *frames_cameras_and_the_monitor_work(void *unused) {
     OK(priqa_monitor_set(monitor, PRIQA_MONITOR_LEARN, 1));
     FAILS(priqa_monitor_observe(monitor, NAN, sound, &reading), PRIQA_ERROR_USAGE, "");
     OK(priqa_monitor_observe(monitor, 0, sound, &reading));
-    CHECK(reading.alarm == PRIQA_ALARM_NONE);
+    CHECK(reading.alarm == PRIQA_ALARM_NONE && !reading.is_visibility_low);
+    FAILS(priqa_monitor_set(monitor, PRIQA_MONITOR_MUTE, PRIQA_ALARM_NONE), PRIQA_ERROR_USAGE, "no cause");
+    OK(priqa_monitor_set(monitor, PRIQA_MONITOR_MUTE, PRIQA_ALARM_MOVED));
     for (int second = 1; second < 4; second++) OK(priqa_monitor_observe(monitor, second, covered, &reading));
     CHECK(reading.alarm == PRIQA_ALARM_COVERED);
 

@@ -11,11 +11,18 @@ use crate::engine::{Engine, References};
 use crate::picture::{IgnoreMask, Picture};
 use crate::result::Assessment;
 
-/// `alarm, shift, light, focus, changed`
-type ReadingFields = (Option<&'static str>, Option<f32>, f32, f32, f32);
+/// `alarm, shift, light, focus, changed, visibility`
+type ReadingFields = (Option<&'static str>, Option<f32>, f32, f32, f32, &'static str);
 
 fn fields(reading: Reading) -> ReadingFields {
-    (reading.alarm.map(Alarm::name), reading.shift, reading.light, reading.focus, reading.changed)
+    (
+        reading.alarm.map(Alarm::name),
+        reading.shift,
+        reading.light,
+        reading.focus,
+        reading.changed,
+        reading.visibility.name(),
+    )
 }
 
 /// Watches one fixed camera.
@@ -41,8 +48,11 @@ impl Monitor {
         min_score: Option<f32>,
         learn: bool,
         lazy: bool,
+        clear_after: Duration,
+        mute: Vec<String>,
     ) -> Monitor {
-        let mut monitor = priqa::Monitor::new().learn(learn).lazy(lazy);
+        let monitor = priqa::Monitor::new().learn(learn).lazy(lazy).clear_after(clear_after);
+        let mut monitor = mute.iter().filter_map(|name| Alarm::named(name)).fold(monitor, priqa::Monitor::mute);
         if let Some(time) = alarm_after {
             monitor = monitor.alarm_after(time);
         }

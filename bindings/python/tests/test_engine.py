@@ -183,6 +183,7 @@ MISTAKES = {
     "not both": lambda _, __, result: result.loss_mask(keep=0.5, above=0.5),
     "the query is 9x9": lambda _, __, result: result.heatmap(np.ones((9, 9))),
     "alarm_after is -1": lambda *_: priqa.Monitor(alarm_after=-1),
+    "not 'fog'": lambda *_: priqa.Monitor(mute=["covered", "fog"]),
     "time is inf": lambda _, __, result: priqa.Monitor().observe(result, float("inf")),
     "must be a Result": lambda *_: priqa.Monitor().observe(0.9),
 }

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from common.arguments import MODELS
+from common.engine_examples import example
 from common.pairs import split_of
 from common.storage import cached, load_image
 from common.workers import for_each
@@ -20,12 +20,6 @@ from .spoiling import FAULTS, TRAINED, spoil
 VERSIONS = 7
 # The share of frames that get each fault, in all versions but the first.
 SHARES = [0.11, 0.11, 0.11, 0.17]
-
-
-def program() -> Path:
-    build = ["cargo", "build", "--release", "--features", "tract", "--example", "capture_cues", "--message-format", "json"]
-    messages = map(json.loads, subprocess.check_output(build, cwd=MODELS.parent).splitlines())
-    return Path(next(own["executable"] for own in messages if "capture_cues" in (own.get("executable") or "")))
 
 
 def photos_of(scene: Path) -> tuple[dict[str, np.ndarray], dict]:
@@ -69,7 +63,7 @@ def sample(cues: Path, data: Path, cache: Path, job: tuple[Path, int]) -> dict[s
 def samples(data: Path, cache: Path) -> dict[str, dict[str, np.ndarray]]:
     """By split."""
     jobs = [(scene, version) for version in range(VERSIONS) for scene in fits.scenes(data, cache)]
-    work = functools.partial(sample, program(), data, cache)
+    work = functools.partial(sample, example("capture_cues"), data, cache)
     for_each("captures", work, jobs)
     parts: dict[str, list[dict[str, np.ndarray]]] = {}
     for job in jobs:

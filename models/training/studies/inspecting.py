@@ -49,7 +49,7 @@ def gain_from_next_photos(capture: str) -> float:
         proposed = json.loads(Path(folder, "fit/next.json").read_text())["frames"][:ADDED]
 
     def gap(view: View, frame: dict) -> float:
-        return float(np.linalg.norm(np.subtract(view.frame("")["transform_matrix"], frame["transform_matrix"])[:, 2:]))
+        return float(np.linalg.norm((np.array(view.frame("")["transform_matrix"]) - frame["transform_matrix"])[:, 2:]))
 
     for frame in proposed:
         chosen.append(min((gap(photos[index], frame), index) for index in rest if index not in chosen)[1])

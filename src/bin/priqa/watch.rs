@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use clap::Args;
-use priqa::watch::{Config, Event, Watcher};
+use priqa::watch::{Config, Event, Request, Watcher};
 
 use super::options::EngineOptions;
 use super::outcome::Outcome;
@@ -22,23 +22,36 @@ use super::{console, signals};
 pub struct Arguments {
     #[arg(value_name = "CONFIG.toml")]
     config: PathBuf,
-    /// Check the file and the images that it names, and exit
-    #[arg(long)]
+    /// Check the file and those that it names, and exit
+    #[arg(long, group = "errand")]
     check: bool,
-    /// Have the watcher take what this camera shows now as its reference, and exit
-    #[arg(long, value_name = "CAMERA", conflicts_with = "check")]
+    /// Have the watcher take what this camera shows now as its only reference, and exit
+    #[arg(long, value_name = "CAMERA", group = "errand")]
     accept: Option<String>,
+    /// Have it take that as one more reference, and exit
+    #[arg(long, value_name = "CAMERA", group = "errand")]
+    add: Option<String>,
+    /// Have it take back this camera's last --add or --accept, and exit
+    #[arg(long, value_name = "CAMERA", group = "errand")]
+    undo: Option<String>,
     #[command(flatten)]
     engine: EngineOptions,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Outcome> {
+    let ask = |camera: &str, request, effect: &str| {
+        Watcher::ask(&Config::open(&arguments.config)?, camera, request)
+            .map(|()| console::note(format_args!("{camera}: {effect}")))
+    };
     if arguments.check {
         let config = Config::open(&arguments.config)?;
         console::note(format_args!("the config is sound, with {:?}", config.cameras().collect::<Vec<_>>()));
     } else if let Some(camera) = &arguments.accept {
-        Watcher::accept(&Config::open(&arguments.config)?, camera)?;
-        console::note(format_args!("the next frame of {camera} becomes its reference"));
+        ask(camera, Request::Accept, "its next frame becomes its reference")?;
+    } else if let Some(camera) = &arguments.add {
+        ask(camera, Request::Add, "its next frame becomes one more reference")?;
+    } else if let Some(camera) = &arguments.undo {
+        ask(camera, Request::Undo, "its last --add or --accept is taken back with the next frame")?;
     } else {
         watch(&arguments.config, &arguments.engine)?;
     }

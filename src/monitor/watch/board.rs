@@ -12,6 +12,7 @@ pub struct CameraStatus {
     /// The frame of the last alarm, as JPEG.
     pub picture: Option<Arc<[u8]>>,
     pub score: Option<f64>,
+    pub is_visibility_low: bool,
     pub frames: u64,
     pub scored_frames: u64,
     pub restarts: u64,

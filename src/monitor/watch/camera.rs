@@ -2,30 +2,33 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
 use super::board::Board;
 use super::evidence::{AlarmPictures, Archive};
-use super::feed::{Arrival, Feed};
+use super::feed::{Arrival, Feed, Latest};
 use super::hooks::{Hooks, Warn};
 use super::line::Line;
+use super::request::Request;
 use super::scene::Scene;
-use super::state::CameraState;
+use super::state::{CameraState, Standing};
+use super::views::Views;
 use crate::batch::row::ScoredBox;
 use crate::engine::assessment::Assessment;
 use crate::engine::query::Query;
 use crate::engine::scorer::Scorer;
-use crate::error::{ErrorKind, OrKind, Result};
+use crate::error::{Error, ErrorKind, OrKind, Result, catch_panic};
 use crate::monitor::Monitor;
-use crate::monitor::alarm::Alarm;
+use crate::monitor::alarm::{Alarm, Visibility};
 use crate::monitor::look::Look;
 use crate::pixels::frame::Frame;
 use crate::pixels::ignore::IgnoreMask;
 
 /// The time that the exposure gets to settle before a camera takes its own reference.
 const SETTLING: Duration = Duration::from_secs(2);
+const SNOOZE: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Default)]
 pub struct CameraSettings {
@@ -43,7 +46,11 @@ pub struct CameraSettings {
 
 impl CameraSettings {
     pub fn alarm_after(&self) -> Duration {
-        self.monitor.inspector.limits.alarm_after
+        self.monitor.inspector.state.alarm_after
+    }
+
+    fn mutes(&self, cause: Alarm) -> bool {
+        self.monitor.inspector.state.muted.contains(&cause)
     }
 
     fn query<'a>(&'a self, frame: Frame<'a>) -> Query<'a> {
@@ -57,6 +64,7 @@ impl CameraSettings {
 /// What a camera has as part of a service: a folder, and a place on the board.
 pub struct Service {
     pub state: CameraState,
+    pub views: Views,
     pub board: Board,
     pub index: usize,
     pub archive: Arc<Mutex<Archive>>,
@@ -69,15 +77,18 @@ pub struct WatchedCamera {
     warn: Warn,
     /// Whether times are the clock's. By the frame rate, time stands still while no frame comes.
     is_live: bool,
-    /// Whether the next frame is to become the reference.
-    pub accepts: bool,
+    /// Those that wait for the next frame.
+    requests: Vec<Request>,
     first_frame: Option<Duration>,
     undecided_since: Option<Duration>,
     /// Absent until there is a reference.
     scene: Option<Scene>,
     last_assessment: Option<Assessment>,
-    /// Absent until the first report.
-    reported: Option<Option<&'static str>>,
+    standing: Standing,
+    /// What the state folder has of that.
+    saved: Standing,
+    has_failed_to_save: bool,
+    has_reported: bool,
 }
 
 impl WatchedCamera {
@@ -88,59 +99,105 @@ impl WatchedCamera {
         warn: Warn,
         scorer: &mut Scorer,
     ) -> Result<WatchedCamera> {
-        let state = service.as_ref().map(|service| &service.state);
-        let accepted = state.map(|state| state.own_reference(&settings.references)).transpose()?;
-        let files = accepted.filter(|file| file.exists()).map_or(settings.references.clone(), |file| vec![file]);
+        let standing = service.as_ref().map_or(Ok(Standing::default()), |service| service.state.standing());
+        let standing = standing.inspect_err(|error| warn(error.to_string())).unwrap_or_default();
         let hooks = Hooks::new(settings.on_alarm.clone(), settings.on_clear.clone(), warn.clone());
-        Ok(WatchedCamera {
-            scene: Scene::open(files, &settings.monitor, state, scorer, &warn)?,
+        let mut camera = WatchedCamera {
+            scene: None,
             hooks: hooks.or_kind(ErrorKind::Output)?,
             settings,
             service,
             warn,
             is_live,
-            accepts: false,
+            requests: vec![],
             first_frame: None,
             undecided_since: None,
             last_assessment: None,
-            reported: None,
+            standing,
+            saved: standing,
+            has_failed_to_save: false,
+            has_reported: false,
+        };
+        camera.open_scene(scorer)?;
+        if let Some(scene) = &mut camera.scene {
+            scene.monitor.inspector.state.resume(standing.alarm);
+        }
+        Ok(camera)
+    }
+
+    /// Returns the scene that it replaces.
+    fn open_scene(&mut self, scorer: &mut Scorer) -> Result<Option<Scene>> {
+        let views = self.service.as_ref().map(|service| &service.views);
+        let files = views.map_or(self.settings.references.clone(), Views::references);
+        let scene = Scene::open(files, &self.settings.monitor, views.map(Views::learnt), scorer, &self.warn)?;
+        Ok(std::mem::replace(&mut self.scene, scene))
+    }
+
+    /// Deals with what `feed` has brought since the last call. A panic costs only that frame.
+    pub fn work(&mut self, feed: &Feed, scorer: &mut Scorer, print: &mut dyn FnMut(Line)) -> Result<()> {
+        let outcome = feed.take(|latest| catch_panic(|| self.deal_with(latest, scorer, print)));
+        self.save(false);
+        outcome.unwrap_or_else(|panic| {
+            Err(Error::new(ErrorKind::Input, format_args!("a frame met a bug in priqa: {panic}")))
         })
     }
 
-    /// Deals with what `feed` has brought since the last call. A frame that fails does not hide a stall after it.
-    pub fn work(&mut self, feed: &Feed, scorer: &mut Scorer, print: &mut dyn FnMut(Line)) -> Result<()> {
-        let outcome = feed.take(|latest| {
-            let frame = latest.arrival.map(|arrival| Frame::with_layout(&latest.bytes, arrival.layout)).transpose()?;
-            let looked = match frame.zip(latest.arrival) {
-                Some((frame, arrival)) if latest.is_fresh => self.look_at(frame, latest.count - 1, arrival, scorer),
-                _ => Ok(None),
-            };
-            if let Ok(Some(line)) = &looked {
-                self.report(line.clone(), frame, scorer, print);
+    /// A frame that fails does not hide a stall after it.
+    fn deal_with(&mut self, latest: &Latest, scorer: &mut Scorer, print: &mut dyn FnMut(Line)) -> Result<()> {
+        let frame = latest.arrival.map(|arrival| Frame::with_layout(&latest.bytes, arrival.layout)).transpose()?;
+        let looked = match frame.zip(latest.arrival) {
+            Some((frame, arrival)) if latest.is_fresh => self.look_at(frame, latest.count - 1, arrival, scorer),
+            _ => Ok(None),
+        };
+        if let Ok(Some(line)) = &looked {
+            self.report(line.clone(), frame, scorer, print);
+        }
+        if latest.is_stalled {
+            if let (true, Some(scene)) = (self.is_live, &mut self.scene) {
+                scene.monitor.inspector.state.interrupt();
             }
-            if latest.is_stalled {
-                let silence = if self.is_live { latest.since.elapsed() } else { Duration::ZERO };
-                let time = latest.arrival.map_or(Duration::ZERO, |last| last.time) + silence;
+            let silence = if self.is_live { latest.since.elapsed() } else { Duration::ZERO };
+            let time = latest.arrival.map_or(Duration::ZERO, |last| last.time) + silence;
+            if !self.settings.mutes(Alarm::Stalled) {
                 self.report(Line::without_frame(time, Some(Alarm::Stalled)), frame, scorer, print);
             }
-            looked.map(drop)
-        });
-        self.save(false);
-        outcome
+        }
+        looked.map(drop)
     }
 
+    /// What fails to be saved is tried again with the next frame.
     pub fn save(&mut self, now: bool) {
+        if let Some(service) = self.service.as_ref().filter(|_| self.saved != self.standing) {
+            let outcome = service.state.save_standing(self.standing);
+            match (&outcome, std::mem::replace(&mut self.has_failed_to_save, outcome.is_err())) {
+                (Ok(()), _) => self.saved = self.standing,
+                (Err(error), false) => (self.warn)(error.to_string()),
+                (Err(_), true) => {}
+            }
+        }
         if let Some(Err(error)) = self.scene.as_mut().map(|scene| scene.save(now)) {
             (self.warn)(error.to_string());
         }
     }
 
-    /// Makes `frame` the only reference, and forgets what was learnt.
-    fn accept(&mut self, frame: Frame, scorer: &mut Scorer) -> Result<()> {
-        let Some(Service { state, .. }) = &self.service else { return Ok(()) };
-        let file = state.own_reference(&self.settings.references)?;
-        state.save_reference(&file, frame)?;
-        self.scene = Scene::open(vec![file], &self.settings.monitor, Some(state), scorer, &self.warn)?;
+    pub fn ask(&mut self, request: Request) {
+        match request {
+            Request::Snooze => self.standing.snoozed_until = Some(SystemTime::now() + SNOOZE),
+            _ => self.requests.push(request),
+        }
+    }
+
+    fn change_views(&mut self, request: Request, frame: Frame, scorer: &mut Scorer) -> Result<()> {
+        self.save(true);
+        let Some(Service { views, .. }) = &self.service else { return Ok(()) };
+        if request == Request::Undo {
+            views.undo()?
+        } else {
+            views.push(request, frame)?
+        }
+        if let (Some(earlier), Some(scene), Request::Add) = (self.open_scene(scorer)?, &mut self.scene, request) {
+            scene.inherit(earlier);
+        }
         Ok(())
     }
 
@@ -151,13 +208,19 @@ impl WatchedCamera {
             scene.warn_of_other_shapes(frame, &self.warn);
         }
         let has_settled = time.saturating_sub(*self.first_frame.get_or_insert(time)) >= SETTLING;
-        if std::mem::take(&mut self.accepts) | self.service.as_ref().is_some_and(|own| own.state.take_request()) {
-            self.accept(frame, scorer)?;
-        } else if self.scene.is_none() && has_settled {
-            if Look::new(scorer.thumbnail(frame)).is_blank() {
-                return Ok(Some(Line::without_frame(time, Some(Alarm::Covered))));
+        self.requests.extend(self.service.iter().flat_map(|service| service.state.take_requests()));
+        for request in std::mem::take(&mut self.requests) {
+            if let Err(error) = self.change_views(request, frame, scorer) {
+                (self.warn)(format!("cannot {}: {error}", request.name()));
             }
-            self.accept(frame, scorer)?;
+        }
+        if let (None, true, Some(service)) = (&self.scene, has_settled, &self.service) {
+            if Look::new(scorer.thumbnail(frame)).is_blank() {
+                let alarm = Some(Alarm::Covered).filter(|&cause| !self.settings.mutes(cause));
+                return Ok(Some(Line::without_frame(time, alarm)));
+            }
+            service.views.take_first(frame)?;
+            self.open_scene(scorer)?;
         }
         let Some(Scene { monitor, references, .. }) = &mut self.scene else { return Ok(None) };
         let (reading, assessment) = monitor.examine(time, self.settings.query(frame), scorer, references)?;
@@ -171,11 +234,12 @@ impl WatchedCamera {
         let Some(service) = &self.service else { return Ok(Some(line)) };
         service.board.update(service.index, |status| {
             (status.score, status.frames) = (line.score, status.frames + 1);
+            status.is_visibility_low = reading.visibility == Visibility::Low;
             status.scored_frames += u64::from(scored);
         });
         // After a start or a stall, a fault that has yet to last must not be announced as sound.
-        let is_undecided = reading.alarm.is_none() && !monitor.inspector.calm;
-        let waits = is_undecided && self.reported.is_none_or(|alarm| alarm == Some(Alarm::Stalled.name()));
+        let is_undecided = reading.alarm.is_none() && !monitor.inspector.state.is_calm();
+        let waits = is_undecided && (!self.has_reported || self.standing.alarm == Some(Alarm::Stalled));
         let patience = self.settings.alarm_after() + 2 * arrival.interval;
         self.undecided_since = waits.then(|| self.undecided_since.unwrap_or(time));
         Ok(self.undecided_since.is_none_or(|since| time - since > patience).then_some(line))
@@ -184,16 +248,24 @@ impl WatchedCamera {
     /// Tells everyone, if the alarm of `line` is news. `frame` is the last that came.
     fn report(&mut self, mut line: Line, frame: Option<Frame>, scorer: &mut Scorer, print: &mut dyn FnMut(Line)) {
         line.camera = self.settings.name.clone();
-        let previous = self.reported.replace(line.alarm);
-        let is_news = previous != Some(line.alarm);
-        if let (true, Some(service)) = (is_news, &self.service) {
-            if let Err(error) = self.keep_evidence(service, &mut line, frame, scorer) {
+        // A clock that was set back must not stretch a snooze.
+        let left = |until: &SystemTime| until.duration_since(SystemTime::now());
+        self.standing.snoozed_until.take_if(|until| !left(until).is_ok_and(|left| left <= SNOOZE));
+        if self.standing.snoozed_until.is_some() {
+            line.alarm = None;
+        }
+        let previous = std::mem::replace(&mut self.standing.alarm, line.alarm.and_then(Alarm::named)).map(Alarm::name);
+        if previous != line.alarm {
+            if let Some(Err(error)) = self.service.as_ref().map(|own| self.keep_evidence(own, &mut line, frame, scorer))
+            {
                 (self.warn)(format!("no evidence was saved: {error}"));
             }
-            service.board.update(service.index, |status| status.alarm = Some(line.alarm));
+            self.hooks.changed(previous, &line);
         }
-        if previous.flatten() != line.alarm {
-            self.hooks.changed(previous.flatten(), &line);
+        let is_news = !std::mem::replace(&mut self.has_reported, true) || previous != line.alarm;
+        if let (true, Some(service)) = (is_news, &self.service) {
+            service.board.update(service.index, |status| status.alarm = Some(line.alarm));
+            self.save(false);
         }
         if is_news || self.settings.reports_every_frame {
             print(line);
@@ -210,7 +282,7 @@ impl WatchedCamera {
         let (Some(cause), Some(frame), Some(scene)) = (line.alarm, frame, &self.scene) else { return Ok(()) };
         let assessment = scorer.assess(self.settings.query(frame), &scene.references)?;
         let pictures = AlarmPictures::new(frame, &assessment, &scene.files[assessment.reference()])?;
-        service.board.update(service.index, |status| status.picture = Some(pictures.frame.clone()));
+        service.board.update(service.index, |status| status.picture = Some(pictures.message.clone()));
         line.evidence = service.archive.lock().save(&service.state.evidence(), cause, &pictures)?;
         Ok(())
     }

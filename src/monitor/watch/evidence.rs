@@ -7,10 +7,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use image::ExtendedColorType;
 use image::codecs::jpeg::JpegEncoder;
+use image::{ExtendedColorType, RgbImage, imageops};
 
 use super::line::Evidence;
+use super::state::make_private;
 use crate::engine::assessment::Assessment;
 use crate::error::{ErrorKind, OrKind, Result};
 use crate::files::write_whole;
@@ -19,27 +20,45 @@ use crate::monitor::alarm::Alarm;
 use crate::pixels::frame::Frame;
 
 const QUALITY: u8 = 85;
+/// Some brokers close the connection on a message of 1 MB.
+const MAX_MESSAGE_BYTES: usize = 500_000;
 const FILES: [&str; 3] = ["frame.jpg", "reference.jpg", "heatmap.jpg"];
 
 /// JPEG files.
 pub struct AlarmPictures {
-    pub frame: Arc<[u8]>,
+    frame: Vec<u8>,
+    /// The frame, small enough for any broker.
+    pub message: Arc<[u8]>,
     reference: Vec<u8>,
     heatmap: Vec<u8>,
 }
 
-fn jpeg(rgb: &[u8], like: Frame) -> Result<Vec<u8>> {
-    let (mut bytes, [width, height]) = (vec![], [like.width(), like.height()].map(|side| side as u32));
+fn jpeg(rgb: &[u8], width: u32) -> Result<Vec<u8>> {
+    let (mut bytes, height) = (vec![], (rgb.len() / 3) as u32 / width);
     let encoded =
         JpegEncoder::new_with_quality(&mut bytes, QUALITY).encode(rgb, width, height, ExtendedColorType::Rgb8);
     encoded.or_kind(ErrorKind::Output).map(|()| bytes)
 }
 
+/// The frame as it is, and halved until it fits a message.
+fn whole_and_small(frame: Frame) -> Result<[Vec<u8>; 2]> {
+    let mut picture =
+        RgbImage::from_raw(frame.width() as u32, frame.height() as u32, frame.to_rgb()).expect("it has that size");
+    let whole = jpeg(&picture, picture.width())?;
+    let mut small = whole.clone();
+    while small.len() > MAX_MESSAGE_BYTES {
+        picture = imageops::thumbnail(&picture, picture.width().div_ceil(2), picture.height().div_ceil(2));
+        small = jpeg(&picture, picture.width())?;
+    }
+    Ok([whole, small])
+}
+
 impl AlarmPictures {
     pub fn new(frame: Frame, assessment: &Assessment, reference: &Path) -> Result<AlarmPictures> {
-        let reference = Image::open(reference).and_then(|image| jpeg(image.pixels(), image.frame()))?;
-        let heatmap = jpeg(&heatmap(assessment, frame), frame)?;
-        Ok(AlarmPictures { frame: jpeg(&frame.to_rgb(), frame)?.into(), reference, heatmap })
+        let reference = Image::open(reference).and_then(|image| jpeg(image.pixels(), image.width() as u32))?;
+        let (heatmap, [frame, small]) =
+            (jpeg(&heatmap(assessment, frame), frame.width() as u32)?, whole_and_small(frame)?);
+        Ok(AlarmPictures { frame, message: small.into(), reference, heatmap })
     }
 }
 
@@ -88,7 +107,7 @@ impl Archive {
 
     /// Saves the pictures in a new folder within `parent`, unless they alone pass the budget.
     pub fn save(&mut self, parent: &Path, cause: &str, pictures: &AlarmPictures) -> Result<Option<Evidence>> {
-        let contents = [&*pictures.frame, &pictures.reference, &pictures.heatmap];
+        let contents = [&pictures.frame, &pictures.reference, &pictures.heatmap];
         let bytes = contents.iter().map(|content| content.len() as u64).sum();
         if bytes > self.budget {
             return Ok(None);
@@ -97,8 +116,9 @@ impl Archive {
         let name = format!("{}-{cause}", humantime::format_rfc3339_millis(SystemTime::now())).replace(':', "");
         let folder = parent.join(&name);
         let paths = FILES.map(|name| folder.join(name));
-        self.folders.insert((name.into(), folder), bytes);
+        self.folders.insert((name.into(), folder.clone()), bytes);
         paths.iter().zip(contents).try_for_each(|(path, content)| write_whole(path, |out| out.write_all(content)))?;
+        make_private(&folder);
         let [frame, reference, heatmap] = paths;
         Ok(Some(Evidence { frame, reference, heatmap }))
     }
@@ -107,6 +127,16 @@ impl Archive {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_large_noisy_frame_still_fits_a_message() {
+        let mut pixels = vec![0; 1920 * 1080];
+        fastrand::Rng::with_seed(0).fill(&mut pixels);
+        let [whole, small] =
+            whole_and_small(Frame::new(&pixels, 1920, 1080, crate::PixelFormat::Gray).unwrap()).unwrap();
+        assert!(whole.len() > 1_000_000 && small.len() < 1_000_000);
+        assert_eq!([whole, small].map(|bytes| image::load_from_memory(&bytes).unwrap().width()), [1920, 960]);
+    }
 
     #[test]
     fn room_is_made_of_priqas_own_pictures_alone() {

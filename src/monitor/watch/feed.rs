@@ -38,6 +38,8 @@ struct Slot {
     spare: Vec<u8>,
     /// When the source will have been silent for too long.
     deadline: Instant,
+    /// Until when a source that has just started may take for its first frame.
+    grace: Instant,
     has_ended: bool,
 }
 
@@ -51,13 +53,28 @@ impl Feed {
     pub fn new(alarm_after: Duration) -> Feed {
         let since = Instant::now();
         let latest = Latest { bytes: vec![], arrival: None, since, count: 0, is_fresh: false, is_stalled: false };
-        let slot = Slot { latest, spare: vec![], deadline: since + alarm_after.max(LEAST_START), has_ended: false };
+        let deadline = since + alarm_after.max(LEAST_START);
+        let slot = Slot { latest, spare: vec![], deadline, grace: deadline, has_ended: false };
         Feed { slot: slot.into(), changed: Condvar::new(), alarm_after }
     }
 
     /// Allows for a source that starts now, and gives a frame every `interval`.
     pub fn expect_start(&self, interval: Duration) {
-        self.slot.lock().deadline = Instant::now() + self.alarm_after.max(LEAST_START) + interval;
+        self.slot.lock().grace = Instant::now() + self.alarm_after.max(LEAST_START) + interval;
+    }
+
+    /// The same, and its silence so far is no stall.
+    pub fn excuse(&self, interval: Duration) {
+        self.expect_start(interval);
+        let slot = &mut *self.slot.lock();
+        slot.deadline = slot.grace;
+    }
+
+    /// The source has failed, so it has no start to wait for.
+    pub fn note_failure(&self) {
+        let slot = &mut *self.slot.lock();
+        let interval = slot.latest.arrival.map_or(Duration::ZERO, |last| last.interval);
+        slot.deadline = slot.deadline.min(slot.latest.since + self.alarm_after.max(LEAST_STALL) + interval);
     }
 
     /// Swaps `bytes` for another buffer. A frame that has not been taken yet is dropped.
@@ -89,14 +106,13 @@ impl Feed {
     /// For how long the next frame has been overdue.
     pub fn overdue(&self) -> Duration {
         let slot = self.slot.lock();
-        if slot.latest.is_fresh { Duration::ZERO } else { slot.deadline.elapsed() }
+        if slot.latest.is_fresh { Duration::ZERO } else { slot.deadline.max(slot.grace).elapsed() }
     }
 
-    /// Notes that the source has ended, or else whether it is overdue. Tells whether a stall is news.
-    pub fn check_stall(&self, has_ended: bool) -> bool {
+    /// Notes whether the source is overdue, and tells whether that is news.
+    pub fn check_stall(&self) -> bool {
         let Slot { latest, deadline, .. } = &mut *self.slot.lock();
-        let is_stalled = has_ended || (!latest.is_fresh && Instant::now() >= *deadline);
-        is_stalled && !std::mem::replace(&mut latest.is_stalled, true)
+        !latest.is_fresh && Instant::now() >= *deadline && !std::mem::replace(&mut latest.is_stalled, true)
     }
 
     /// Waits until the last frame has been taken.

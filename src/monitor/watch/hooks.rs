@@ -16,11 +16,12 @@ use super::line::Line;
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 const MOST_WAITING: usize = 64;
 /// The `PRIQA_` variables that a command gets, and where a line has their values.
-const VARIABLES: [(&str, &str); 10] = [
+const VARIABLES: [(&str, &str); 11] = [
     ("CAMERA", "/camera"),
     ("FRAME", "/frame"),
     ("TIME", "/time"),
     ("ALARM", "/alarm"),
+    ("VISIBILITY", "/visibility"),
     ("SCORE", "/score"),
     ("OVERLAP", "/overlap"),
     ("SHIFT", "/shift"),

@@ -29,6 +29,7 @@ pub struct Line {
     time: f64,
     /// The [name](Alarm::name) of the alarm.
     pub alarm: Option<&'static str>,
+    visibility: Option<&'static str>,
     status: Option<&'static str>,
     pub(super) score: Option<f64>,
     overlap: Option<f64>,
@@ -61,6 +62,7 @@ impl Line {
     ) -> Self {
         Line {
             frame: Some(index),
+            visibility: Some(reading.visibility.name()),
             status: Some(assessment.status().name()),
             score: Some(rounded(assessment.score(), 6)),
             overlap: Some(rounded(assessment.overlap(), 6)),

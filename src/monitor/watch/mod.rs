@@ -21,21 +21,27 @@ mod children;
 mod config;
 mod evidence;
 mod feed;
+mod ffmpeg;
 mod hooks;
 mod line;
 mod metrics;
 mod mqtt;
 mod names;
 mod pace;
+mod request;
 mod scene;
 mod secrets;
+mod snapshots;
 mod source;
 pub(crate) mod state;
 #[cfg(feature = "cli")]
 pub(crate) mod stream;
 mod topics;
+mod views;
 mod watcher;
 
 pub use self::config::Config;
 pub use self::line::Line;
+#[cfg(feature = "cli")]
+pub(crate) use self::request::Request;
 pub use self::watcher::{Event, Watcher};

@@ -10,6 +10,7 @@ use super::board::{Board, CameraStatus};
 use super::config::Config;
 use super::config::values::Broker;
 use super::pace::Stop;
+use super::request::Request;
 use super::topics::{self, NO_ALARM, Topics};
 use crate::error::Result;
 
@@ -63,26 +64,26 @@ impl Mqtt {
         Ok(Mqtt { options, prefix: broker.prefix.clone(), board })
     }
 
-    /// Stays connected until `stop`. `accept` gets the position of a camera whose button was pressed.
-    pub fn run(&self, stop: &Stop, accept: impl Fn(usize), warn: impl Fn(String)) {
+    /// Stays connected until `stop`. `ask` gets the position of a camera, and which of its buttons was pressed.
+    pub fn run(&self, stop: &Stop, ask: impl Fn(usize, Request), warn: impl Fn(String)) {
         let (host, port) = self.options.broker_address();
         let report = |cause: &str| warn(format!("the broker at {host}:{port}: {cause}; trying again"));
-        stop.keep_trying(|| self.connect(stop, &accept), report);
+        stop.keep_trying(|| self.connect(stop, &ask), report);
     }
 
     /// Lasts as long as one connection, and returns why it ended.
-    fn connect(&self, stop: &Stop, accept: &impl Fn(usize)) -> String {
+    fn connect(&self, stop: &Stop, ask: &impl Fn(usize, Request)) -> String {
         let (client, mut connection) = Client::new(self.options.clone(), 16);
         let buttons: Vec<_> =
-            self.board.entries().iter().map(|camera| Topics::new(&self.prefix, &camera.name).accept).collect();
+            self.board.entries().iter().flat_map(|camera| Topics::new(&self.prefix, &camera.name).buttons).collect();
         let ended = Stop::default();
         std::thread::scope(|scope| {
             scope.spawn(|| self.publish(&client, &buttons, stop, &ended));
             let cause = connection.iter().find_map(|event| match event {
                 // A retained press would accept whatever the camera shows at each start.
                 Ok(Event::Incoming(Packet::Publish(press))) if !press.retain && !press.payload.is_empty() => {
-                    if let Some(camera) = buttons.iter().position(|topic| *topic == press.topic) {
-                        accept(camera);
+                    if let Some(button) = buttons.iter().position(|topic| *topic == press.topic) {
+                        ask(button / Request::ALL.len(), Request::ALL[button % Request::ALL.len()]);
                     }
                     None
                 }
@@ -98,9 +99,11 @@ impl Mqtt {
     fn publish(&self, client: &Client, buttons: &[String], stop: &Stop, ended: &Stop) -> Result<(), Box<ClientError>> {
         let retain =
             |topic: String, payload: &[u8]| client.publish(topic, QoS::AtLeastOnce, true, payload).map_err(Box::new);
-        let mut sent = vec![CameraStatus::default(); buttons.len()];
-        for (camera, button) in self.board.entries().iter().zip(buttons) {
+        let mut sent = vec![CameraStatus::default(); self.board.entries().len()];
+        for button in buttons {
             client.subscribe(button, QoS::AtMostOnce)?;
+        }
+        for camera in self.board.entries() {
             for (topic, payload) in topics::discovery(&self.prefix, &camera.name) {
                 retain(topic, payload.as_bytes())?;
             }

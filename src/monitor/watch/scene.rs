@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::hooks::Warn;
-use super::state::{CameraState, MemoryFile};
+use super::state::MemoryFile;
 use crate::engine::references::References;
 use crate::engine::scorer::Scorer;
 use crate::error::Result;
@@ -14,45 +14,48 @@ use crate::pixels::frame::Frame;
 
 /// Shapes whose sides differ in ratio by more than this share show different parts of the scene.
 const SHAPE_TOLERANCE: f64 = 0.03;
-/// Recent looks are saved this often, which spares a memory card. Anchors are saved at once.
-const SAVED_EVERY: Duration = Duration::from_secs(600);
+/// Learnt looks are saved this often at most, which spares a memory card.
+const SAVED_EVERY: Duration = Duration::from_secs(120);
 
 pub struct Scene {
     pub files: Vec<PathBuf>,
     pub references: References,
     pub monitor: Monitor,
     file: Option<MemoryFile>,
-    saved: (Instant, LearntCounts),
-}
-
-/// Tells whether anything was learnt.
-#[derive(PartialEq)]
-struct LearntCounts {
-    anchors: (u64, bool),
-    recent: u64,
-}
-
-fn learnt_counts(Monitor { inspector, .. }: &Monitor) -> LearntCounts {
-    LearntCounts { anchors: (inspector.memory.anchors.added, inspector.damaged), recent: inspector.memory.recent.added }
+    /// When it was last saved, and how many looks had been learnt.
+    saved: (Instant, u64),
 }
 
 impl Scene {
-    /// There is none without `files`.
+    /// There is none without `files`. `learnt` is where to keep what is learnt.
     pub fn open(
         files: Vec<PathBuf>,
         monitor: &Monitor,
-        state: Option<&CameraState>,
+        learnt: Option<PathBuf>,
         scorer: &mut Scorer,
         warn: &Warn,
     ) -> Result<Option<Scene>> {
         let mut prepared = files.iter().map(|file| scorer.prepare([Image::open(file)?.frame()]));
         let Some(mut references) = prepared.next().transpose()? else { return Ok(None) };
         prepared.try_for_each(|next| references.append(&next?))?;
-        let (mut monitor, file) = (monitor.clone(), state.map(|state| state.memory(&files)).transpose()?);
+        let (mut monitor, file) = (monitor.clone(), learnt.map(|path| MemoryFile::new(path, &files)).transpose()?);
         if let Some(Err(error)) = file.as_ref().map(|file| file.restore(&mut monitor)) {
             warn(format!("{error}; learning starts afresh"));
         }
-        Ok(Some(Scene { files, references, saved: (Instant::now(), learnt_counts(&monitor)), monitor, file }))
+        Ok(Some(Scene {
+            files,
+            references,
+            saved: (Instant::now(), monitor.inspector.memory.additions),
+            monitor,
+            file,
+        }))
+    }
+
+    /// Goes on from `earlier`, which had fewer references.
+    pub fn inherit(&mut self, earlier: Scene) {
+        let memory = &mut self.monitor.inspector.memory;
+        memory.learnt = earlier.monitor.inspector.memory.learnt;
+        memory.additions += memory.learnt.len() as u64;
     }
 
     pub fn warn_of_other_shapes(&self, frame: Frame, warn: &Warn) {
@@ -71,12 +74,13 @@ impl Scene {
     /// Saves what was learnt if that is due, or `now`.
     pub fn save(&mut self, now: bool) -> Result<()> {
         let Some(file) = &self.file else { return Ok(()) };
-        let ((time, saved), present) = (&self.saved, learnt_counts(&self.monitor));
-        let is_due = now || present.anchors != saved.anchors || time.elapsed() > SAVED_EVERY;
-        if !self.monitor.inspector.learns || present == *saved || !is_due {
-            return Ok(());
+        let ((time, saved), present) = (self.saved, self.monitor.inspector.memory.additions);
+        if present != saved && (now || time.elapsed() > SAVED_EVERY) {
+            // One that fails is tried again when the next is due.
+            self.saved.0 = Instant::now();
+            file.save(&self.monitor)?;
+            self.saved.1 = present;
         }
-        self.saved = (Instant::now(), present);
-        file.save(&self.monitor)
+        Ok(())
     }
 }

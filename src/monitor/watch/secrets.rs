@@ -28,6 +28,10 @@ impl Secrets {
         Secrets(secrets)
     }
 
+    pub fn exist(&self) -> bool {
+        !self.0.is_empty()
+    }
+
     /// `text` without them. Of any address only the host is left, since cameras take passwords in its path too.
     pub fn hidden_in(&self, text: &str) -> String {
         let text = self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN));

@@ -20,10 +20,12 @@ use super::line::Line;
 use super::metrics;
 use super::mqtt::Mqtt;
 use super::pace::Stop;
-use super::source::CameraSource;
+use super::request::Request;
+use super::source::{CameraSource, Ending};
 use super::state::{self, CameraState};
+use super::views::Views;
 use crate::engine::Engine;
-use crate::error::{Error, ErrorKind, Result, fail};
+use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::network::threads;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -77,19 +79,36 @@ impl Site {
         }
     }
 
+    fn ask(&self, index: usize, request: Request) {
+        self.stations[index].camera.lock().ask(request);
+        self.wake(index);
+    }
+
     fn read(&self, index: usize) {
         let Station { feed, source, warn, .. } = &self.stations[index];
-        let attempt = || {
+        let attempt = || loop {
             feed.expect_start(source.camera.interval);
-            let cause = source.run(&mut |bytes, arrival| {
+            let ending = source.run(&self.stop, &mut |bytes, arrival| {
                 feed.put(bytes, arrival);
                 self.wake(index);
             });
-            feed.check_stall(true);
-            self.wake(index);
-            self.board.update(index, |status| status.restarts += 1);
-            cause
+            match ending {
+                Ending::Played(file) => {
+                    while file.is_unchanged() && !self.stop.is_set() {
+                        feed.excuse(source.camera.interval);
+                        self.stop.sleep(TICK);
+                    }
+                }
+                Ending::Failed(cause) => {
+                    feed.note_failure();
+                    // A snooze may have run out.
+                    self.wake(index);
+                    self.board.update(index, |status| status.restarts += 1);
+                    return cause;
+                }
+            }
         };
+        feed.excuse(source.camera.interval);
         self.stop.keep_trying(attempt, |cause| warn(format!("{cause}; trying again")));
     }
 
@@ -105,6 +124,8 @@ impl Site {
                 && let Err(error) = camera.work(&station.feed, &mut scorer, &mut print)
             {
                 (station.warn)(error.to_string());
+                // A panic may have left it half way.
+                scorer = engine.scorer();
             }
         }
     }
@@ -115,7 +136,7 @@ impl Site {
                 if feed.overdue() > HUNG {
                     source.child.kill();
                 }
-                if feed.check_stall(false) {
+                if feed.check_stall() {
                     self.wake(index);
                 }
             }
@@ -145,8 +166,14 @@ impl Watcher {
 
         let (mut scorer, mut stations, start) = (engine.scorer(), vec![], Instant::now());
         for (index, (own, state)) in config.cameras.iter().zip(states).enumerate() {
-            state.tidy();
-            let service = Service { state, board: board.clone(), index, archive: archive.clone() };
+            state.prepare();
+            let service = Service {
+                views: Views::new(state.folder(), &own.settings.references)?,
+                state,
+                board: board.clone(),
+                index,
+                archive: archive.clone(),
+            };
             let warn = warner(format!("{}: ", own.name));
             let camera = WatchedCamera::open(own.settings.clone(), Some(service), true, warn.clone(), &mut scorer)?;
             stations.push(Station {
@@ -179,7 +206,7 @@ impl Watcher {
         }
         if let Some(mqtt) = mqtt {
             watcher.spawn("mqtt", move |site| {
-                mqtt.run(&site.stop, |index| site.stations[index].camera.lock().accepts = true, &*warn);
+                mqtt.run(&site.stop, |index, request| site.ask(index, request), &*warn);
             })?;
         }
         Ok((watcher, events))
@@ -190,13 +217,17 @@ impl Watcher {
         std::thread::Builder::new().name(name.into()).spawn(move || work(&site)).map(drop).map_err(threads::refused)
     }
 
-    /// Has the watcher of `config` take the next frame of `camera` as its only reference, and forget what it learnt.
-    /// That watcher may be another process, or start later.
-    pub(crate) fn accept(config: &Config, camera: &str) -> Result<()> {
+    /// Leaves a request for the watcher of `config`, which may be another process, or start later.
+    #[cfg(feature = "cli")]
+    pub(crate) fn ask(config: &Config, camera: &str, request: Request) -> Result<()> {
         let Some(name) = config.cameras().find(|name| name.to_lowercase() == camera.to_lowercase()) else {
-            fail!(Usage, "there is no camera {camera:?}; there are {:?}", config.cameras().collect::<Vec<_>>())
+            crate::error::fail!(
+                Usage,
+                "there is no camera {camera:?}; there are {:?}",
+                config.cameras().collect::<Vec<_>>()
+            )
         };
-        CameraState::new(&config.state, name).ask_to_accept()
+        CameraState::new(&config.state, name).ask(request)
     }
 }
 

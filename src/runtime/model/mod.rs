@@ -21,6 +21,7 @@ use crate::files;
 use crate::runtime::network::weights::Weights;
 
 pub(crate) const COMPLETION_GRAPH: &[u8] = include_bytes!("../../../models/completion.onnx");
+pub(crate) const CAMERA_GRAPH: &[u8] = include_bytes!("../../../models/camera.onnx");
 pub(crate) const CAPTURE_GRAPH: &[u8] = include_bytes!("../../../models/capture.onnx");
 pub(crate) const REFINEMENT_GRAPH: &[u8] = include_bytes!("../../../models/refinement.onnx");
 /// It changes whenever one of our networks does.

@@ -1,6 +1,7 @@
 """A fixed camera's alarms."""
 
 import time as clock
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import NoReturn
@@ -12,6 +13,7 @@ from priqa._result import Result
 
 # Enough for seconds since 1970.
 MAX_SECONDS = 1e12
+CAUSES = ("covered", "blurred", "moved", "degraded", "stalled")
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Reading:
         light: The brightness, as a share of the reference's.
         focus: The detail, as a share of the reference's.
         changed: The share of the scene that no longer looks like the reference.
+        visibility: `low` if fog, snow, glare or darkness hides much of the scene, which raises no alarm; or `good`.
     """
 
     __module__ = "priqa"
@@ -33,6 +36,7 @@ class Reading:
     light: float
     focus: float
     changed: float
+    visibility: str = "good"
 
 
 def _duration(name: str, seconds: float) -> timedelta:
@@ -45,9 +49,11 @@ class Monitor:
     Args:
         alarm_after: The seconds that a fault must last; by default 3.
         max_shift: The shift beyond which the camera has moved, as a share of the longer side; by default 0.02.
-        min_score: The score below which a well-lit picture is degraded; by default 0.6.
+        min_score: The score below which a picture of good visibility is degraded; by default there is none.
         learn: Follows light, weather and lasting changes of the scene, but never a fault.
-        lazy: Lets `examine` score a frame only when cheap measures call for it, and once a minute.
+        lazy: Lets `examine` score a frame only when a fault comes or goes, and once a minute.
+        clear_after: The seconds that the frames must be sound to clear an alarm.
+        mute: Causes that raise no alarm.
     """
 
     __module__ = "priqa"
@@ -60,13 +66,20 @@ class Monitor:
         min_score: float | None = None,
         learn: bool = False,
         lazy: bool = False,
+        clear_after: float = 0,
+        mute: Sequence[str] = (),
     ) -> None:
+        muted = [mute] if isinstance(mute, str) else list(mute)
+        if unknown := [cause for cause in muted if cause not in CAUSES]:
+            raise _arguments.misuse(f"mute takes {', '.join(CAUSES)}, and not {unknown[0]!r}")
         self._native = _native.Monitor(
             None if alarm_after is None else _duration("alarm_after", alarm_after),
             None if max_shift is None else _arguments.number("max_shift", max_shift, 0, 1),
             None if min_score is None else _arguments.number("min_score", min_score, 0, 1),
             bool(learn),
             bool(lazy),
+            _duration("clear_after", clear_after),
+            muted,
         )
 
     def examine(

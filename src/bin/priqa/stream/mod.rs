@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use priqa::io::{check_saved_frame, read_ignore_mask, save_frame};
 use priqa::watch::stream::{CameraSettings, Pacing, Stream};
-use priqa::{Frame, Monitor};
+use priqa::{Alarm, Frame, Monitor};
 
 use self::source::FrameOptions;
 use super::boxes::RoiOptions;
@@ -68,10 +68,16 @@ struct AlarmOptions {
     /// How long a fault must last to raise an alarm
     #[arg(long, value_name = "SECONDS", default_value = "3", value_parser = seconds)]
     alarm_after: Duration,
+    /// How long the frames must be sound to clear an alarm
+    #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = seconds)]
+    clear_after: Duration,
+    /// A cause that raises no alarm; may be repeated
+    #[arg(long, value_name = "CAUSE", ignore_case = true, value_delimiter = ',')]
+    mute: Vec<Alarm>,
     /// The camera has moved if the shift is above this share of the frame's longer side [default: 0.02]
     #[arg(long, value_name = "SHARE", value_parser = from_zero_to_one)]
     max_shift: Option<f64>,
-    /// The picture is degraded if its score is below X [default: 0.6]
+    /// The picture is degraded if its score is below X while the visibility is good [default: no limit]
     #[arg(long, value_name = "X", value_parser = from_zero_to_one)]
     min_score: Option<f64>,
     /// A shell command to run when an alarm is raised; PRIQA_ALARM, PRIQA_CAMERA and PRIQA_JSON hold the details
@@ -125,12 +131,13 @@ fn settings(arguments: &Arguments) -> Result<CameraSettings> {
     }
     let [max_shift, min_score] = [alarms.max_shift, alarms.min_score].map(|share| share.map(|share| share as f32));
     let monitor = Monitor::new().lazy(arguments.lazy).learn(arguments.learn);
+    let monitor = alarms.mute.iter().copied().fold(monitor, Monitor::mute);
     Ok(CameraSettings {
         name: arguments.name.clone(),
         references: arguments.reference.clone(),
         ignore,
         rois: arguments.rois.roi.clone(),
-        monitor: monitor.with_limits(Some(alarms.alarm_after), max_shift, min_score),
+        monitor: monitor.with_limits([alarms.alarm_after, alarms.clear_after].map(Some), max_shift, min_score),
         on_alarm: alarms.on_alarm.clone(),
         on_clear: alarms.on_clear.clone(),
         reports_every_frame: !arguments.changes_only,

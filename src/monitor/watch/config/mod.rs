@@ -9,10 +9,11 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use toml::Spanned;
 
-use self::values::{Broker, BrokerAddress, Format, Listen, Megabytes, Name, Rate, Seconds, Share, Size};
+use self::values::{Broker, BrokerAddress, Cause, Format, Listen, Megabytes, Name, Rate, Seconds, Share, Size};
 use super::camera::CameraSettings;
 use super::secrets::Secrets;
 use crate::error::{Error, ErrorKind, OrKind, Result};
@@ -21,6 +22,7 @@ use crate::io::Image;
 use crate::monitor::Monitor;
 use crate::pixels::frame::{ColorRange, FrameLayout};
 use crate::pixels::ignore::IgnoreMask;
+use crate::runtime::address::Address;
 
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 16 << 20;
@@ -41,6 +43,8 @@ struct FileKeys {
     metrics: Option<Listen>,
     mqtt: Option<Spanned<BrokerAddress>>,
     mqtt_ca: Option<Spanned<PathBuf>>,
+    /// The broker's.
+    password_file: Option<Spanned<PathBuf>>,
     evidence_mb: Option<Megabytes>,
     on_alarm: Option<String>,
     on_clear: Option<String>,
@@ -53,6 +57,7 @@ struct FileKeys {
 struct CameraKeys {
     name: Spanned<Name>,
     source: Option<String>,
+    password_file: Option<Spanned<PathBuf>>,
     command: Option<Vec<String>>,
     #[serde(default)]
     references: Vec<Spanned<PathBuf>>,
@@ -61,6 +66,9 @@ struct CameraKeys {
     lazy: Option<bool>,
     learn: Option<bool>,
     alarm_after: Option<Seconds>,
+    clear_after: Option<Seconds>,
+    #[serde(default)]
+    mute: Vec<Cause>,
     max_shift: Option<Share>,
     min_score: Option<Share>,
     on_alarm: Option<String>,
@@ -138,6 +146,39 @@ impl Text<'_> {
         read(self.folder.join(file.get_ref())).map_err(|error| self.fault(file.span(), error))
     }
 
+    /// The user of an address, with the password in `file`.
+    fn login(&self, user: Option<&str>, file: &Spanned<PathBuf>) -> Result<[String; 2]> {
+        let Some(user) = user else {
+            return Err(self.fault(file.span(), "it needs an address with a user, as in ://USER@HOST"));
+        };
+        let bytes = self.read(file, |path| files::read(&path, MAX_BYTES).or_kind_at(ErrorKind::Input, &path))?;
+        match encoding_rs::UTF_8.decode(&bytes).0.lines().filter(|line| !line.is_empty()).collect::<Vec<_>>()[..] {
+            [password] => Ok([user.into(), password.into()]),
+            _ => Err(self.fault(file.span(), "the file must hold one line, the password")),
+        }
+    }
+
+    fn source(&self, source: &str, password_file: Option<&Spanned<PathBuf>>) -> Result<String> {
+        let address = Address::parse(source);
+        let user = address.as_ref().and_then(|address| Some(address.login?.0));
+        match (password_file.map(|file| self.login(user, file)).transpose()?, address) {
+            (Some([user, password]), Some(Address { scheme, host, rest, .. })) => {
+                Ok(format!("{scheme}://{user}:{}@{host}{rest}", utf8_percent_encode(&password, NON_ALPHANUMERIC)))
+            }
+            _ => Ok(source.into()),
+        }
+    }
+
+    fn broker(&self, keys: &FileKeys) -> Result<Option<Broker>> {
+        let mut broker = keys.mqtt.as_ref().map(|address| address.get_ref().0.clone());
+        let user = broker.as_ref().and_then(|broker| Some(broker.login.as_ref()?[0].as_str()));
+        let login = keys.password_file.as_ref().map(|file| self.login(user, file)).transpose()?;
+        if let (Some(broker), Some(_)) = (&mut broker, &login) {
+            broker.login = login;
+        }
+        Ok(broker)
+    }
+
     fn input(&self, keys: &CameraKeys) -> Result<CameraInput> {
         let raw = match (&keys.pixel_format, &keys.frame_size) {
             (None, None) if keys.stride.is_none() => None,
@@ -149,7 +190,15 @@ impl Text<'_> {
             _ => return Err(self.fault(keys.name.span(), "raw frames need a command, a pixel_format and a frame_size")),
         };
         match (&keys.source, &keys.command) {
-            (Some(source), None) if !source.trim().is_empty() => Ok(CameraInput::Source(source.trim().into())),
+            (Some(source), None) if source.trim().contains(char::is_control) => {
+                Err(self.fault(keys.name.span(), "this camera's source holds a control character"))
+            }
+            (Some(source), None) if !source.trim().is_empty() => {
+                self.source(source.trim(), keys.password_file.as_ref()).map(CameraInput::Source)
+            }
+            (None, Some(_)) if keys.password_file.is_some() => {
+                Err(self.fault(keys.name.span(), "a password_file needs a source"))
+            }
             (None, Some(command)) if !command.is_empty() => Ok(CameraInput::Command(command.clone(), raw)),
             _ => Err(self.fault(keys.name.span(), "this camera needs either a source or a command")),
         }
@@ -157,10 +206,11 @@ impl Text<'_> {
 
     fn camera(&self, keys: &CameraKeys, file: &FileKeys) -> Result<CameraConfig> {
         let monitor = Monitor::new().lazy(keys.lazy.unwrap_or(true)).learn(keys.learn.unwrap_or(true)).with_limits(
-            keys.alarm_after.as_ref().map(|after| after.0),
+            [&keys.alarm_after, &keys.clear_after].map(|span| span.as_ref().map(|own| own.0)),
             keys.max_shift.as_ref().map(|share| share.0),
             keys.min_score.as_ref().map(|score| score.0),
         );
+        let monitor = keys.mute.iter().map(|cause| cause.0).fold(monitor, Monitor::mute);
         let references = keys.references.iter().map(|file| self.read(file, |path| Image::open(&path).map(|_| path)));
         let ignore =
             keys.ignore.as_ref().map(|file| self.read(file, |path| IgnoreMask::new(Image::open(path)?.frame())));
@@ -207,9 +257,9 @@ impl Text<'_> {
         Ok(Config {
             cameras: keys.camera.iter().map(|camera| self.camera(camera, &keys)).collect::<Result<_>>()?,
             authorities: keys.mqtt_ca.as_ref().map(|file| self.read(file, readable)).transpose()?,
+            broker: self.broker(&keys)?,
             state: self.folder.join(keys.state.unwrap_or("state".into())),
             metrics: keys.metrics.map(|address| address.0),
-            broker: keys.mqtt.map(|address| address.into_inner().0),
             evidence_bytes: keys.evidence_mb.map_or(DEFAULT_EVIDENCE_BYTES, |size| size.0),
             folder: self.folder,
         })

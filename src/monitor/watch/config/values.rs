@@ -4,6 +4,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 
 use serde::Deserialize;
 
+use crate::monitor::alarm::Alarm;
 use crate::monitor::watch::names;
 use crate::pixels::frame::{ColorRange, PixelFormat};
 use crate::runtime::address::{Address, decoded};
@@ -77,6 +78,7 @@ checked!(Range(ColorRange) from String, "full or limited", |name| match name.to_
     "limited" => Some(ColorRange::Limited),
     _ => None,
 });
+checked!(Cause(Alarm) from String, "covered, blurred, moved, degraded or stalled", |name| Alarm::named(&name));
 checked!(Listen(SocketAddr) from String, "an address and a port, such as \"127.0.0.1:9185\"", |text| {
     text.to_socket_addrs().ok()?.next()
 });

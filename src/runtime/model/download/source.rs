@@ -9,7 +9,6 @@ use std::{env, iter, thread};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ureq::config::RedirectAuthHeaders;
 use ureq::http::Response;
-use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 use super::proxy;
@@ -18,6 +17,7 @@ use crate::files;
 use crate::runtime::address::{Address, decoded};
 use crate::runtime::model::dinov2::{FILE, FILE_LEN, REPOSITORY, REVISION};
 use crate::runtime::model::hub;
+use crate::runtime::tls;
 
 const PIECE_BYTES: usize = 1 << 16;
 const MAX_TOKEN_BYTES: u64 = 1 << 20;
@@ -141,11 +141,9 @@ impl Server {
             fail!(Download, "HF_ENDPOINT must start with https:// or http://")
         };
         let basic = |(user, password)| BASE64_STANDARD.encode(format!("{}:{}", decoded(user), decoded(password)));
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange; the file is public and checksummed")]
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
-        let config = Agent::config_builder().tls_config(tls.build()).proxy(proxy::from_environment(scheme, host)?);
+        let config = Agent::config_builder()
+            .tls_config(tls::by_the_systems_authorities())
+            .proxy(proxy::from_environment(scheme, host)?);
         let config = config.http_status_as_error(false).redirect_auth_headers(RedirectAuthHeaders::SameHost);
         let seconds = setting("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse::<u32>().ok());
         Ok(Server {
