@@ -96,7 +96,7 @@ CLIPS: dict[str, tuple[Simulation, set[str]]] = {
     "covered": (cover, {"covered"}),
     "dusk": (dusk, set()),
     "half covered": (half_covered, {"covered", "degraded"}),
-    "dark": (lambda s: s.image * s.rng.uniform(0.01, 0.08), {"covered"}),
+    "dark": (lambda s: s.image * s.rng.uniform(0.01, 0.08), set()),
     "sensor noise": (lambda s: s.image + s.noise(s.rng.uniform(4, 14)), set()),
     "defocused": (lambda s: cv2.GaussianBlur(s.image, (0, 0), s.rng.uniform(0.004, 0.016) * s.side), {"blurred"}),
     "white balance": (lambda s: s.image * s.rng.uniform(0.75, 1.25, 3), set()),

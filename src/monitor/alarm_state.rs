@@ -8,7 +8,7 @@ use super::classifier::Finding;
 /// A run of faulty frames raises an alarm only once their log odds sum to this. Where frames are minutes apart, a doubtful
 /// fault must thus outlast the weather that might explain it.
 const PROOF: f32 = 5.0;
-/// Hysteresis: an alarm stands until a frame's log odds fall below this.
+/// Hysteresis: an alarm, or a run that may become one, stands until a frame's log odds fall below this.
 const CLEARED: f32 = -2.0;
 /// Another cause takes an alarm's place only after this many frames, beside `alarm_after`.
 const RENAMING_FRAMES: u32 = 3;
@@ -66,7 +66,7 @@ impl AlarmState {
     }
 
     pub fn update(&mut self, now: Duration, Finding { odds, cause, .. }: Finding) -> Option<Alarm> {
-        if self.muted.contains(&cause) || odds <= if self.alarm.is_some() { CLEARED } else { 0.0 } {
+        if self.muted.contains(&cause) || odds <= if self.alarm.is_some() || self.faulty.is_some() { CLEARED } else { 0.0 } {
             (self.faulty, self.cause) = (None, None);
             self.alarm.take_if(|_| has_lasted(*self.sound_since.get_or_insert(now), now, self.clear_after));
             return self.alarm;
@@ -75,7 +75,7 @@ impl AlarmState {
         let run = self.cause.filter(|(known, ..)| *known == cause && odds > 0.0);
         let (cause_since, frames) = run.map_or((now, 1), |(_, since, frames)| (since, frames + 1));
         (self.faulty, self.cause, self.sound_since) = (Some((since, sum)), Some((cause, cause_since, frames)), None);
-        let is_raised = self.alarm.is_none() && sum >= PROOF && has_lasted(since, now, self.alarm_after);
+        let is_raised = self.alarm.is_none() && odds > 0.0 && sum >= PROOF && has_lasted(since, now, self.alarm_after);
         let is_renamed =
             self.alarm.is_some() && frames >= RENAMING_FRAMES && has_lasted(cause_since, now, self.alarm_after);
         if is_raised || is_renamed {
@@ -119,6 +119,7 @@ mod tests {
         assert_eq!(alarms(".ccc.ccc.bb."), "............");
         assert_eq!(alarms("cbcbcbccccc."), "...bbbbbbcc.");
         assert_eq!(alarms("wwwwwww?w?w."), "......ccccc.");
+        assert_eq!(alarms("cc??c.c???."), "....c......");
         assert_eq!(alarms("cc|||ccccc|c"), "..|||...cc|c");
     }
 

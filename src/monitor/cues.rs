@@ -190,7 +190,7 @@ fn focus(pairs: &[&Pair]) -> f32 {
 
 fn changed(pairs: &[&Pair]) -> f32 {
     let weight = |pair: &&Pair| (pair.scales[1][1] / CRISP).min(1.0);
-    let changed: f32 = pairs.iter().filter(|pair| pair.scales[1][2] < ALIKE).map(weight).sum();
+    let changed = pairs.iter().filter(|pair| pair.scales[1][2] < ALIKE).map(weight).fold(0.0, |sum, own| sum + own);
     changed / pairs.iter().map(weight).sum::<f32>().max(1.0)
 }
 

@@ -20,8 +20,8 @@ pub const USUAL_MAX_SHIFT: f32 = 0.02;
 /// The log odds of a fault that is measured, and not classified.
 const CERTAIN: f32 = 10.0;
 /// A frame is learnt if its log odds are below the first, and no look is as near as the second. That is no sooner than
-/// the third after the last.
-const SURELY_SOUND: f32 = -3.0;
+/// the third after the last, or after a faulty frame.
+const SURELY_SOUND: f32 = -4.0;
 const FAMILIAR: f32 = 0.8;
 const LEARNING_PAUSE: Duration = Duration::from_secs(10);
 /// Dusk has begun below this share of the look's light, and fog has closed in above this share changed.
@@ -115,6 +115,13 @@ impl Inspector {
         if is_frozen || (is_sound && !finding.is_visibility_low && score < self.min_score) {
             finding =
                 Finding { odds: CERTAIN, cause: if is_frozen { Alarm::Stalled } else { Alarm::Degraded }, ..finding };
+        }
+        if self.state.alarm == Some(Alarm::Moved) && is_sound && finding.is_visibility_low && seen.shift().is_none() {
+            // Nothing shows that the camera is back in its place.
+            finding = Finding { odds: 0.0, cause: Alarm::Moved, ..finding };
+        }
+        if !is_sound {
+            self.last_learnt = Some(time);
         }
         self.has_faded = is_sound && finding.is_visibility_low && (near.light < DUSK || near.changed > CLOSED_IN);
         let alarm = self.state.update(time, finding);

@@ -75,12 +75,11 @@ fn a_film_that_creeps_in_is_found_and_fog_is_no_fault() {
 }
 
 #[test]
-fn an_object_that_stays_is_adopted_and_a_cover_of_its_size_is_not() {
+fn an_object_that_stays_is_no_fault_and_a_cover_of_its_size_is() {
     let day = scene();
     let object = mapped(|x, y, pixel| if y > 145 { day[(369 - x, 249 - y)].0 } else { pixel });
     let cover = mapped(|_, y, pixel| if y > 145 { [90; 3] } else { pixel });
-    assert_eq!(watch(Monitor::new(), 20.0, vec![object.clone(); 6]).0, ".ddddd");
-    assert!(watch(learning(), 20.0, vec![object; 6]).0.ends_with("..."));
+    assert_eq!(watch(learning(), 20.0, vec![object; 6]).0, "......");
     assert!(!watch(learning(), 20.0, vec![cover; 6]).0[1..].contains('.'));
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use image::imageops::{self, FilterType};
 use image::{GrayImage, RgbImage};
-use priqa::{Alarm, Frame, Monitor, PixelFormat, Reading};
+use priqa::{Alarm, Frame, Monitor, PixelFormat, Reading, Visibility};
 use serde_json::Value;
 
 use crate::support::*;
@@ -63,10 +63,10 @@ fn the_monitor_names_faults_and_lets_harmless_changes_pass() {
         |left: u32| mapped(|x, y, pixel| if (left..left + 110).contains(&x) { [(y % 64) as u8; 3] } else { pixel });
     let clips: [(&[RgbImage], _); 9] = [
         (&[covered()], Some(Alarm::Covered)),
-        (&[mapped(|_, _, pixel| pixel.map(|value| value / 20))], Some(Alarm::Covered)),
+        (&[mapped(|_, _, pixel| pixel.map(|value| value / 20))], None),
         (&[imageops::blur(&scene, 3.0)], Some(Alarm::Blurred)),
         (&[shifted(24, 18)], Some(Alarm::Moved)),
-        (&[mapped(|x, y, pixel| if y > 150 { scene[(369 - x, 249 - y)].0 } else { pixel })], Some(Alarm::Degraded)),
+        (&[mapped(|x, y, pixel| if (x / 30 + y / 20) % 2 == 0 { scene[(369 - x, 249 - y)].0 } else { pixel })], Some(Alarm::Degraded)),
         (&[mapped(|x, y, pixel| [0, 1, 2].map(|c| pixel[c] / 3 + speckle[(x, y)][c] / 20))], None),
         (&[mapped(|_, _, [r, g, b]| [r.saturating_add(r / 5), g, b - b / 4])], None),
         (&[person(20), person(200)], None),
@@ -78,6 +78,7 @@ fn the_monitor_names_faults_and_lets_harmless_changes_pass() {
     for (reading, (_, alarm)) in readings.iter().zip(clips) {
         assert_eq!(reading.alarm, alarm, "{readings:#?}");
     }
+    assert_eq!([1, 6].map(|clip| readings[clip].visibility), [Visibility::Low, Visibility::Good]);
     for (clip, shift) in [(3, 30.0), (5, 0.0), (7, 0.0), (8, 3.0)] {
         assert!((readings[clip].shift.unwrap() - shift).abs() < 1.0, "{:?}", readings[clip]);
     }
@@ -93,7 +94,18 @@ fn alarms_are_raised_and_cleared_and_a_cut_frame_is_an_error_after_them() {
     assert_eq!(column(&lines, "frame"), "0 1 2 3");
     assert_eq!(column(&lines, "time"), "0.0 0.5 1.0 1.5");
     assert_eq!(column(&lines, "alarm"), "null null covered null");
+    assert_eq!(lines[3]["visibility"], "good");
     assert!(lines[3]["shift"].as_f64().unwrap() < 1.0 && lines[3]["rois"][0]["width"] == 50, "{}", lines[3]);
+}
+
+#[test]
+fn clearing_can_wait_and_a_cause_can_be_muted() {
+    let (sandbox, good, bad) = (Sandbox::new(), scene(), covered());
+    sandbox.write("clip.y4m", y4m(&[&bad, &good, &good, &good]));
+    for (option, expected) in [("--clear-after=1", "covered covered covered null"), ("--mute=Covered", "null null null null")] {
+        let run = sandbox.run(&["stream", "-r", CLEAN, "clip.y4m", "--alarm-after", "0", "--lazy", option]);
+        assert_eq!(column(&run.expect(0, &[]).rows(), "alarm"), expected);
+    }
 }
 
 #[cfg(unix)]

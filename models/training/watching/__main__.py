@@ -14,7 +14,7 @@ from .samples import CUES, SOUND, UNKNOWN, samples
 
 WIDTH, BATCH = 32, 96
 # A false alarm costs this many missed frames: a fault stays, so it gets more chances.
-FALSE_ALARM_COST = 2.0
+FALSE_ALARM_COST = 1.5
 
 
 class Classifier(nn.Module):
@@ -54,7 +54,7 @@ def fit(data: dict[str, np.ndarray], steps: int) -> Classifier:
 
 
 def main() -> None:
-    options = arguments.parse("watching", __doc__, "camera.onnx", 9000)
+    options = arguments.parse("watching", __doc__, "camera.onnx", 12000)
     torch.manual_seed(options.seed)
     fitted, held_out = samples(options.data, options.cache / "watching")
     network = fit(fitted, options.steps)

@@ -17,7 +17,7 @@ from . import faults, footage, weather
 from .fields import X, Y, blur, log_uniform, mixed, noisy, smooth, warped
 from .footage import HELD_OUT, SIDE, Camera
 
-PARTS, PART_SIZE = 40, 2500
+PARTS, PART_SIZE = 56, 2500
 CUES = (21, 14, 14)
 SOUND, UNKNOWN = -1, -1
 DARK = 50
@@ -67,7 +67,7 @@ def in_weather(rng: Generator, frame: np.ndarray, stills: np.ndarray, share: flo
 
 
 def spoilt(rng: Generator, frame: np.ndarray, stills: np.ndarray) -> tuple[np.ndarray | None, int]:
-    cause = int(rng.choice(4, p=[0.38, 0.29, 0.23, 0.1]))
+    cause = int(rng.choice(4, p=[0.33, 0.23, 0.28, 0.16]))
     makers = [lambda: faults.covered(rng, frame, stills), lambda: faults.blurred(rng, frame), lambda: faults.moved(rng, frame, stills), lambda: faults.degraded(rng, frame)]
     return makers[cause](), cause
 
@@ -81,6 +81,14 @@ def captioned(rng: Generator, pictures: list[np.ndarray]) -> None:
         cv2.putText(text, f"{name} {rng.integers(9999)}", place, cv2.FONT_HERSHEY_SIMPLEX, size, 255, 1, cv2.LINE_AA)
         picture[place[1] - 9 : place[1] + 4] *= not has_bar
         picture += (240 - picture) * text / 255
+
+
+def bordered(rng: Generator, pictures: list[np.ndarray]) -> None:
+    """The black edges of an analogue source, or bars that pad it to another shape."""
+    widths = rng.integers(0, 6, 4) + np.repeat(rng.permutation([0, rng.choice([0, 0, 24])]), 2)
+    for picture in pictures:
+        for turns, width in zip((0, 2, 1, 3), widths, strict=True):
+            np.rot90(picture, turns)[:width] = 0
 
 
 def draw(rng: Generator, cameras: list[Camera], stills: np.ndarray) -> tuple[np.ndarray, int, int] | None:
@@ -114,6 +122,8 @@ def draw(rng: Generator, cameras: list[Camera], stills: np.ndarray) -> tuple[np.
     pictures = [noisy(rng, own, rng.uniform(0, 1.5)) if is_still else own.astype(np.float32) for own in pictures]
     if rng.random() < 0.3:
         captioned(rng, pictures)
+    if rng.random() < 0.2:
+        bordered(rng, pictures)
     return (np.array(pictures) + 0.5).clip(0, 255).astype(np.uint8), cause, UNKNOWN if is_low is None else int(is_low)
 
 

@@ -37,9 +37,23 @@ def snow(rng: Generator, picture: np.ndarray) -> Changed:
     return mixed(fog(rng, picture)[0], 230, np.clip(flakes * rng.uniform(1, 5), 0, 1)), True
 
 
+def floodlit(rng: Generator, picture: np.ndarray) -> np.ndarray:
+    """A few places are lit, from another side than by day, and the lamps on the things themselves bloom."""
+    soft = blur(picture, 0.8)
+    relief = np.abs(soft - np.roll(soft, rng.integers(-2, 3, 2), (0, 1)))
+    tones = np.interp(picture, [0, 60, 120, 180, 255], rng.uniform(20, 220, 5)).astype(np.float32)
+    lit = np.clip(rng.uniform(1, 4) * (smooth(rng, int(rng.integers(4, 10))) - rng.uniform(0, 1.1)), 0, rng.uniform(0.3, 1.6))
+    edges = blur(relief, 2) / (relief.mean() + 1)
+    lamps = blur((rng.random((SIDE, SIDE)) < log_uniform(rng, 2e-5, 1.5e-3) * edges).astype(np.float32), 0.7)
+    bloom = rng.uniform(300, 1500) * (lamps + log_uniform(rng, 1, 20) * blur(lamps, rng.uniform(2, 8)))
+    return (mixed(picture, tones, rng.random()) + rng.uniform(0, 3) * relief) * (lit * np.minimum(edges, 1) + log_uniform(rng, 0.003, 0.25)) + bloom
+
+
 def night(rng: Generator, picture: np.ndarray) -> Changed:
     """Dusk, lights that go off, lamps, or an infrared lamp that reaches only the near things."""
     kind, gain = rng.random(), log_uniform(rng, 0.03, 0.4)
+    if rng.random() < 0.3:
+        return noisy(rng, floodlit(rng, picture), log_uniform(rng, 0.1, 2)), True
     if kind < 0.4:
         return noisy(rng, gain * picture + rng.uniform(0, 16), min(30 * gain, log_uniform(rng, 0.2, 3))), True
     if kind < 0.65:

@@ -287,3 +287,26 @@ impl WatchedCamera {
         Ok(())
     }
 }
+
+#[cfg(all(test, feature = "fetch"))]
+mod tests {
+    use super::*;
+    use crate::{Engine, FrameLayout, Model, PixelFormat};
+
+    #[test]
+    fn a_panic_costs_one_frame() {
+        let mut scorer = Engine::builder().threads(1).fast(true).build(&Model::fetch(|_, _| {}).unwrap()).unwrap().scorer();
+        let references = vec![concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/clean.png").into()];
+        let settings = CameraSettings { references, reports_every_frame: true, ..CameraSettings::default() };
+        let (mut camera, feed) = (WatchedCamera::open(settings, None, false, Arc::new(drop), &mut scorer).unwrap(), Feed::new(SNOOZE));
+        let mut work = |print: &mut dyn FnMut(Line)| {
+            let layout = FrameLayout::new(370, 250, PixelFormat::Gray);
+            feed.put(&mut vec![90; 370 * 250], Arrival { time: Duration::ZERO, interval: SETTLING, layout });
+            camera.work(&feed, &mut scorer, print)
+        };
+        assert!(work(&mut |_| panic!("a slip")).unwrap_err().to_string().contains("a slip"));
+        let mut lines = 0;
+        work(&mut |_| lines += 1).unwrap();
+        assert_eq!(lines, 1);
+    }
+}

@@ -45,7 +45,7 @@ struct StoredMemory {
     references: String,
     #[prost(message, repeated, tag = "2")]
     looks: Vec<StoredThumbnail>,
-    /// Only release 0.2 wrote these.
+    /// Only release 0.1 wrote these.
     #[prost(message, repeated, tag = "3")]
     more_looks: Vec<StoredThumbnail>,
 }

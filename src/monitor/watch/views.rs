@@ -18,7 +18,7 @@ const MOST_REPLACED: usize = 32;
 pub struct Views {
     folder: PathBuf,
     configured: Vec<PathBuf>,
-    /// The one that a camera takes itself. Release 0.2 also kept an accepted view there.
+    /// The one that a camera takes itself. Release 0.1 also kept an accepted view there.
     own: PathBuf,
     changes: PathBuf,
 }
