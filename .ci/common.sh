@@ -44,10 +44,11 @@ install_toolchains() {
 
 install_other_systems() {
     if [ -x "$CACHE/arm-rust/bin/cargo" ]; then
-        micromamba install -q -y -p "$CACHE/arm-rust" -c conda-forge $(printf 'rust-std-%s=1.94.0 ' $OTHER_SYSTEMS)
+        micromamba install -q -y -p "$CACHE/arm-rust" -c conda-forge rust-src=1.94.0 $(printf 'rust-std-%s=1.94.0 ' $OTHER_SYSTEMS)
     else
-        rustup target add $OTHER_SYSTEMS
+        rustup target add $OTHER_SYSTEMS {x86_64,aarch64}-unknown-linux-musl
     fi
+    "$PYTHON" -m pip install -q --no-compile --root-user-action ignore -r packaging/requirements.txt
 }
 
 # Sets $PRIQA to the command and $PRIQA_MODEL to a packed model. Every build on this machine's own architecture has

@@ -68,14 +68,19 @@ fn ply(balls: &[Ball]) -> Vec<u8> {
     header.bytes().chain(numbers.flat_map(f32::to_le_bytes)).collect()
 }
 
-/// On an arc around the box, at two heights, and looking down at it.
+/// The `transform_matrix` of a camera that looks down at the box. Angles are in radians.
+pub fn pose(turn: f64, tilt: f64) -> serde_json::Value {
+    let ((s, c), (up, level)) = (turn.sin_cos(), tilt.sin_cos());
+    let (right, above, back) = ([c, 0.0, s], [-s * up, -level, c * up], [s * level, -up, -c * level]);
+    let row = |k: usize| [right[k], above[k], back[k], 3.0 * back[k]];
+    json!([row(0), row(1), row(2), [0.0, 0.0, 0.0, 1.0]])
+}
+
+/// On an arc, at two heights.
 fn cameras() -> serde_json::Value {
     let frames = (0..PHOTOS).map(|number| {
-        let (s, c) = (0.9 * number as f64 / (PHOTOS - 1) as f64 - 0.45).sin_cos();
-        let (up, level) = (0.2 + 0.1 * (number % 2) as f64).sin_cos();
-        let (right, above, back) = ([c, 0.0, s], [-s * up, -level, c * up], [s * level, -up, -c * level]);
-        let row = |k: usize| [right[k], above[k], back[k], 3.0 * back[k]];
-        json!({ "file_path": format!("photos/{number:02}.png"), "transform_matrix": [row(0), row(1), row(2), [0.0, 0.0, 0.0, 1.0]] })
+        let pose = pose(0.9 * number as f64 / (PHOTOS - 1) as f64 - 0.45, 0.2 + 0.1 * (number % 2) as f64);
+        json!({ "file_path": format!("photos/{number:02}.png"), "transform_matrix": pose })
     });
     json!({ "w": 480, "h": 360, "fl_x": 520, "fl_y": 520, "cx": 240, "cy": 180, "frames": Vec::from_iter(frames) })
 }

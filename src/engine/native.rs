@@ -7,7 +7,7 @@ use super::embedding::{Embedder, Embedding};
 use super::findings::Findings;
 use super::merge::{Merged, Pair};
 use super::query::Query;
-use super::references::Reference;
+use super::references::Candidate;
 use super::reprojection::Reprojection;
 use super::search::{Aligned, Overlap, search, trusted};
 use super::workspace::Workspace;
@@ -44,7 +44,7 @@ impl NativePipeline {
     pub fn assess(
         &self,
         query: &Query,
-        references: &[Arc<Reference>],
+        references: &[Arc<Candidate>],
         workspace: &mut Workspace,
     ) -> Result<Assessment> {
         let geometry = Reprojection::new(query, references)?;
@@ -52,7 +52,7 @@ impl NativePipeline {
         let own_partial = query.partial.map(|frames| workspace.partial(frames));
         let observer = &mut workspace.observer;
 
-        let aligned = observer.stage("align", |_| search(query, &embedding, geometry.as_ref(), references));
+        let aligned = observer.stage("align", |_| search(query, &embedding, geometry.as_ref(), references))?;
         let (mut map, partial) = self.quality(&embedding, &aligned, own_partial, observer)?;
         let (mut refined, mut pose) = (None, None);
         if let (Some(refinement), None) = (&self.refinement, query.partial) {

@@ -10,7 +10,7 @@ use super::native::NativePipeline;
 use super::pixel_stage::cpu;
 use super::published::PublishedPipeline;
 use super::query::Query;
-use super::references::{Reference, unique_id};
+use super::references::{Candidate, Reference, unique_id};
 use super::workspace::Workspace;
 use crate::error::Result;
 use crate::pixels::frame::{Frame, PixelFormat};
@@ -84,7 +84,7 @@ impl Pipeline {
     pub fn assess(
         &self,
         query: &Query,
-        references: &[Arc<Reference>],
+        references: &[Arc<Candidate>],
         workspace: &mut Workspace,
     ) -> Result<Assessment> {
         if let Some(camera) = query.camera {

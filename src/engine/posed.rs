@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use priqa_kernels::parallel;
 
-use super::references::Reference;
+use super::references::{Candidate, prepared};
+use crate::error::Result;
 use crate::pixels::geometry::Camera;
 use crate::stages::align::Matches;
 use crate::stages::correspondences::MOST_REFERENCES;
@@ -16,6 +17,8 @@ const PARTNERS: usize = 2;
 pub(super) struct Choice {
     /// Positions among the references.
     pub chosen: Vec<usize>,
+    /// The other references with cameras, from the nearest on.
+    pub passed_over: Vec<usize>,
     pub presumed_depth: f64,
     /// The scene's inverse depth, unless there is but one reference.
     pub measured_depth: Option<f64>,
@@ -24,29 +27,30 @@ pub(super) struct Choice {
 /// `None` if too few of the `allowed` references have cameras, or none of them sees the view.
 pub(super) fn choose(
     camera: &Camera,
-    references: &[Arc<Reference>],
+    references: &[Arc<Candidate>],
     allowed: &[usize],
     threads: usize,
-) -> Option<Choice> {
+) -> Result<Option<Choice>> {
     let with_camera = allowed.iter().filter_map(|&index| Some((index, references[index].camera.as_ref()?)));
     let (posed, cameras): (Vec<_>, Vec<_>) = with_camera.unzip();
     if posed.len() < allowed.len().min(MOST_REFERENCES) {
-        return None;
+        return Ok(None);
     }
     let presumed_depth = vantage::presumed_depth(camera, &cameras);
     let nearest = vantage::by_nearness(camera, &cameras, presumed_depth);
-    let (&anchor, others) = nearest.split_first()?;
-    let features = |place: usize| Some(&references[posed[place]].embedding.as_ref()?.features);
-    let aligned = parallel::map(&others[..others.len().min(PARTNERS)], threads, |&other| {
-        Some((cameras[other], Matches::new(features(anchor)?, features(other)?, 1).align()))
+    let Some((&anchor, others)) = nearest.split_first() else { return Ok(None) };
+    let measuring = Vec::from_iter(nearest.iter().take(1 + PARTNERS).map(|&place| posed[place]));
+    let measuring = prepared(references, &measuring)?;
+    let aligned = parallel::map(&measuring[1..], threads, |other| {
+        Matches::new(&measuring[0].embedding().features, &other.embedding().features, 1).align()
     });
-    let parallax =
-        Parallax::new(cameras[anchor], aligned.iter().flatten().map(|(other, alignment)| (*other, alignment)));
+    let parallax = Parallax::new(cameras[anchor], others.iter().map(|&other| cameras[other]).zip(&aligned));
     let measured_depth = (!others.is_empty()).then(|| parallax.median(presumed_depth));
-    let places = match posed.len() <= MOST_REFERENCES {
-        true => nearest,
-        false => vantage::choose(camera, &cameras, measured_depth?),
+    let places = match measured_depth.filter(|_| posed.len() > MOST_REFERENCES) {
+        Some(depth) => vantage::choose(camera, &cameras, depth),
+        None => nearest.clone(),
     };
+    let passed_over = nearest.iter().filter(|place| !places.contains(place)).map(|&place| posed[place]).collect();
     let chosen = Vec::from_iter(places.into_iter().map(|place| posed[place]));
-    (!chosen.is_empty()).then_some(Choice { chosen, presumed_depth, measured_depth })
+    Ok((!chosen.is_empty()).then_some(Choice { chosen, passed_over, presumed_depth, measured_depth }))
 }

@@ -8,7 +8,7 @@ use super::embedding::Embedder;
 use super::findings::Findings;
 use super::merge::Merged;
 use super::query::Query;
-use super::references::Reference;
+use super::references::{Candidate, Reference};
 use super::reprojection::Reprojection;
 use super::search::{Overlap, search};
 use super::workspace::Workspace;
@@ -50,13 +50,14 @@ impl PublishedPipeline {
     pub fn assess(
         &self,
         query: &Query,
-        references: &[Arc<Reference>],
+        references: &[Arc<Candidate>],
         workspace: &mut Workspace,
     ) -> Result<Assessment> {
         let geometry = Reprojection::new(query, references)?;
         let Some(embedder) = &self.embedder else { return self.assess_unaligned(query, references, workspace) };
         let embedding = workspace.embed_query(embedder, query, references)?;
-        let aligned = workspace.observer.stage("align", |_| search(query, &embedding, geometry.as_ref(), references));
+        let aligned =
+            workspace.observer.stage("align", |_| search(query, &embedding, geometry.as_ref(), references))?;
         // A checkpoint takes too long to run for each reference, so their partial maps are merged first.
         let merged = workspace.observer.stage("partial", |_| Merged::new(&embedding, &aligned).partial());
         let partial = query.partial.map_or(merged, |frames| workspace.partial(frames));
@@ -70,7 +71,7 @@ impl PublishedPipeline {
     fn assess_unaligned(
         &self,
         query: &Query,
-        references: &[Arc<Reference>],
+        references: &[Arc<Candidate>],
         workspace: &mut Workspace,
     ) -> Result<Assessment> {
         let [reference] = references else {
@@ -82,7 +83,7 @@ impl PublishedPipeline {
         let Some(frames) = query.partial else {
             fail!(Usage, "an engine without a backbone needs a partial map with each query")
         };
-        let partial = workspace.partial(frames);
+        let (partial, reference) = (workspace.partial(frames), reference.prepared()?);
         let map = self.complete(query, reference, &partial, workspace)?;
         let findings = Findings::unaligned(query, reference, Maps::of_quality(&map));
         Ok(Assessment::new(Overlap::of_own_partial(&partial), map, partial, findings))

@@ -7,7 +7,7 @@ use priqa_kernels::raster::Lattice;
 
 use super::disagreement::{self, distance};
 use super::query::Query;
-use super::references::Reference;
+use super::references::Candidate;
 use crate::error::{Result, fail};
 use crate::pixels::geometry::{Camera, Depth, Surface};
 use crate::stages::align::{Alignment, CELLS, Matches, SIDE};
@@ -26,7 +26,7 @@ pub struct Reprojection<'a> {
 
 impl<'a> Reprojection<'a> {
     /// `None` for a query without depth.
-    pub fn new(query: &'a Query, references: &'a [Arc<Reference>]) -> Result<Option<Self>> {
+    pub fn new(query: &'a Query, references: &'a [Arc<Candidate>]) -> Result<Option<Self>> {
         let Some(depth) = query.depth else { return Ok(None) };
         let cameras = references.iter().map(|reference| reference.camera.as_ref()).collect();
         let (Some(camera), Some(cameras)) = (&query.camera, cameras) else {

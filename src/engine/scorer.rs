@@ -6,14 +6,15 @@ use super::assessment::Assessment;
 use super::embedding::Thumbnail;
 use super::pipeline::Pipeline;
 use super::query::Query;
-use super::references::{Reference, References, unique_id};
+use super::references::{Candidate, References, unique_id};
 use super::workspace::Workspace;
 use crate::error::{Result, fail};
-use crate::pixels::frame::Frame;
+use crate::pixels::frame::{Frame, PixelFormat};
 use crate::pixels::geometry::Camera;
 use crate::pixels::ignore::IgnoreMask;
 use crate::runtime::network::observer::Profile;
 use crate::runtime::network::threads::Threads;
+use crate::stages::likeness::Sketch;
 
 /// What an engine and all its scorers share.
 pub(super) struct Shared {
@@ -61,11 +62,33 @@ impl Scorer {
         camera: Option<Camera>,
         hidden: Option<&IgnoreMask>,
     ) -> Result<References> {
-        Ok(References { engine: self.engine.id, photos: vec![self.prepare_one(photo, camera, hidden)?.into()] })
+        Ok(References { engine: self.engine.id, photos: vec![self.prepare_one(photo, camera, hidden)?] })
+    }
+
+    /// As [`Self::prepare_masked`], but the work waits until a query's camera chooses the photo. `read` then gives its RGB again.
+    pub(crate) fn prepare_later(
+        &mut self,
+        photo: Frame,
+        camera: Camera,
+        hidden: Option<IgnoreMask>,
+        read: impl Fn() -> Result<Vec<u8>> + Send + Sync + 'static,
+    ) -> References {
+        let (sketch, engine) = (Sketch::new(self.thumbnail(photo).frame(), hidden.as_ref()), self.engine.clone());
+        let [width, height] = [photo.width(), photo.height()];
+        let prepare = move || {
+            let (pixels, mut workspace) = (read()?, engine.pipeline.workspace(engine.threads.count()));
+            engine.pipeline.prepare(
+                Frame::new(&pixels, width, height, PixelFormat::Rgb)?,
+                Some(camera),
+                hidden.as_ref(),
+                &mut workspace,
+            )
+        };
+        References { engine: self.engine.id, photos: vec![Candidate::deferred(camera, sketch, Box::new(prepare))] }
     }
 
     fn prepare_all<'a>(&mut self, photos: impl Iterator<Item = (Frame<'a>, Option<Camera>)>) -> Result<References> {
-        let photos = photos.map(|(photo, camera)| self.prepare_one(photo, camera, None).map(Arc::new));
+        let photos = photos.map(|(photo, camera)| self.prepare_one(photo, camera, None));
         let photos = photos.collect::<Result<Vec<_>>>()?;
         if photos.is_empty() {
             fail!(Usage, "there must be at least one reference");
@@ -78,12 +101,17 @@ impl Scorer {
         photo: Frame,
         camera: Option<Camera>,
         hidden: Option<&IgnoreMask>,
-    ) -> Result<Reference> {
+    ) -> Result<Arc<Candidate>> {
         let Scorer { engine, workspace } = self;
         if let Some(camera) = camera {
             camera.check_fits(photo.width(), photo.height())?;
         }
-        engine.threads.run(|| engine.pipeline.prepare(photo, camera, hidden, workspace))
+        engine.threads.run(|| {
+            let reference = engine.pipeline.prepare(photo, camera, hidden, workspace)?;
+            let thumbnail =
+                reference.embedding.as_ref().map_or_else(|| workspace.thumbnail(photo), |own| own.thumbnail.clone());
+            Ok(Candidate::ready(reference, Sketch::new(thumbnail.frame(), hidden)))
+        })
     }
 
     /// Assesses a query. Low overlap is a [`Status`](crate::Status), not an error. It is an error if the references

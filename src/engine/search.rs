@@ -1,6 +1,7 @@
 //! Aligns a query with its most useful references.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use priqa_kernels::parallel;
@@ -8,14 +9,16 @@ use priqa_kernels::parallel;
 use super::embedding::Embedding;
 use super::posed::{self, Choice};
 use super::query::Query;
-use super::references::Reference;
+use super::references::{Candidate, Reference, prepared};
 use super::reprojection::Reprojection;
 use super::shortlist::shortlist;
+use crate::error::Result;
 use crate::pixels::geometry::Camera;
 use crate::runtime::network::threads;
 use crate::stages::align::scene::{PLAINLY_ANOTHER, scene_cues, scene_logit};
 use crate::stages::align::{Alignment, CELLS, Matches, Plane};
 use crate::stages::flow::Grid;
+use crate::stages::likeness::Sketch;
 use crate::stages::partial::Partial;
 use crate::stages::vantage::Parallax;
 
@@ -25,6 +28,9 @@ const LEAST_RELATIVE_CONFIDENCE: f32 = 0.5;
 const LEAST_OVERLAP: f32 = 0.02;
 /// Features overrule the cameras' choice only with this much more strength. A blurred render is like any blurred photo.
 const CLEAR_LEAD: f32 = 0.1;
+/// They look through up to this many references. Of more, through the next nearest and those whose edges are most alike.
+const FEW_REFERENCES: usize = 24;
+const SECOND_CHOICES: usize = 3;
 
 /// How a query lies in one reference.
 pub(super) struct Aligned<'a> {
@@ -109,48 +115,67 @@ pub(super) fn search<'a>(
     query: &Query,
     embedding: &Embedding,
     geometry: Option<&Reprojection>,
-    references: &'a [Arc<Reference>],
-) -> Vec<Aligned<'a>> {
+    references: &'a [Arc<Candidate>],
+) -> Result<Vec<Aligned<'a>>> {
     let threads = threads::available();
-    let embeddings: Vec<_> = references.iter().filter_map(|reference| reference.embedding.as_ref()).collect();
     let allowed: Vec<_> = (0..references.len()).filter(|index| !query.own_places.contains(index)).collect();
-    let align_with = |chosen: &[usize]| {
-        parallel::map(chosen, threads, |&index| {
-            let reference = (index, &*references[index], embeddings[index]);
+    let align_with = |chosen: &[usize]| -> Result<_> {
+        let chosen = Vec::from_iter(chosen.iter().copied().zip(prepared(references, chosen)?));
+        Ok(rank(parallel::map(&chosen, threads, |&reference| {
             align(embedding, reference, geometry, threads.div_ceil(chosen.len()))
-        })
+        })))
     };
-    let by_features = || {
-        let summaries: Vec<_> = allowed.iter().map(|&index| &embeddings[index].summary[..]).collect();
+    let by_features = |among: &[usize]| {
+        let summaries =
+            Vec::from_iter(prepared(references, among)?.into_iter().map(|own| &own.embedding().summary[..]));
         let places = shortlist(&embedding.summary, &summaries, threads);
-        let mut found = rank(align_with(&Vec::from_iter(places.into_iter().map(|place| allowed[place]))));
+        let mut found = align_with(&Vec::from_iter(places.into_iter().map(|place| among[place])))?;
         found.retain(|found| found.is_trusted);
-        found
+        Ok(found)
     };
-    let choice = query.camera.and_then(|camera| Some((camera, posed::choose(&camera, references, &allowed, threads)?)));
-    let Some((camera, choice)) = choice else { return by_features() };
-    let mut found = rank(align_with(&choice.chosen));
+    let choice = query.camera.map(|camera| posed::choose(&camera, references, &allowed, threads)).transpose()?;
+    let Some((camera, choice)) = query.camera.zip(choice.flatten()) else { return by_features(&allowed) };
+    let mut found = align_with(&choice.chosen)?;
     // A wall may stand between near cameras, and a query with a wrong pose shows another place.
     let strength = found.iter().map(|found| found.matches.strength()).fold(0.0, f32::max);
     if !found[0].matches.are_convincing() && allowed.len() > found.len() {
-        let elsewhere = by_features();
+        let elsewhere = by_features(&second_choices(embedding, references, allowed, &choice))?;
         let Aligned { believed, matches, .. } = &elsewhere[0];
         if *believed && matches.are_convincing() && matches.strength() > strength + CLEAR_LEAD {
-            return elsewhere;
+            return Ok(elsewhere);
         }
     }
     if geometry.is_none() {
         place_by_cameras(&camera, &choice, &mut found);
     }
-    found
+    Ok(found)
+}
+
+/// Each costs a run of the backbone, unless another query has needed it.
+fn second_choices(
+    query: &Embedding,
+    references: &[Arc<Candidate>],
+    allowed: Vec<usize>,
+    choice: &Choice,
+) -> Vec<usize> {
+    if allowed.len() <= FEW_REFERENCES {
+        return allowed;
+    }
+    let sketch = Sketch::new(query.thumbnail.frame(), None);
+    let mut alike =
+        Vec::from_iter(allowed.into_iter().map(|index| (sketch.resemblance(&references[index].sketch), index)));
+    alike.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let alike = alike.into_iter().map(|(_, index)| index).take(SECOND_CHOICES);
+    BTreeSet::from_iter(choice.passed_over.iter().copied().take(SECOND_CHOICES).chain(alike)).into_iter().collect()
 }
 
 fn align<'a>(
     query: &Embedding,
-    (index, reference, embedding): (usize, &'a Reference, &'a Embedding),
+    (index, reference): (usize, &'a Reference),
     geometry: Option<&Reprojection>,
     threads: usize,
 ) -> Aligned<'a> {
+    let embedding = reference.embedding();
     let mut matches = Matches::new(&query.features, &embedding.features, threads);
     if let Some(visible) = &reference.visible {
         matches.hide(visible);

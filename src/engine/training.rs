@@ -10,7 +10,7 @@ use super::merge::Pair;
 use super::pipeline::Pipeline;
 use super::pixel_stage::{self, cpu};
 use super::query::Query;
-use super::references::{Reference, unique_id};
+use super::references::{Candidate, Reference, unique_id};
 use super::scorer::Scorer;
 use super::search::search;
 use crate::error::{Result, fail};
@@ -25,14 +25,15 @@ use crate::stages::align::{CELLS, SIDE};
 use crate::stages::appearance::Appearance;
 use crate::stages::backbone::INPUT_SIDE;
 use crate::stages::flow::working_image::WorkingImage;
+use crate::stages::likeness::Sketch;
 
 /// An image with its features, as a query or as a reference.
-pub struct Embedded(Arc<Reference>);
+pub struct Embedded(Arc<Candidate>);
 
 impl Embedded {
     /// Runs the scorer's backbone.
     pub fn new(scorer: &mut Scorer, image: Frame) -> Result<Embedded> {
-        let embedded = Embedded(scorer.prepare_one(image, None, None)?.into());
+        let embedded = Embedded(scorer.prepare_one(image, None, None)?);
         embedded.embedding()?;
         Ok(embedded)
     }
@@ -43,24 +44,24 @@ impl Embedded {
             fail!(Input, "features are {CELLS}x{WIDTH} finite values");
         }
         let mut resizer = Resizer::new(Level::chosen(), INPUT_SIDE, INPUT_SIDE, 1);
-        let embedding = Some(Embedding::new(image, resizer.resize(image), features));
-        let appearance = Appearance::new(image);
-        Ok(Embedded(
-            Reference {
-                id: unique_id(),
-                embedding,
-                published_pixels: None,
-                image: Some(WorkingImage::new(cpu(), image)),
-                camera,
-                visible: None,
-                appearance,
-            }
-            .into(),
-        ))
+        let embedding = Embedding::new(image, resizer.resize(image), features);
+        let sketch = Sketch::new(embedding.thumbnail.frame(), None);
+        let reference = Reference {
+            id: unique_id(),
+            embedding: Some(embedding),
+            published_pixels: None,
+            image: Some(WorkingImage::new(cpu(), image)),
+            camera,
+            visible: None,
+            appearance: Appearance::new(image),
+        };
+        Ok(Embedded(Candidate::ready(reference, sketch)))
     }
 
     fn embedding(&self) -> Result<&Embedding> {
-        let Some(embedding) = &self.0.embedding else { fail!(Usage, "training needs an engine with a backbone") };
+        let Some(embedding) = &self.0.prepared()?.embedding else {
+            fail!(Usage, "training needs an engine with a backbone")
+        };
         Ok(embedding)
     }
 
@@ -73,7 +74,7 @@ impl Embedded {
     /// are `alignment_grid`, `alignment_mask`, `alignment_confidence`, `similarity` and `scene_cues`.
     pub fn inputs(&self, reference: &Embedded, names: &[&str]) -> Result<Vec<Tensor>> {
         let query = self.embedding()?;
-        let found = &search(&Query::new(query.thumbnail.frame()), query, None, std::slice::from_ref(&reference.0))[0];
+        let found = &search(&Query::new(query.thumbnail.frame()), query, None, std::slice::from_ref(&reference.0))?[0];
         let pair = Pair::new(query, found);
         let input = |name: &&str| match *name {
             "alignment_grid" => Tensor::new(&[SIDE, SIDE, 2], found.alignment.grid.as_flattened()),
@@ -100,13 +101,14 @@ impl Embedded {
         references: &[&Embedded],
     ) -> Result<Vec<(String, Tensor)>> {
         let references = Vec::from_iter(references.iter().map(|reference| reference.0.clone()));
-        let are_whole = !references.is_empty() && references.iter().all(|reference| reference.image.is_some());
+        let are_whole = !references.is_empty()
+            && references.iter().all(|own| own.if_prepared().is_some_and(|own| own.image.is_some()));
         let (true, Pipeline::Native(pipeline)) = (are_whole, &scorer.engine.pipeline) else {
             fail!(Usage, "training needs priqa's own networks, and references that were made from features")
         };
         let (query, embedding) = (Query { camera: self.0.camera, ..Query::new(image) }, self.embedding()?);
         scorer.engine.threads.run(|| {
-            let found = search(&query, embedding, None, &references);
+            let found = search(&query, embedding, None, &references)?;
             let (quality, _) = pipeline.quality(embedding, &found, None, &mut Observer::default())?;
             let (inputs, pose) = pixel_stage::inputs(&query, &found, None, &quality)?;
             let logit = found.iter().map(|found| found.scene_logit).fold(f32::MIN, f32::max);

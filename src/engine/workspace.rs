@@ -8,7 +8,7 @@ use priqa_kernels::simd::Level;
 
 use super::embedding::{Embedder, Embedding, Thumbnail};
 use super::query::Query;
-use super::references::Reference;
+use super::references::{Candidate, Reference};
 use crate::error::Result;
 use crate::pixels::frame::Frame;
 use crate::pixels::map::Map;
@@ -44,9 +44,9 @@ impl Workspace {
         &mut self,
         embedder: &Embedder,
         query: &Query,
-        references: &'a [Arc<Reference>],
+        references: &'a [Arc<Candidate>],
     ) -> Result<Cow<'a, Embedding>> {
-        match query.own_places.first().map(|&place| &*references[place]) {
+        match query.own_places.first().map(|&place| references[place].prepared()).transpose()? {
             Some(Reference { embedding: Some(known), visible: None, .. }) => Ok(Cow::Borrowed(known)),
             _ => self.embed(embedder, query.frame).map(Cow::Owned),
         }

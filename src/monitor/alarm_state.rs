@@ -66,7 +66,9 @@ impl AlarmState {
     }
 
     pub fn update(&mut self, now: Duration, Finding { odds, cause, .. }: Finding) -> Option<Alarm> {
-        if self.muted.contains(&cause) || odds <= if self.alarm.is_some() || self.faulty.is_some() { CLEARED } else { 0.0 } {
+        if self.muted.contains(&cause)
+            || odds <= if self.alarm.is_some() || self.faulty.is_some() { CLEARED } else { 0.0 }
+        {
             (self.faulty, self.cause) = (None, None);
             self.alarm.take_if(|_| has_lasted(*self.sound_since.get_or_insert(now), now, self.clear_after));
             return self.alarm;

@@ -21,7 +21,7 @@ pub const USUAL_MAX_SHIFT: f32 = 0.02;
 const CERTAIN: f32 = 10.0;
 /// A frame is learnt if its log odds are below the first, and no look is as near as the second. That is no sooner than
 /// the third after the last, or after a faulty frame.
-const SURELY_SOUND: f32 = -4.0;
+const SURELY_SOUND: f32 = -2.0;
 const FAMILIAR: f32 = 0.8;
 const LEARNING_PAUSE: Duration = Duration::from_secs(10);
 /// Dusk has begun below this share of the look's light, and fog has closed in above this share changed.

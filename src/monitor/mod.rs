@@ -29,7 +29,7 @@ use crate::error::{Result, fail};
 const NOW_AND_THEN: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(900);
 /// With `min_score`, a change of this share of the scene is worth a score.
-const ANOTHER_PICTURE: f32 = 0.15;
+const ANOTHER_PICTURE: f32 = 0.02;
 
 /// What a [`Monitor`] makes of one frame. Every number in it is finite.
 #[derive(Clone, Debug, PartialEq)]

@@ -66,7 +66,10 @@ fn the_monitor_names_faults_and_lets_harmless_changes_pass() {
         (&[mapped(|_, _, pixel| pixel.map(|value| value / 20))], None),
         (&[imageops::blur(&scene, 3.0)], Some(Alarm::Blurred)),
         (&[shifted(24, 18)], Some(Alarm::Moved)),
-        (&[mapped(|x, y, pixel| if (x / 30 + y / 20) % 2 == 0 { scene[(369 - x, 249 - y)].0 } else { pixel })], Some(Alarm::Degraded)),
+        (
+            &[mapped(|x, y, pixel| if (x / 30 + y / 20) % 2 == 0 { scene[(369 - x, 249 - y)].0 } else { pixel })],
+            Some(Alarm::Degraded),
+        ),
         (&[mapped(|x, y, pixel| [0, 1, 2].map(|c| pixel[c] / 3 + speckle[(x, y)][c] / 20))], None),
         (&[mapped(|_, _, [r, g, b]| [r.saturating_add(r / 5), g, b - b / 4])], None),
         (&[person(20), person(200)], None),
@@ -102,7 +105,9 @@ fn alarms_are_raised_and_cleared_and_a_cut_frame_is_an_error_after_them() {
 fn clearing_can_wait_and_a_cause_can_be_muted() {
     let (sandbox, good, bad) = (Sandbox::new(), scene(), covered());
     sandbox.write("clip.y4m", y4m(&[&bad, &good, &good, &good]));
-    for (option, expected) in [("--clear-after=1", "covered covered covered null"), ("--mute=Covered", "null null null null")] {
+    for (option, expected) in
+        [("--clear-after=1", "covered covered covered null"), ("--mute=Covered", "null null null null")]
+    {
         let run = sandbox.run(&["stream", "-r", CLEAN, "clip.y4m", "--alarm-after", "0", "--lazy", option]);
         assert_eq!(column(&run.expect(0, &[]).rows(), "alarm"), expected);
     }

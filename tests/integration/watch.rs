@@ -97,8 +97,7 @@ fn an_alarm_brings_evidence_a_hook_and_a_metric_and_sigterm_ends_every_child() {
     let (sandbox, name) = (Sandbox::new(), "../a \"door\"");
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let hook = r#"on_alarm = 'sleep 600 & echo $! > hung; echo "$PRIQA_HEATMAP_FILE" > told; wait'"#;
-    let broken =
-        "[[camera]]\nname = 'gone'\nalarm_after = 0\ncommand = ['sh', '-c', 'echo refused: $0 >&2', 'rtsp://me:s3cret@camera.example']";
+    let broken = "[[camera]]\nname = 'gone'\nalarm_after = 0\ncommand = ['sh', '-c', 'echo refused: $0 >&2', 'rtsp://me:s3cret@camera.example']";
     let door = camera(name, &format!("references = [{CLEAN:?}]\n{hook}"));
     sandbox.write("watch.toml", format!("metrics = '127.0.0.1:{port}'\n{door}{broken}"));
     show(&sandbox, &scene());
@@ -115,7 +114,10 @@ fn an_alarm_brings_evidence_a_hook_and_a_metric_and_sigterm_ends_every_child() {
 
     let page = eventually(|| {
         let (mut connection, mut page) = (TcpStream::connect(("127.0.0.1", port)).unwrap(), String::new());
-        connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").and_then(|()| connection.read_to_string(&mut page)).unwrap();
+        connection
+            .write_all(b"GET /metrics HTTP/1.0\r\n\r\n")
+            .and_then(|()| connection.read_to_string(&mut page))
+            .unwrap();
         page.contains(r#"gone",cause="stalled"} 1"#).then_some(page)
     });
     for sample in [r#"../a \"door\"",cause="covered"} 1"#, r#"gone",cause="moved"} 0"#] {
@@ -217,7 +219,9 @@ fn views_are_added_accepted_and_taken_back_and_only_their_owner_reads_them() {
 #[test]
 fn an_alarm_is_raised_once_and_cleared_once_through_restarts_and_a_failed_save() {
     let sandbox = Sandbox::new();
-    let keys = format!("references = [{CLEAN:?}]\nmute = ['Stalled']\non_alarm = 'echo $PRIQA_ALARM >> told'\non_clear = 'echo was $PRIQA_PREVIOUS >> told'");
+    let keys = format!(
+        "references = [{CLEAN:?}]\nmute = ['Stalled']\non_alarm = 'echo $PRIQA_ALARM >> told'\non_clear = 'echo was $PRIQA_PREVIOUS >> told'"
+    );
     sandbox.write("watch.toml", camera("door", &keys).replace("sleep 600", "true"));
     show(&sandbox, &scene());
     let mut service = Service::start(&sandbox);

@@ -16,6 +16,9 @@ use crate::error::{Error, Result};
 use crate::files::seen::Seen;
 use crate::io::{Cameras, View};
 
+/// Of up to this many references, a job will use most.
+const ALL_IN_USE: usize = 8;
+
 /// The files that only one task depends on, or why one was not found. Scoring has no other way to find a file, and a
 /// row's identity covers them all.
 pub struct TaskFiles {
@@ -55,6 +58,8 @@ impl TaskFiles {
 pub struct InputFiles {
     /// The references that all queries share.
     pub references: Vec<PathBuf>,
+    /// Whether those with cameras are prepared only once a query chooses them, at the price of decoding those twice.
+    pub defers_references: bool,
     /// The caller's partial maps, and their masks.
     partials: Option<[Companions; 2]>,
     pub cameras: Option<Cameras>,
@@ -100,7 +105,18 @@ impl InputFiles {
         let depths = Depths::new(settings)?;
         let truths = settings.truth.as_deref().map(Companions::new).transpose()?;
         let camera_spread = cameras.as_ref().map_or(0.0, Cameras::spread);
-        Ok(InputFiles { references, partials, cameras, own_masks, warnings, depths, truths, camera_spread })
+        let defers_references = references.len() > ALL_IN_USE && !settings.leave_one_out;
+        Ok(InputFiles {
+            references,
+            defers_references,
+            partials,
+            cameras,
+            own_masks,
+            warnings,
+            depths,
+            truths,
+            camera_spread,
+        })
     }
 
     /// The view of a task's camera, if it has one.

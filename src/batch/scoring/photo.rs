@@ -51,7 +51,7 @@ pub struct Photo {
     pub masks: Vec<Seen>,
     pub size: [usize; 2],
     pub checksum: Checksum,
-    pub sketch: Sketch,
+    pub sketch: Arc<Sketch>,
     /// What its masks and its alpha hide.
     pub hidden: Option<IgnoreMask>,
     /// With cameras: its own, or why the one of its name does not fit it.
@@ -60,6 +60,13 @@ pub struct Photo {
     pub is_on_white: bool,
     /// Whether another [`Backdrop`] would change it.
     pub shows_backdrop: bool,
+}
+
+/// A file that was only touched or copied anew is still the same photo.
+fn read_again(file: &Seen, backdrop: Backdrop) -> Result<Vec<u8>> {
+    let (now, image) = (Seen::image(&file.path), Image::open(&file.path)?);
+    now.check()?;
+    if now.digest() == file.digest() { Ok(backdrop.lay(image).frame().to_rgb()) } else { Err(file.changed()) }
 }
 
 impl Photo {
@@ -85,17 +92,20 @@ impl Photo {
         if let Some(Err(error)) = camera.as_ref().filter(|_| inputs.depths.is_some()) {
             return Err(Error::clone(error));
         }
-        let prepared = scorer.prepare_masked(image.frame(), camera.clone().and_then(Result::ok), hidden.as_ref())?;
-        let thumbnail =
-            prepared.thumbnails().first().map_or_else(|| scorer.thumbnail(image.frame()), |&own| own.clone());
-        let sketch = Sketch::new(thumbnail.frame(), hidden.as_ref());
+        let prepared = match camera.clone().and_then(Result::ok) {
+            Some(camera) if inputs.defers_references => {
+                let file = file.clone();
+                scorer.prepare_later(image.frame(), camera, hidden.clone(), move || read_again(&file, backdrop))
+            }
+            camera => scorer.prepare_masked(image.frame(), camera, hidden.as_ref())?,
+        };
         Ok(Photo {
+            sketch: prepared.sketch(),
             prepared,
             file,
             masks,
             size,
             checksum,
-            sketch,
             hidden,
             camera,
             has_alpha,

@@ -35,7 +35,9 @@ impl RowScorer {
         let settings = settings.with_defaults(false);
         settings.check()?;
         require(settings.masks.is_none() && !settings.npy, "single rows have no files, so leave out masks and `npy`")?;
-        let (mut worker, inputs) = (Worker::new(engine), InputFiles::new(&settings, &[], &[])?);
+        let (mut worker, mut inputs) = (Worker::new(engine), InputFiles::new(&settings, &[], &[])?);
+        // It may outlive the files.
+        inputs.defers_references = false;
         let shared = inputs
             .references
             .iter()

@@ -295,10 +295,12 @@ mod tests {
 
     #[test]
     fn a_panic_costs_one_frame() {
-        let mut scorer = Engine::builder().threads(1).fast(true).build(&Model::fetch(|_, _| {}).unwrap()).unwrap().scorer();
+        let mut scorer =
+            Engine::builder().threads(1).fast(true).build(&Model::fetch(|_, _| {}).unwrap()).unwrap().scorer();
         let references = vec![concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/clean.png").into()];
         let settings = CameraSettings { references, reports_every_frame: true, ..CameraSettings::default() };
-        let (mut camera, feed) = (WatchedCamera::open(settings, None, false, Arc::new(drop), &mut scorer).unwrap(), Feed::new(SNOOZE));
+        let (mut camera, feed) =
+            (WatchedCamera::open(settings, None, false, Arc::new(drop), &mut scorer).unwrap(), Feed::new(SNOOZE));
         let mut work = |print: &mut dyn FnMut(Line)| {
             let layout = FrameLayout::new(370, 250, PixelFormat::Gray);
             feed.put(&mut vec![90; 370 * 250], Arrival { time: Duration::ZERO, interval: SETTLING, layout });

@@ -1,6 +1,6 @@
 //! DINOv2-small: its published weights, the tensors that we keep of them, and its graph.
 
-use std::io::Read;
+use std::io::{self, BufReader, Read};
 
 use ndarray::{Array2, ArrayView2, ArrayView3, Axis};
 use sha2::{Digest, Sha256};
@@ -37,17 +37,28 @@ pub(super) const EXACT_UNITS: usize = 64;
 pub(super) const EXACT_LAYERS: [(&str, usize, usize); 2] =
     [("exact_fc1", EXACT_UNITS, WIDTH), ("exact_fc2", WIDTH, EXACT_UNITS)];
 
-/// Reads the publisher's file, and nothing else, as our `f32` tensors.
-pub fn read_published(reader: impl Read, len: u64) -> Result<Weights> {
+/// Has `read` go through the publisher's file, and refuses any other.
+fn checked<T>(reader: impl Read, len: u64, read: impl FnOnce(&mut dyn Read) -> Result<T>) -> Result<T> {
     if len != FILE_LEN {
         fail!(Model, "it has {len} bytes, but {FILE} of {REPOSITORY} has {FILE_LEN}");
     }
     let mut digest = Sha256::new();
-    let weights = Weights::read(&mut Inspect(reader, |bytes: &[u8]| digest.update(bytes)), len)?;
+    let content = read(&mut Inspect(reader, |bytes: &[u8]| digest.update(bytes)))?;
     if format!("{:x}", digest.finalize()) != SHA256 {
         fail!(Model, "its SHA-256 is not that of {FILE} of {REPOSITORY}");
     }
-    simplify(weights)
+    Ok(content)
+}
+
+pub fn check_published(reader: impl Read, len: u64) -> Result<()> {
+    checked(BufReader::with_capacity(1 << 18, reader), len, |file| {
+        io::copy(file, &mut io::sink()).map(drop).or_kind(ErrorKind::Model)
+    })
+}
+
+/// Reads the publisher's file as our `f32` tensors.
+pub fn read_published(reader: impl Read, len: u64) -> Result<Weights> {
+    simplify(checked(reader, len, |mut file| Weights::read(&mut file, len))?)
 }
 
 /// Joins q, k and v, folds the layer scales in, and makes one table of everything that is added

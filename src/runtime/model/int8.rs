@@ -26,7 +26,7 @@ const LOUD_INPUTS: [(usize, f32); 10] = [
     (153, 1.7),
 ];
 
-/// Replaces each block's weights with 8-bit ones and a `scale` for each output.
+/// Replaces each block's weights with 8-bit ones and a `scale` for each output. A change to the result needs a new name in `quantised_copy`.
 pub fn quantised(mut weights: Weights) -> Result<Weights> {
     shrink_loud_inputs(&mut weights)?;
     split_off_exact_units(&mut weights)?;

@@ -9,6 +9,7 @@ mod int8;
 mod packed;
 mod precision;
 mod published;
+mod quantised_copy;
 
 use std::fmt;
 use std::io::Read;
@@ -36,7 +37,8 @@ pub(crate) static NAME: LazyLock<String> = LazyLock::new(|| {
 /// the engine keeps what it needs.
 #[derive(Clone)]
 pub struct Model {
-    weights: Weights,
+    /// Absent for the publisher's file, which has been checked, and is read only if an engine needs it.
+    weights: Option<Weights>,
     /// A packed model's.
     format_version: Option<u32>,
     path: Option<PathBuf>,
@@ -47,14 +49,14 @@ impl Model {
     pub fn open(path: impl AsRef<Path>) -> Result<Model> {
         let path = path.as_ref();
         let path = if path.is_dir() { path.join(dinov2::FILE) } else { path.into() };
-        let model = files::open(&path).or_kind(ErrorKind::Model).and_then(|(file, len)| Model::read(file, len));
+        let model = files::open(&path).or_kind(ErrorKind::Model).and_then(|(file, len)| Model::read(file, len, false));
         let model = model.map_err(|error| error.in_file(&path))?;
         Ok(Model { path: Some(path), ..model })
     }
 
     /// Reads a model from the bytes of a file that [`Model::open`] takes.
     pub fn from_bytes(bytes: &[u8]) -> Result<Model> {
-        Model::read(bytes, bytes.len() as u64)
+        Model::read(bytes, bytes.len() as u64, true)
     }
 
     /// Opens the weights in the Hugging Face cache, and never uses the network. If they are not there,
@@ -79,14 +81,17 @@ impl Model {
         cached
     }
 
-    fn read(mut reader: impl Read, len: u64) -> Result<Model> {
+    fn read(mut reader: impl Read, len: u64, is_only_chance: bool) -> Result<Model> {
         let mut start = vec![];
         reader.by_ref().take(9).read_to_end(&mut start).or_kind(ErrorKind::Model)?;
         let reader = start.chain(reader);
         let (weights, format_version) = if start.starts_with(&packed::MAGIC) {
-            packed::read(reader, len).map(|(weights, version)| (weights, Some(version)))?
+            packed::read(reader, len).map(|(weights, version)| (Some(weights), Some(version)))?
         } else if start.get(8) == Some(&b'{') {
-            (dinov2::read_published(reader, len)?, None)
+            match is_only_chance {
+                true => (Some(dinov2::read_published(reader, len)?), None),
+                false => dinov2::check_published(reader, len).map(|()| (None, None))?,
+            }
         } else {
             fail!(Model, "it is neither a packed priqa model nor the weights of {}", dinov2::REPOSITORY);
         };
@@ -110,7 +115,8 @@ impl Model {
 
     /// A packed model's one precision. The publisher's weights serve any, and give `None`.
     pub fn precision(&self) -> Option<Precision> {
-        let precision = if self.weights.has::<i8>("blocks.0.qkv.weight") { Precision::Int8 } else { Precision::F32 };
+        let precision =
+            if self.weights.as_ref()?.has::<i8>("blocks.0.qkv.weight") { Precision::Int8 } else { Precision::F32 };
         self.format_version.map(|_| precision)
     }
 
@@ -134,14 +140,25 @@ impl Model {
 
     pub(crate) fn backbone_weights(&self, precision: Precision) -> Result<Weights> {
         match self.precision() {
-            None if precision == Precision::Int8 => int8::quantised(self.weights.clone()),
+            None if precision == Precision::Int8 => {
+                quantised_copy::get_or_make(|| int8::quantised(self.stored_weights()?))
+            }
             Some(packed) if packed != precision => {
                 let (packed, precision) = (packed.name(), precision.name());
                 let error = Error::new(ErrorKind::Model, format_args!("it is packed as {packed}, not {precision}"));
                 Err(self.blame(error))
             }
-            _ => Ok(self.weights.clone()),
+            _ => self.stored_weights(),
         }
+    }
+
+    fn stored_weights(&self) -> Result<Weights> {
+        let read = || {
+            let (file, len) =
+                files::open(self.path.as_ref().expect("it came from a file")).or_kind(ErrorKind::Model)?;
+            dinov2::read_published(file, len)
+        };
+        self.weights.clone().map_or_else(read, Ok).map_err(|error| self.blame(error))
     }
 }
 
