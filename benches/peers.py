@@ -37,6 +37,11 @@ def priqa(binary: Path, *arguments: object) -> str:
     return subprocess.run([binary, *map(str, arguments)], check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def profile(binary: Path, model: Path, threads: int) -> dict[str, float]:
+    lines = priqa(binary, "profile", "--format", "jsonl", "--model", model, "--threads", threads, "--runs", RUNS)
+    return dict(json.loads(lines.splitlines()[-1]))
+
+
 def peak_megabytes(binary: Path, *arguments: object) -> float:
     """GNU time starts from a small process; a child of this one would inherit its peak."""
     run = subprocess.run(["time", "-f", "%M", binary, *map(str, arguments)], check=True, capture_output=True, text=True)
@@ -99,8 +104,7 @@ def compare_backbones(binary: Path, cache: Path, threads: int, rounds: int, prec
         theirs = median_ms(ort)
         # A peer's idle threads spin for a while, and would take time from the next contender.
         time.sleep(0.3)
-        lines = priqa(binary, "profile", "--format", "jsonl", "--model", packed, "--threads", threads, "--runs", RUNS)
-        ours = json.loads(lines.splitlines()[-1])
+        ours = profile(binary, packed, threads)
         backbone, query = ours["backbone_ms"], ours["query_ms"]
         samples.append([backbone, query, theirs, median_ms(vino), backbone / theirs, query / theirs, query / backbone])
         time.sleep(0.3)
@@ -112,18 +116,41 @@ def compare_backbones(binary: Path, cache: Path, threads: int, rounds: int, prec
     )
 
 
-def compare_pixel_stage(binary: Path, cache: Path, threads: int, rounds: int) -> None:
-    ort, samples = onnx_runtime(cache / "f32.onnx", threads), []
+def compare_rust_runtimes(binary: Path, cache: Path, threads: int) -> None:
+    """`rten`, and tract without our operators, on the graphs that ONNX Runtime gets."""
+    peers = ["cargo", "run", "--quiet", "--release", "--package", "priqa-peers", "--"]
+    for precision in ("f32", "int8"):
+        for runtime in ("rten", "tract"):
+            theirs = subprocess.check_output(
+                [*peers, runtime, cache / f"{precision}.onnx", str(threads), str(RUNS)], cwd=ROOT
+            )
+            ours = profile(binary, cache / f"{precision}.priqa", threads)["backbone_ms"]
+            print(
+                f"{precision} backbone, threads {threads}: {ours:.1f} ms; {runtime} {float(theirs):.1f} ms; {ours / float(theirs):.2f}"
+            )
+
+
+def compare_job(binary: Path, cache: Path, scene: Path, threads: int, rounds: int) -> None:
+    job = ["score", scene / "renders", "-r", scene / "photos", "--cameras", scene / "transforms.json", "--quiet"]
+    job += ["--model", cache / "int8.priqa", "--threads", str(threads)]
+    ort, renders, samples = onnx_runtime(cache / "int8.onnx", threads), len(list(scene.glob("renders/*/*"))), []
     for _ in range(rounds):
         theirs = median_ms(ort)
         time.sleep(0.3)
-        options = ["--model", cache / "int8.priqa", "--threads", threads, "--runs", RUNS]
-        ours = json.loads(priqa(binary, "profile", "--format", "jsonl", *options).splitlines()[-1])["detail_ms"]
+        ours = 1000 * seconds(lambda: priqa(binary, *job)) / renders
         samples.append([ours, theirs, ours / theirs])
     ours, theirs, ratio = np.median(samples, axis=0)
     print(
-        f"Pixel stage at 1080p, threads {threads}: {ours:.1f} ms; ONNX Runtime's f32 backbone {theirs:.1f} ms; {ratio:.2f}"
+        f"Posed job, threads {threads}: {ours:.1f} ms a render; ONNX Runtime's int8 backbone {theirs:.1f} ms; {ratio:.2f}"
     )
+
+
+def compare_pixel_stage(binary: Path, cache: Path, rounds: int) -> None:
+    samples = np.array(
+        [[profile(binary, cache / "int8.priqa", threads)["detail_ms"] for threads in (1, 2)] for _ in range(rounds)]
+    )
+    (one, two), ratio = np.median(samples, axis=0), np.median(samples[:, 1] / samples[:, 0])
+    print(f"Pixel stage at 1080p: {two:.1f} ms on two threads, {one:.1f} ms on one; {ratio:.2f}")
 
 
 def pixel_stage_memory(binary: Path, cache: Path) -> None:
@@ -154,6 +181,8 @@ def compare_start(binary: Path, cache: Path, threads: int, rounds: int) -> None:
 def backbone(arguments: argparse.Namespace) -> None:
     binary, cache = arguments.priqa, arguments.cache
     cache.mkdir(parents=True, exist_ok=True)
+    if not arguments.job.is_dir():
+        sys.exit(f"{arguments.job} is missing; run `cargo bench --bench job` first")
     if not (cache / "int8.onnx").exists():
         export_backbone(cache)
     # Importing OpenVINO or NNCF reports usage unless it runs in CI.
@@ -167,9 +196,13 @@ def backbone(arguments: argparse.Namespace) -> None:
         for threads in arguments.threads:
             compare_backbones(binary, cache, threads, arguments.rounds, precision)
     for threads in arguments.threads:
-        compare_pixel_stage(binary, cache, threads, arguments.rounds)
+        compare_job(binary, cache, arguments.job, threads, arguments.rounds)
+        compare_rust_runtimes(binary, cache, threads)
         compare_start(binary, cache, threads, arguments.rounds)
+    compare_pixel_stage(binary, cache, arguments.rounds)
     pixel_stage_memory(binary, cache)
+    least = peak_megabytes(binary, "score", *PAIR, "--model", cache / "int8.priqa", "--fast", "--threads", 1)
+    print(f"Peak memory for one pair, with --fast on one thread: {least:.0f} MB")
     for precision in ("f32", "int8"):
         packed = peak_megabytes(binary, "score", *PAIR, "--model", cache / f"{precision}.priqa")
         fetched = peak_megabytes(binary, "score", *PAIR, "--precision", precision)
@@ -219,6 +252,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     target = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
     parser.add_argument("--priqa", type=Path, default=target / "release/priqa", help="the binary to time")
+    parser.add_argument(
+        "--job", type=Path, default=target / "tmp/job", help="a posed scene, as `cargo bench --bench job` leaves one"
+    )
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, help="alternations to take medians of (5; with --checkpoint, 1)")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "priqa-peers")

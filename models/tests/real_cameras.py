@@ -4,7 +4,6 @@ import argparse
 import json
 import statistics
 import subprocess
-import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -12,11 +11,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 from camera_footage import FAULTS, Clip, planted, read_clips, starts
+from requirements import at_least, at_most, hold
 
-MOST_FALSE_IN_LAPSES = 0.02
-LEAST_QUIET = 0.85
-LEAST_FOUND = 0.95
-LEAST_NAMED = 0.9
+REQUIREMENTS = {
+    "videos": at_most(0),
+    "time-lapses": at_most(0.02),
+    "nights from a day reference": at_most(0.02),
+    "quiet": at_least(0.85),
+    "fog": at_most(0.05),
+    "real faults named": at_least(1),
+    "planted faults found": at_least(0.95),
+    "planted faults named": at_least(0.9),
+}
 
 
 def alarms(command: list[str], clip: Clip, frames: list[np.ndarray], references: list[int]) -> list[str | None]:
@@ -76,19 +82,16 @@ def main() -> None:
                     print(f"{clip.name}, {kind} from frame {start}: {last}")
 
     means = {name: statistics.mean(shares) for name, shares in false.items()}
-    print(*(f"sound frames with an alarm, {name}: {mean:.1%}" for name, mean in means.items()), sep="\n")
-    print(f"quiet clips: {sum(quiet)} of {len(quiet)}")
     for name, count in counts.items():
         print(f"{name:13} {count['all']:3} clips, {count['found']:3} alarms, {count['named']:3} rightly named")
     real, faults = counts["real"], sum((counts[kind] for kind in FAULTS if FAULTS[kind][1]), Counter[str]())
-    if means["videos"] > 0 or max(means.values()) > MOST_FALSE_IN_LAPSES or statistics.mean(quiet) < LEAST_QUIET:
-        sys.exit("there are too many false alarms")
-    if counts["fog"]["found"] > (1 - LEAST_FOUND) * counts["fog"]["all"]:
-        sys.exit("fog raises alarms")
-    if real["named"] < real["all"] or faults["found"] < LEAST_FOUND * faults["all"]:
-        sys.exit("too many faults are missed")
-    if faults["named"] < LEAST_NAMED * faults["all"]:
-        sys.exit("too many faults have the wrong cause")
+    shares = {
+        "quiet": statistics.mean(quiet),
+        "fog": counts["fog"]["found"] / counts["fog"]["all"],
+        "real faults named": real["named"] / real["all"],
+    }
+    shares |= {f"planted faults {what}": faults[what] / faults["all"] for what in ("found", "named")}
+    hold(means | shares, REQUIREMENTS)
 
 
 if __name__ == "__main__":

@@ -51,7 +51,10 @@ class Camera(BaseHTTPRequestHandler):
         scheme, _, proof = self.headers.get("Authorization", "").partition(" ")
         if "/basic/" in self.path:
             return None if proof == base64.b64encode(f"me:{PASSWORD}".encode()).decode() else 'Basic realm="camera"'
-        nonce, given = str(int(time.monotonic()) // 5), parse_keqv_list(parse_http_list(proof)) if scheme == "Digest" else {}
+        nonce, given = (
+            str(int(time.monotonic()) // 5),
+            parse_keqv_list(parse_http_list(proof)) if scheme == "Digest" else {},
+        )
         counts = [given.get(name, "") for name in ("nc", "cnonce", "qop")]
         is_right = given.get("response") == md5(md5("me", "camera", PASSWORD), nonce, *counts, md5("GET", self.path))
         return None if is_right or "/open/" in self.path else f'Digest realm="camera", qop="auth", nonce="{nonce}"'
@@ -66,7 +69,9 @@ class Camera(BaseHTTPRequestHandler):
             self.answer(200, Content_Type="multipart/x-mixed-replace; boundary=frame")
             with contextlib.suppress(OSError):
                 while jpeg := picture():
-                    self.wfile.write(b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(jpeg), jpeg))
+                    self.wfile.write(
+                        b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(jpeg), jpeg)
+                    )
                     time.sleep(1)
         elif name == "live.m3u8":
             first = int(time.monotonic() - START) // SEGMENT_SECONDS
@@ -79,8 +84,35 @@ class Camera(BaseHTTPRequestHandler):
 
 
 def write_clips():
-    source = ["ffmpeg", "-y", "-v", "error", "-loop", "1", "-framerate", "2", "-i", PHOTO, "-vf", "noise=alls=12:allf=t,format=yuv420p"]
-    segments = ["-t", "90", "-g", "2", "-preset", "ultrafast", "-c:v", "libx264", "-f", "segment", "-segment_time", str(SEGMENT_SECONDS), "%d.ts"]
+    source = [
+        "ffmpeg",
+        "-y",
+        "-v",
+        "error",
+        "-loop",
+        "1",
+        "-framerate",
+        "2",
+        "-i",
+        PHOTO,
+        "-vf",
+        "noise=alls=12:allf=t,format=yuv420p",
+    ]
+    segments = [
+        "-t",
+        "90",
+        "-g",
+        "2",
+        "-preset",
+        "ultrafast",
+        "-c:v",
+        "libx264",
+        "-f",
+        "segment",
+        "-segment_time",
+        str(SEGMENT_SECONDS),
+        "%d.ts",
+    ]
     for output in (segments, ["-t", "2", "clip.mp4"]):
         subprocess.run([*source, *output], cwd=SCRATCH, check=True)
 
@@ -96,9 +128,17 @@ def main():
     server = ThreadingHTTPServer(("127.0.0.1", 0), Camera)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     host = f"127.0.0.1:{server.server_port}"
-    live = {f"{way}/{name}": f"http://me@{host}/{way}/{name}" for way in ("basic", "digest") for name in ("still?n=1", "mjpeg")}
+    live = {
+        f"{way}/{name}": f"http://me@{host}/{way}/{name}"
+        for way in ("basic", "digest")
+        for name in ("still?n=1", "mjpeg")
+    }
     live |= {"open/mjpeg": f"http://{host}/open/mjpeg"}
-    recorded = {"hls": f"http://me@{host}/basic/live.m3u8", "open/hls": f"http://{host}/open/live.m3u8", "file": "clip.mp4"}
+    recorded = {
+        "hls": f"http://me@{host}/basic/live.m3u8",
+        "open/hls": f"http://{host}/open/live.m3u8",
+        "file": "clip.mp4",
+    }
     (SCRATCH / "password").write_text(f"{PASSWORD}\r\n")
     with open(SCRATCH / "sources.toml", "w") as file:
         for name, source in (live | recorded | {"refused": f"http://me:s3cret-old@{host}/digest/still"}).items():
@@ -114,7 +154,9 @@ def main():
     try:
         time.sleep(SECONDS)
         decoders = [line for line in command_lines() if line.startswith(b"ffmpeg") and b"yuv4mpegpipe" in line]
-        assert sum(b"concat" in line for line in decoders) >= 3 and not any(b"s3cret" in line for line in decoders), decoders
+        assert sum(b"concat" in line for line in decoders) >= 3 and not any(b"s3cret" in line for line in decoders), (
+            decoders
+        )
         is_covered.set()
         deadline = time.monotonic() + 20
         while any(alarms(camera)[-1:] != ["covered"] for camera in live) and time.monotonic() < deadline:

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use priqa_kernels::parallel;
 
-use super::references::{Candidate, prepared};
+use super::references::{Candidate, Reference, prepared};
 use crate::error::Result;
 use crate::pixels::geometry::Camera;
-use crate::stages::align::Matches;
+use crate::stages::align::{Alignment, Matches};
 use crate::stages::correspondences::MOST_REFERENCES;
 use crate::stages::vantage::{self, Parallax};
 
@@ -22,6 +22,18 @@ pub(super) struct Choice {
     pub presumed_depth: f64,
     /// The scene's inverse depth, unless there is but one reference.
     pub measured_depth: Option<f64>,
+}
+
+/// Of `reference`, which is the `candidate`'s, with another.
+fn alignment(candidate: &Candidate, reference: &Reference, other: &Reference) -> Arc<Alignment> {
+    if let Some((_, known)) = candidate.alignments.lock().iter().find(|(id, _)| *id == other.id) {
+        return known.clone();
+    }
+    let alignment = Arc::new(Matches::new(&reference.embedding().features, &other.embedding().features, 1).align());
+    let mut known = candidate.alignments.lock();
+    known.push_front((other.id, alignment.clone()));
+    known.truncate(2 * PARTNERS);
+    alignment
 }
 
 /// `None` if too few of the `allowed` references have cameras, or none of them sees the view.
@@ -41,10 +53,10 @@ pub(super) fn choose(
     let Some((&anchor, others)) = nearest.split_first() else { return Ok(None) };
     let measuring = Vec::from_iter(nearest.iter().take(1 + PARTNERS).map(|&place| posed[place]));
     let measuring = prepared(references, &measuring)?;
-    let aligned = parallel::map(&measuring[1..], threads, |other| {
-        Matches::new(&measuring[0].embedding().features, &other.embedding().features, 1).align()
-    });
-    let parallax = Parallax::new(cameras[anchor], others.iter().map(|&other| cameras[other]).zip(&aligned));
+    let aligned =
+        parallel::map(&measuring[1..], threads, |other| alignment(&references[posed[anchor]], measuring[0], other));
+    let aligned = others.iter().map(|&other| cameras[other]).zip(aligned.iter().map(Arc::as_ref));
+    let parallax = Parallax::new(cameras[anchor], aligned);
     let measured_depth = (!others.is_empty()).then(|| parallax.median(presumed_depth));
     let places = match measured_depth.filter(|_| posed.len() > MOST_REFERENCES) {
         Some(depth) => vantage::choose(camera, &cameras, depth),

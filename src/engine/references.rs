@@ -1,5 +1,6 @@
 //! Real photos, prepared once for any number of queries.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -9,7 +10,7 @@ use priqa_kernels::pixels::Pixel;
 use super::embedding::{Embedding, Thumbnail};
 use crate::error::{Result, fail};
 use crate::pixels::geometry::Camera;
-use crate::stages::align::Plane;
+use crate::stages::align::{Alignment, Plane};
 use crate::stages::appearance::Appearance;
 use crate::stages::flow::working_image::WorkingImage;
 use crate::stages::likeness::Sketch;
@@ -45,6 +46,8 @@ pub(super) struct Candidate {
     prepared: OnceLock<Reference>,
     /// Whoever holds it is preparing the photo.
     prepare: Mutex<Option<Prepare>>,
+    /// With the references of these ids. Rivals, and neighbouring views, ask for the same.
+    pub alignments: Mutex<VecDeque<(u64, Arc<Alignment>)>>,
 }
 
 impl Candidate {
@@ -54,6 +57,7 @@ impl Candidate {
             sketch: sketch.into(),
             prepared: reference.into(),
             prepare: None.into(),
+            alignments: Mutex::default(),
         })
     }
 
@@ -63,6 +67,7 @@ impl Candidate {
             sketch: sketch.into(),
             prepared: OnceLock::new(),
             prepare: Some(prepare).into(),
+            alignments: Mutex::default(),
         })
     }
 

@@ -170,13 +170,17 @@ impl Sketch {
 
     /// Whether both are seen from one viewpoint, however spoilt either is.
     pub fn is_same_view(&self, other: &Sketch) -> bool {
-        let correlation = self.correlation(other, &[0, 1]);
+        self.is_same_view_at(other, self.correlation(other, &[0, 1]))
+    }
+
+    fn is_same_view_at(&self, other: &Sketch, correlation: f32) -> bool {
         correlation >= ALIKE && self.shift_to(other) <= STILL + DAMAGE * (1.0 - correlation)
     }
 
     /// Whether it is the same view, or that view slightly shifted or zoomed. A camera that moves adds parallax.
     pub fn is_near_copy_of(&self, other: &Sketch) -> bool {
-        self.is_same_view(other) || (self.correlation(other, &[0, 1]) >= COPY && self.parallax_to(other) <= PARALLAX)
+        let correlation = self.correlation(other, &[0, 1]);
+        self.is_same_view_at(other, correlation) || (correlation >= COPY && self.parallax_to(other) <= PARALLAX)
     }
 }
 

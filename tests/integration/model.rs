@@ -69,3 +69,19 @@ fn packing_replaces_only_a_packed_model() {
     sandbox.copy(format!("{}/model.priqa", crate::releases::STORED), "old.priqa");
     assert!(sandbox.run_line("model pack -o old.priqa").expect(0, &[]).stdout.contains("packed, version 3"));
 }
+
+#[test]
+fn the_publishers_weights_are_quantised_once_and_again_if_that_copy_is_damaged() {
+    let (sandbox, copy) = (Sandbox::new(), "assets/priqa/dinov2-small-int8-1.priqa");
+    let rows = || {
+        let mut command = sandbox.command(&["score", QUERY, "-r", REFERENCE, "--fast", "--format", "jsonl"]);
+        command.env("PRIQA_MODEL", MODEL.path().unwrap()).env("HF_ASSETS_CACHE", sandbox.path("assets"));
+        (Run::of(&mut command).expect(0, &[]).rows(), sandbox.path(copy).metadata().unwrap().modified().unwrap())
+    };
+    let (first, made) = rows();
+    assert_eq!(rows(), (first.clone(), made));
+    // The packed file comes from the usual cache, so this fails if the rounding has changed and the copy's name has not.
+    assert!(std::fs::read(sandbox.path(copy)).unwrap() == std::fs::read(&*PACKED).unwrap());
+    sandbox.write(copy, "PRIQAMDL cut short");
+    assert!(rows().0 == first && sandbox.path(copy).metadata().unwrap().len() > 1 << 20);
+}

@@ -2,6 +2,9 @@
 
 use image::RgbImage;
 use image::imageops::{self, FilterType};
+use priqa::Query;
+use priqa::batch::{Event, Job, Plan, Runner};
+use priqa::io::{Cameras, Image};
 use serde_json::json;
 
 use crate::support::*;
@@ -202,4 +205,60 @@ fn overlap_is_the_share_that_was_found_and_uncertainty_grows_as_it_falls() {
     let (overlaps, uncertainties) = (values("overlap"), values("uncertainty"));
     assert!(overlaps.iter().zip([1.0, 0.75, 0.5]).all(|(own, truth)| (own - truth).abs() < 0.08), "{overlaps:?}");
     assert!(uncertainties[0] < 0.02 && uncertainties.is_sorted() && uncertainties[2] > 0.1, "{uncertainties:?}");
+}
+
+/// Thirty photos in rows of six, and the cameras `near` and `far` between them.
+fn many_photos() -> Sandbox {
+    let (sandbox, corner) = (Sandbox::new(), |at: u32| [at % 6 * 50, at / 6 * 32]);
+    let corners = (0..30)
+        .map(|at| (format!("{at:02}"), corner(at)))
+        .chain([("near".into(), [20, 14]), ("far".into(), [230, 114])]);
+    let frames = corners.map(|(name, corner)| {
+        let [x, y] = corner.map(|along| f64::from(along) / 100.0);
+        json!({"file_path": format!("{name}.bmp"), "transform_matrix": [[1, 0, 0, x], [0, 1, 0, -y], [0, 0, 1, 0], [0, 0, 0, 1]]})
+    });
+    let cameras = json!({"w": SIZE[0], "h": SIZE[1], "fl_x": 500, "fl_y": 500, "frames": Vec::from_iter(frames)});
+    sandbox.write("transforms.json", cameras.to_string());
+    (0..30).for_each(|at| sandbox.save(&format!("photos/{at:02}.bmp"), &view(corner(at))));
+    sandbox.save("views/near.bmp", &imageops::blur(&view([20, 14]), 1.0));
+    sandbox
+}
+
+#[test]
+fn photos_that_are_prepared_late_give_what_the_library_gives() {
+    let sandbox = many_photos();
+    sandbox.save("views/far.bmp", &view([20, 14]));
+    let rows = score(&sandbox, "").rows();
+    assert_eq!(column(&rows, "wrong_pose"), json!([true, false]));
+
+    let cameras = Cameras::open(sandbox.path("transforms.json")).unwrap();
+    let posed =
+        |name: &str| (Image::open(sandbox.path(name)).unwrap(), cameras.find(name).unwrap().camera(480, 360).unwrap());
+    let (photos, mut scorer) =
+        (Vec::from_iter((0..30).map(|at| posed(&format!("photos/{at:02}.bmp")))), ENGINE.scorer());
+    let references =
+        scorer.prepare_with_cameras(photos.iter().map(|(photo, camera)| (photo.frame(), *camera))).unwrap();
+    let (query, camera) = posed("views/near.bmp");
+    let fidelity = scorer.assess(Query::new(query.frame()).camera(camera), &references).unwrap().fidelity().unwrap();
+    assert!((rows[1]["fidelity"].as_f64().unwrap() - f64::from(fidelity)).abs() < 1e-6, "{fidelity} {}", rows[1]);
+}
+
+#[test]
+fn a_photo_that_changes_before_it_is_used_is_an_error_only_for_the_views_that_need_it() {
+    let sandbox = many_photos();
+    sandbox.save("views/far.bmp", &view([230, 114]));
+    let mut job = Job::default();
+    (job.queries, job.settings.references) = (vec![sandbox.path("views")], vec![sandbox.path("photos")]);
+    job.settings.cameras = Some(sandbox.path("transforms.json"));
+    let (mut errors, mut change) = (vec![], Some(|| sandbox.save("photos/00.bmp", &view([3, 3]))));
+    let on_event = |event: Event| {
+        match event {
+            Event::Progress(progress) if progress.done == 30 => change.take().into_iter().for_each(|change| change()),
+            Event::Row(row) => errors.push(row.error.clone()),
+            _ => {}
+        }
+        std::ops::ControlFlow::Continue(())
+    };
+    Runner::new().run(&Plan::new(job).unwrap(), &ENGINE, on_event).unwrap();
+    assert!(matches!(&errors[..], [None, Some(error)] if error.contains("00.bmp: it changed")), "{errors:?}");
 }

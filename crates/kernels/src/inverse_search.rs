@@ -2,11 +2,11 @@
 //! (Kroeger et al., 2016): each patch tries its neighbours' offsets, then takes Gauss-Newton steps that need only
 //! its own gradients. The cost is normalised correlation, so gain and bias do not matter.
 //!
-//! A row of a patch is eight lanes at every level, so every level gives the same bits.
+//! A row of a patch is one vector or two, and its lanes are summed in one order, so every level gives the same bits.
 
 use super::parallel::for_each_chunk;
 use super::raster::{Cpu, Lattice, Raster};
-use super::simd::dispatch;
+use super::simd::{Simd, dispatch};
 
 /// The side of a patch.
 const SIDE: usize = 8;
@@ -26,6 +26,7 @@ const STEPS: usize = 3;
 const CONVERGED: f32 = 0.08;
 
 type Lanes = [f32; SIDE];
+type Square = [Lanes; SIDE];
 
 /// What is known about one patch. Offsets are in pixels.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -67,14 +68,27 @@ impl InverseSearch<'_> {
         for backwards in [false, true] {
             let before = Vec::from_iter(patches.iter().map(|patch| patch.sought.then_some(patch.offset)));
             for_each_chunk(patches, BAND * columns, cpu.threads, |band, patches| {
-                dispatch!(cpu.level, || self.sweep(backwards, band * BAND * columns, columns, patches, &before))
+                dispatch!(cpu.level.at_most_eight_lanes(), |simd| self.sweep(
+                    simd,
+                    backwards,
+                    [band * BAND * columns, columns],
+                    patches,
+                    &before
+                ))
             });
         }
     }
 
     /// `band` starts at the patch numbered `first`. Those of other bands offer their offsets from `before`.
     #[inline(always)]
-    fn sweep(&self, backwards: bool, first: usize, columns: usize, band: &mut [Patch], before: &[Option<[f32; 2]>]) {
+    fn sweep<S: Simd>(
+        &self,
+        simd: S,
+        backwards: bool,
+        [first, columns]: [usize; 2],
+        band: &mut [Patch],
+        before: &[Option<[f32; 2]>],
+    ) {
         for step in 0..band.len() {
             let at = if backwards { band.len() - 1 - step } else { step };
             let (patch, index) = (band[at], first + at);
@@ -96,18 +110,19 @@ impl InverseSearch<'_> {
                 continue;
             }
 
-            let template = Template::new(self, column, row, patch.expected);
-            let mut best = template.fit(patch.offset);
+            let template = Template::new(simd, self, [column, row], patch.expected);
+            let mut best = Fit::untried(patch.offset);
+            template.improve(&mut best, patch.offset);
             if !backwards && self.radius > 0 {
                 for dy in -self.radius..=self.radius {
                     for dx in -self.radius..=self.radius {
-                        best.improve(template.fit([patch.expected[0] + dx as f32, patch.expected[1] + dy as f32]));
+                        template.improve(&mut best, [patch.expected[0] + dx as f32, patch.expected[1] + dy as f32]);
                     }
                 }
             }
             for offer in offers.into_iter().flatten() {
                 if distance(offer, best.offset) > SAME_OFFSET {
-                    best.improve(template.fit(offer));
+                    template.improve(&mut best, offer);
                 }
             }
             for _ in 0..STEPS {
@@ -116,7 +131,7 @@ impl InverseSearch<'_> {
                     best.offset = next;
                     break;
                 }
-                if !best.improve(template.fit(next)) {
+                if !template.improve(&mut best, next) {
                     break;
                 }
             }
@@ -138,23 +153,20 @@ struct Fit {
 
 impl Fit {
     #[inline(always)]
-    fn improve(&mut self, other: Fit) -> bool {
-        let better = other.cost < self.cost;
-        if better {
-            *self = other;
-        }
-        better
+    fn untried(offset: [f32; 2]) -> Fit {
+        Fit { offset, cost: f32::INFINITY, correlation: 0.0, step: [0.0; 2] }
     }
 }
 
 /// A patch and its gradients, each less its mean.
-struct Template<'a> {
+struct Template<'a, S> {
+    simd: S,
     other: &'a Raster,
     /// The top left corner in `other`, at no offset.
     corner: [f32; 2],
     expected: [f32; 2],
-    values: [Lanes; SIDE],
-    gradients: [[Lanes; SIDE]; 2],
+    values: Square,
+    gradients: [Square; 2],
     mean: f32,
     energy: f32,
     /// The product of `values` with each gradient.
@@ -164,36 +176,41 @@ struct Template<'a> {
     isotropy: f32,
 }
 
-impl<'a> Template<'a> {
+impl<'a, S: Simd> Template<'a, S> {
     /// A patch at the border moves inwards.
     #[inline(always)]
-    fn new(search: &InverseSearch<'a>, column: usize, row: usize, expected: [f32; 2]) -> Template<'a> {
+    fn new(simd: S, search: &InverseSearch<'a>, [column, row]: [usize; 2], expected: [f32; 2]) -> Self {
         let (Lattice { width, height, .. }, image) = (search.image.lattice(), search.image.values());
         let start = |node: usize, len: usize| {
             (node * search.stride + search.stride / 2).saturating_sub(SIDE / 2).clamp(1, len - SIDE - 1)
         };
         let (left, top) = (start(column, width), start(row, height));
-        let [mut values, mut across, mut down] = [[[0.0; SIDE]; SIDE]; 3];
-        for y in 0..SIDE {
-            let at = (top + y) * width + left;
-            values[y] = lanes(image, at);
-            across[y] = zip(lanes(image, at + 1), lanes(image, at - 1), |right, left| 0.5 * (right - left));
-            down[y] = zip(lanes(image, at + width), lanes(image, at - width), |below, above| 0.5 * (below - above));
+        let around = Window::<{ SIDE + 2 }>::new(image, width, [left - 1, top - 1]);
+        let ([mut values, mut across, mut down], half) = ([[[0.0; SIDE]; SIDE]; 3], simd.splat(0.5));
+        for x in (0..SIDE).step_by(S::LANES) {
+            for y in 0..SIDE {
+                simd.store(&mut values[y][x..], around.load(simd, x + 1, y + 1));
+                let (left, right) = (around.load(simd, x, y + 1), around.load(simd, x + 2, y + 1));
+                simd.store(&mut across[y][x..], simd.mul(half, simd.sub(right, left)));
+                let (above, below) = (around.load(simd, x + 1, y), around.load(simd, x + 1, y + 2));
+                simd.store(&mut down[y][x..], simd.mul(half, simd.sub(below, above)));
+            }
         }
-        let [mean, _, _] = [centre(&mut values), centre(&mut across), centre(&mut down)];
-        let (xx, xy, yy) = (dot(&across, &across), dot(&across, &down), dot(&down, &down));
+        let [mean, _, _] = [centre(simd, &mut values), centre(simd, &mut across), centre(simd, &mut down)];
+        let (xx, xy, yy) = (dot(simd, &across, &across), dot(simd, &across, &down), dot(simd, &down, &down));
         let isotropy = 2.0 * (xx * yy - xy * xy).max(0.0).sqrt() / (xx + yy + NOISE_ENERGY);
         // Damping keeps a patch from sliding along an edge.
         let damping = 0.05 * (xx + yy) + 0.25 * NOISE_ENERGY;
         let (xx, yy) = (xx + damping, yy + damping);
         let scale = 1.0 / (xx * yy - xy * xy);
         Template {
+            simd,
             other: search.other,
             corner: [(left + MARGIN) as f32, (top + MARGIN) as f32],
             expected,
             mean,
-            energy: dot(&values, &values),
-            own_moments: [dot(&values, &across), dot(&values, &down)],
+            energy: dot(simd, &values, &values),
+            own_moments: [dot(simd, &values, &across), dot(simd, &values, &down)],
             values,
             gradients: [across, down],
             inverse: [yy * scale, -xy * scale, xx * scale],
@@ -201,65 +218,75 @@ impl<'a> Template<'a> {
         }
     }
 
+    /// Moves `best` to `offset`, if the patch fits better there.
     #[inline(always)]
-    fn fit(&self, offset: [f32; 2]) -> Fit {
-        let Lattice { width, height, .. } = self.other.lattice();
+    fn improve(&self, best: &mut Fit, offset: [f32; 2]) -> bool {
+        let (simd, Lattice { width, height, .. }) = (self.simd, self.other.lattice());
         let (x, y) = (self.corner[0] + offset[0], self.corner[1] + offset[1]);
         if !(x >= 0.0 && y >= 0.0 && x < (width - SIDE) as f32 && y < (height - SIDE) as f32) {
-            return Fit { offset, cost: f32::INFINITY, correlation: 0.0, step: [0.0; 2] };
+            return false;
         }
         let (left, top) = (x as i32, y as i32);
-        let (across, down) = (x - left as f32, y - top as f32);
-        let rows = &self.other.values()[top as usize * width + left as usize..];
+        let [across, down, mean] = [simd.splat(x - left as f32), simd.splat(y - top as f32), simd.splat(self.mean)];
+        let there = Window::<{ SIDE + 1 }>::new(self.other.values(), width, [left as usize, top as usize]);
         let mut found = [[0.0; SIDE]; SIDE];
-        let mut upper = shifted(rows, across);
-        for (y, found) in (1..).zip(&mut found) {
-            let lower = shifted(&rows[y * width..], across);
-            // Taking the template's mean off keeps the energy from cancelling.
-            *found = zip(upper, lower, |a, b| (a - self.mean) + down * (b - a));
-            upper = lower;
+        for x in (0..SIDE).step_by(S::LANES) {
+            let mut upper = there.shifted(simd, x, 0, across);
+            for (y, found) in (1..).zip(&mut found) {
+                let lower = there.shifted(simd, x, y, across);
+                // Taking the template's mean off keeps the energy from cancelling.
+                simd.store(&mut found[x..], simd.add(simd.sub(upper, mean), simd.mul(down, simd.sub(lower, upper))));
+                upper = lower;
+            }
         }
-        let sum = total(&found);
-        let energy = (dot(&found, &found) - sum * sum / (SIDE * SIDE) as f32).max(0.0);
+        let sum = total(simd, &found);
+        let energy = (dot(simd, &found, &found) - sum * sum / (SIDE * SIDE) as f32).max(0.0);
         let (own, theirs) = (self.energy + NOISE_ENERGY, energy + NOISE_ENERGY);
         let normaliser = 1.0 / (own * theirs).sqrt();
-        let correlation = dot(&found, &self.values) * normaliser;
+        let correlation = dot(simd, &found, &self.values) * normaliser;
+        let cost = COST_PER_PIXEL * distance(offset, self.expected).min(FURTHEST_PENALISED) - correlation;
+        let is_better = cost < best.cost;
+        if is_better {
+            let gain = own * normaliser;
+            let error_x = self.own_moments[0] - gain * dot(simd, &found, &self.gradients[0]);
+            let error_y = self.own_moments[1] - gain * dot(simd, &found, &self.gradients[1]);
+            let [xx, xy, yy] = self.inverse;
+            *best = Fit { offset, cost, correlation, step: [xx * error_x + xy * error_y, xy * error_x + yy * error_y] };
+        }
+        is_better
+    }
+}
 
-        let gain = own * normaliser;
-        let error_x = self.own_moments[0] - gain * dot(&found, &self.gradients[0]);
-        let error_y = self.own_moments[1] - gain * dot(&found, &self.gradients[1]);
-        let [xx, xy, yy] = self.inverse;
-        let step = [xx * error_x + xy * error_y, xy * error_x + yy * error_y];
-        let penalty = COST_PER_PIXEL * distance(offset, self.expected).min(FURTHEST_PENALISED);
-        Fit { offset, cost: penalty - correlation, correlation, step }
+/// `N` by `N` samples of an image, whose bounds are checked once.
+struct Window<'a, const N: usize> {
+    values: &'a [f32],
+    stride: usize,
+}
+
+impl<'a, const N: usize> Window<'a, N> {
+    #[inline(always)]
+    fn new(image: &'a [f32], stride: usize, [left, top]: [usize; 2]) -> Self {
+        Window { values: &image[top * stride + left..][..(N - 1) * stride + N], stride }
+    }
+
+    #[inline(always)]
+    fn load<S: Simd>(&self, simd: S, x: usize, y: usize) -> S::Vector {
+        assert!(x + S::LANES <= N && y < N);
+        // SAFETY: `values` reaches to the end of the last row, and the vector lies within a row.
+        unsafe { simd.read(self.values.as_ptr().add(y * self.stride + x)) }
+    }
+
+    /// Interpolated at a `share` of a sample further right.
+    #[inline(always)]
+    fn shifted<S: Simd>(&self, simd: S, x: usize, y: usize, share: S::Vector) -> S::Vector {
+        let (a, b) = (self.load(simd, x, y), self.load(simd, x + 1, y));
+        simd.add(a, simd.mul(share, simd.sub(b, a)))
     }
 }
 
 #[inline(always)]
 fn distance(a: [f32; 2], b: [f32; 2]) -> f32 {
     (a[0] - b[0]).abs() + (a[1] - b[1]).abs()
-}
-
-#[inline(always)]
-fn lanes(values: &[f32], at: usize) -> Lanes {
-    let mut lanes = [0.0; SIDE];
-    lanes.copy_from_slice(&values[at..at + SIDE]);
-    lanes
-}
-
-/// The start of `row`, interpolated at a fraction of a sample further on.
-#[inline(always)]
-fn shifted(row: &[f32], share: f32) -> Lanes {
-    let row = &row[..=SIDE];
-    zip(lanes(row, 0), lanes(row, 1), |a, b| a + share * (b - a))
-}
-
-#[inline(always)]
-fn zip(mut a: Lanes, b: Lanes, formula: impl Fn(f32, f32) -> f32) -> Lanes {
-    for lane in 0..SIDE {
-        a[lane] = formula(a[lane], b[lane]);
-    }
-    a
 }
 
 #[inline(always)]
@@ -289,28 +316,36 @@ fn sum_of_lanes(x: Lanes) -> f32 {
 }
 
 #[inline(always)]
-fn total(patch: &[Lanes; SIDE]) -> f32 {
-    let mut sums = patch[0];
-    for &row in &patch[1..] {
-        sums = zip(sums, row, |sum, value| sum + value);
+fn total<S: Simd>(simd: S, patch: &Square) -> f32 {
+    let mut sums = [0.0; SIDE];
+    for x in (0..SIDE).step_by(S::LANES) {
+        let mut sum = simd.load(&patch[0][x..]);
+        for row in &patch[1..] {
+            sum = simd.add(sum, simd.load(&row[x..]));
+        }
+        simd.store(&mut sums[x..], sum);
     }
     sum_of_lanes(sums)
 }
 
 #[inline(always)]
-fn dot(a: &[Lanes; SIDE], b: &[Lanes; SIDE]) -> f32 {
-    let mut products = *a;
-    for y in 0..SIDE {
-        products[y] = zip(a[y], b[y], |a, b| a * b);
+fn dot<S: Simd>(simd: S, a: &Square, b: &Square) -> f32 {
+    let mut products = [[0.0; SIDE]; SIDE];
+    for x in (0..SIDE).step_by(S::LANES) {
+        for y in 0..SIDE {
+            simd.store(&mut products[y][x..], simd.mul(simd.load(&a[y][x..]), simd.load(&b[y][x..])));
+        }
     }
-    total(&products)
+    total(simd, &products)
 }
 
 /// Takes the mean off, and returns it.
 #[inline(always)]
-fn centre(patch: &mut [Lanes; SIDE]) -> f32 {
-    let mean = total(patch) / (SIDE * SIDE) as f32;
-    patch.as_flattened_mut().iter_mut().for_each(|value| *value -= mean);
+fn centre<S: Simd>(simd: S, patch: &mut Square) -> f32 {
+    let mean = total(simd, patch) / (SIDE * SIDE) as f32;
+    for values in patch.as_flattened_mut().chunks_exact_mut(S::LANES) {
+        simd.store(values, simd.sub(simd.load(values), simd.splat(mean)));
+    }
     mean
 }
 
@@ -353,7 +388,9 @@ mod tests {
             patches.iter().for_each(|patch| assert_close(&patch.offset, &shift.map(|by| by as f32), 0.1, "offset"));
 
             let wrong = [rng.isize(-5..=5), rng.isize(-5..=5)];
-            let fit = Template::new(&search, 0, 0, [0.0; 2]).fit(wrong.map(|by| by as f32));
+            let mut fit = Fit::untried([0.0; 2]);
+            Template::new(crate::simd::Plain::<4>, &search, [0, 0], [0.0; 2])
+                .improve(&mut fit, wrong.map(|by| by as f32));
             assert_close(&[fit.correlation], &[plain_correlation(&image, &other, [1, 1], wrong)], 1e-4, "correlation");
         });
     }

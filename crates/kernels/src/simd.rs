@@ -344,6 +344,17 @@ impl Level {
         }
     }
 
+    /// This level, or the next that has no more than eight lanes.
+    pub(crate) fn at_most_eight_lanes(self) -> Level {
+        match self {
+            #[cfg(test)]
+            Level::PlainWide(_) => Level::Plain(Plain),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512(_) => Level::Avx2(Avx2(())),
+            narrow => narrow,
+        }
+    }
+
     /// Columns in a register tile.
     pub(crate) fn tile_width(self) -> usize {
         fn lanes<S: Simd>(_: S) -> usize {

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 /// The allocator is quick enough for fewer values.
 const LEAST_VALUES: usize = 4 << 10;
 /// What a thread keeps in all. The oldest vectors go first.
-const MOST_VALUES: usize = 4 << 20;
+const MOST_VALUES: usize = 8 << 20;
 
 thread_local! {
     static SPARES: RefCell<VecDeque<Vec<f32>>> = const { RefCell::new(VecDeque::new()) };

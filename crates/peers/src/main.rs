@@ -22,12 +22,15 @@ fn median_ms(runs: usize, run: impl Fn() -> Result<()>) -> Result<f64> {
 
 fn main() -> Result<()> {
     let arguments = Vec::from_iter(std::env::args());
-    let [_, runtime, file, threads, runs] = &arguments[..] else { bail!("usage: priqa-peers rten|tract MODEL.onnx THREADS RUNS") };
+    let [_, runtime, file, threads, runs] = &arguments[..] else {
+        bail!("usage: priqa-peers rten|tract MODEL.onnx THREADS RUNS")
+    };
     let (threads, runs) = (threads.parse()?, runs.parse()?);
     let pixels = Vec::from_iter((0..SHAPE.iter().product()).map(|at: usize| (at as f32).sin()));
     let time = if runtime == "rten" {
         let (model, input) = (rten::Model::load_file(file)?, rten_tensor::NdTensor::from_data(SHAPE, pixels));
-        let options = rten::RunOptions::default().with_thread_pool(Some(Arc::new(rten::ThreadPool::with_num_threads(threads))));
+        let options =
+            rten::RunOptions::default().with_thread_pool(Some(Arc::new(rten::ThreadPool::with_num_threads(threads))));
         median_ms(runs, || Ok(model.run_one((&input).into(), Some(options.clone())).map(drop)?))?
     } else {
         if threads > 1 {

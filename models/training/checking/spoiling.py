@@ -77,7 +77,9 @@ def outline(rng: Generator, shape: tuple[int, ...], area: float) -> np.ndarray:
 
 def intruded(rng: Generator, photo: np.ndarray, mask: np.ndarray, strangers: Sequence[Path]) -> np.ndarray:
     """A part of another photo, or sometimes plain cloth."""
-    other: np.ndarray = np.asarray(Image.open(strangers[int(rng.integers(len(strangers)))]).convert("RGB"), np.float32) / 255
+    other: np.ndarray = (
+        np.asarray(Image.open(strangers[int(rng.integers(len(strangers)))]).convert("RGB"), np.float32) / 255
+    )
     other = cv2.resize(other, photo.shape[1::-1], interpolation=cv2.INTER_AREA)
     other = np.roll(other, rng.integers(-100, 100, 2), (0, 1))
     if rng.random() < 0.2:

@@ -23,7 +23,9 @@ class Classifier(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.cells = nn.Sequential(nn.Conv2d(CUES[0], 48, 1), nn.ReLU(), nn.Conv2d(48, WIDTH, 1), nn.ReLU())
-        self.around = nn.Sequential(nn.Conv2d(WIDTH, WIDTH, 3, 2, 1), nn.ReLU(), nn.Conv2d(WIDTH, WIDTH, 3, 1, 1), nn.ReLU())
+        self.around = nn.Sequential(
+            nn.Conv2d(WIDTH, WIDTH, 3, 2, 1), nn.ReLU(), nn.Conv2d(WIDTH, WIDTH, 3, 1, 1), nn.ReLU()
+        )
         self.head = nn.Sequential(nn.Linear(4 * WIDTH, 64), nn.ReLU(), nn.Linear(64, 2 + len(CAUSES)))
 
     def forward(self, cues: Tensor) -> Tensor:
@@ -45,7 +47,9 @@ def fit(data: dict[str, np.ndarray], steps: int) -> Classifier:
         weights = torch.where(is_faulty, 1.0, FALSE_ALARM_COST)
         return {
             "fault": binary_cross_entropy_with_logits(logits[:, 0], is_faulty.float(), weights),
-            "visibility": binary_cross_entropy_with_logits(logits[:, 1], is_low.float().clamp(0), (is_low != UNKNOWN).float()),
+            "visibility": binary_cross_entropy_with_logits(
+                logits[:, 1], is_low.float().clamp(0), (is_low != UNKNOWN).float()
+            ),
             "cause": cross_entropy(logits[:, 2:], cause, ignore_index=SOUND),
         }
 

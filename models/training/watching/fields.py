@@ -44,7 +44,9 @@ def mixed(picture: np.ndarray, other: np.ndarray | float, share: np.ndarray | fl
     return (picture + share * (other - picture)).astype(np.float32)
 
 
-def warped(picture: np.ndarray, shift: np.ndarray, degrees: float = 0, zoom: float = 1, border: int = cv2.BORDER_REFLECT) -> np.ndarray:
+def warped(
+    picture: np.ndarray, shift: np.ndarray, degrees: float = 0, zoom: float = 1, border: int = cv2.BORDER_REFLECT
+) -> np.ndarray:
     matrix = cv2.getRotationMatrix2D((SIDE / 2, SIDE / 2), degrees, zoom)
     matrix[:, 2] += shift
     return cv2.warpAffine(picture, matrix, (SIDE, SIDE), flags=cv2.INTER_CUBIC, borderMode=border)

@@ -35,7 +35,10 @@ def real_pair(rng: Generator, camera: Camera) -> tuple[np.ndarray, list[np.ndarr
 def reframed(rng: Generator, pictures: list[np.ndarray]) -> list[np.ndarray]:
     """The same part of each, so that one camera stands for many."""
     zoom, gamma, is_mirrored = rng.choice([1, 1, rng.uniform(1, 1.5)]), log_uniform(rng, 0.75, 1.3), rng.random() < 0.5
-    shift, tones = rng.uniform(-0.5, 0.5, 2) * SIDE * (zoom - 1), (255 * np.linspace(0, 1, 256) ** gamma).astype(np.float32)
+    shift, tones = (
+        rng.uniform(-0.5, 0.5, 2) * SIDE * (zoom - 1),
+        (255 * np.linspace(0, 1, 256) ** gamma).astype(np.float32),
+    )
     pictures = [tones[own[:, ::-1] if is_mirrored else own] for own in pictures]
     return [warped(own, shift, 0, zoom) for own in pictures] if zoom > 1 else pictures
 
@@ -46,12 +49,23 @@ def under_a_sky(rng: Generator, pictures: list[np.ndarray]) -> list[np.ndarray]:
     top = rng.uniform(0.1, 1 - height) if has_water else 1 - height
     is_sky, is_water = top + 0.03 + 0.02 * smooth(rng, 14)[:1] > Y, top + height < Y
     later, earlier = weather.sky(rng, 160)
-    squeezed = [cv2.remap(blur(own, 0.35 / height), SIDE * X, SIDE * (Y - top) / height, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) for own in pictures]
+    squeezed = [
+        cv2.remap(
+            blur(own, 0.35 / height),
+            SIDE * X,
+            SIDE * (Y - top) / height,
+            cv2.INTER_LINEAR,
+            borderMode=cv2.BORDER_REFLECT,
+        )
+        for own in pictures
+    ]
     framed = []
     for index, own in enumerate(squeezed):
         sky = (earlier if index else later) * min(own.mean() / 100, 1.2)
         ripples = rng.choice([0, 3, 10]) * cv2.resize(rng.standard_normal((110, 30), np.float32), (SIDE, SIDE))
-        framed.append(mixed(mixed(own, sky, is_sky), mixed(0.7 * sky[::-1] + ripples, own, rng.choice([0, 0.5])), is_water))
+        framed.append(
+            mixed(mixed(own, sky, is_sky), mixed(0.7 * sky[::-1] + ripples, own, rng.choice([0, 0.5])), is_water)
+        )
     return framed
 
 
@@ -68,7 +82,12 @@ def in_weather(rng: Generator, frame: np.ndarray, stills: np.ndarray, share: flo
 
 def spoilt(rng: Generator, frame: np.ndarray, stills: np.ndarray) -> tuple[np.ndarray | None, int]:
     cause = int(rng.choice(4, p=[0.33, 0.23, 0.28, 0.16]))
-    makers = [lambda: faults.covered(rng, frame, stills), lambda: faults.blurred(rng, frame), lambda: faults.moved(rng, frame, stills), lambda: faults.degraded(rng, frame)]
+    makers = [
+        lambda: faults.covered(rng, frame, stills),
+        lambda: faults.blurred(rng, frame),
+        lambda: faults.moved(rng, frame, stills),
+        lambda: faults.degraded(rng, frame),
+    ]
     return makers[cause](), cause
 
 
@@ -108,10 +127,14 @@ def draw(rng: Generator, cameras: list[Camera], stills: np.ndarray) -> tuple[np.
         if rng.random() < 0.12 and pictures[0].mean() > DARK:
             # A night of which there is a reference.
             seed = rng.integers(2**30)
-            pictures[0], pictures[2] = (noisy(rng, weather.night(np.random.default_rng(seed), own)[0], 1) for own in pictures[::2])
+            pictures[0], pictures[2] = (
+                noisy(rng, weather.night(np.random.default_rng(seed), own)[0], 1) for own in pictures[::2]
+            )
         is_faulty = rng.random() < 0.42
         frame, is_low = in_weather(rng, pictures[0], stills, 0.08 if is_faulty else 0.5)
-        is_low = True if frame.mean() < DARK else None if is_low is False and camera.is_lapse and not is_still else is_low
+        is_low = (
+            True if frame.mean() < DARK else None if is_low is False and camera.is_lapse and not is_still else is_low
+        )
         frame = warped(frame, rng.uniform(-2.2, 2.2, 2)) if rng.random() < 0.15 else frame
         if is_faulty:
             made, cause = spoilt(rng, frame.clip(0, 255), stills)
@@ -132,7 +155,10 @@ def part(program: Path, cache: Path, number: int) -> dict[str, np.ndarray]:
 
     def make() -> dict[str, np.ndarray]:
         cameras, stills = pickle.loads((cache / "footage").read_bytes())
-        own, rng = [camera for camera in cameras if (camera.name in HELD_OUT) == (number == 0)], np.random.default_rng(number)
+        own, rng = (
+            [camera for camera in cameras if (camera.name in HELD_OUT) == (number == 0)],
+            np.random.default_rng(number),
+        )
         drawn = [sample for _ in range(PART_SIZE) if (sample := draw(rng, own, stills))]
         cues = subprocess.check_output([program], input=b"".join(sample[0].tobytes() for sample in drawn))
         labels = np.array([sample[1:] for sample in drawn])
@@ -147,4 +173,6 @@ def samples(data: Path, cache: Path) -> list[dict[str, np.ndarray]]:
     work = functools.partial(part, example("camera_cues"), cache)
     for_each("pairs", work, range(PARTS + 1))
     parts = [work(number) for number in range(PARTS + 1)]
-    return [{name: np.concatenate([own[name] for own in group]) for name in parts[0]} for group in (parts[1:], parts[:1])]
+    return [
+        {name: np.concatenate([own[name] for own in group]) for name in parts[0]} for group in (parts[1:], parts[:1])
+    ]

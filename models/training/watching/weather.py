@@ -33,7 +33,10 @@ def snow(rng: Generator, picture: np.ndarray) -> Changed:
     picture = mixed(picture * rng.uniform(0.5, 1), rng.uniform(160, 245) + 4 * smooth(rng, 40), lying)
     if rng.random() < 0.4:
         return picture, None
-    flakes = cv2.blur((rng.random((SIDE, SIDE)) < log_uniform(rng, 0.002, 0.03)).astype(np.float32), (int(rng.integers(1, 4)), int(rng.integers(2, 12))))
+    flakes = cv2.blur(
+        (rng.random((SIDE, SIDE)) < log_uniform(rng, 0.002, 0.03)).astype(np.float32),
+        (int(rng.integers(1, 4)), int(rng.integers(2, 12))),
+    )
     return mixed(fog(rng, picture)[0], 230, np.clip(flakes * rng.uniform(1, 5), 0, 1)), True
 
 
@@ -42,11 +45,15 @@ def floodlit(rng: Generator, picture: np.ndarray) -> np.ndarray:
     soft = blur(picture, 0.8)
     relief = np.abs(soft - np.roll(soft, rng.integers(-2, 3, 2), (0, 1)))
     tones = np.interp(picture, [0, 60, 120, 180, 255], rng.uniform(20, 220, 5)).astype(np.float32)
-    lit = np.clip(rng.uniform(1, 4) * (smooth(rng, int(rng.integers(4, 10))) - rng.uniform(0, 1.1)), 0, rng.uniform(0.3, 1.6))
+    lit = np.clip(
+        rng.uniform(1, 4) * (smooth(rng, int(rng.integers(4, 10))) - rng.uniform(0, 1.1)), 0, rng.uniform(0.3, 1.6)
+    )
     edges = blur(relief, 2) / (relief.mean() + 1)
     lamps = blur((rng.random((SIDE, SIDE)) < log_uniform(rng, 2e-5, 1.5e-3) * edges).astype(np.float32), 0.7)
     bloom = rng.uniform(300, 1500) * (lamps + log_uniform(rng, 1, 20) * blur(lamps, rng.uniform(2, 8)))
-    return (mixed(picture, tones, rng.random()) + rng.uniform(0, 3) * relief) * (lit * np.minimum(edges, 1) + log_uniform(rng, 0.003, 0.25)) + bloom
+    return (mixed(picture, tones, rng.random()) + rng.uniform(0, 3) * relief) * (
+        lit * np.minimum(edges, 1) + log_uniform(rng, 0.003, 0.25)
+    ) + bloom
 
 
 def night(rng: Generator, picture: np.ndarray) -> Changed:
@@ -59,7 +66,9 @@ def night(rng: Generator, picture: np.ndarray) -> Changed:
     if kind < 0.65:
         lit = np.clip(smooth(rng, int(rng.integers(4, 12))) - rng.uniform(0, 1), 0, 1.3)
         lamps = blur((rng.random((SIDE, SIDE)) < 3e-4 * rng.uniform(0.3, 6) * (Y > 0.3)).astype(np.float32), 0.7)
-        picture = picture * (0.5 * gain + lit * (Y > rng.uniform(0, 0.5))) + rng.uniform(300, 1500) * (lamps + 3 * blur(lamps, 5))
+        picture = picture * (0.5 * gain + lit * (Y > rng.uniform(0, 0.5))) + rng.uniform(300, 1500) * (
+            lamps + 3 * blur(lamps, 5)
+        )
     else:
         tones = np.interp(picture, [0, 60, 120, 180, 255], rng.uniform(20, 220, 5)).astype(np.float32)
         picture = mixed(picture, tones, rng.random()) * (0.3 * gain + np.exp(-rng.uniform(1, 6) * distance(rng)))
@@ -84,7 +93,9 @@ def passers_by(rng: Generator, picture: np.ndarray, stills: np.ndarray) -> Chang
     other = stills[rng.integers(len(stills))].astype(np.float32)
     for _ in range(rng.integers(1, 3)):
         shape = np.hypot((X - rng.random()) / rng.uniform(0.05, 0.2), (Y - rng.random()) / rng.uniform(0.1, 0.4))
-        picture = mixed(picture, mixed(other, rng.uniform(20, 200), rng.uniform(0, 0.85)), shape + 0.12 * smooth(rng, 12) < 1)
+        picture = mixed(
+            picture, mixed(other, rng.uniform(20, 200), rng.uniform(0, 0.85)), shape + 0.12 * smooth(rng, 12) < 1
+        )
     return picture, None
 
 
@@ -93,7 +104,11 @@ def sky(rng: Generator, level: float) -> tuple[np.ndarray, np.ndarray]:
 
     def one() -> np.ndarray:
         cloud = sum(smooth(rng, cells) / cells**0.9 for cells in (4, 9, 20, 45, 100)) * np.float32(4)
-        return level * rng.uniform(0.75, 1.15) + 30 * (Y - 0.3) + float(rng.choice([0, 8, 30])) * np.clip(cloud, rng.uniform(-2, 0.3), 2)
+        return (
+            level * rng.uniform(0.75, 1.15)
+            + 30 * (Y - 0.3)
+            + float(rng.choice([0, 8, 30])) * np.clip(cloud, rng.uniform(-2, 0.3), 2)
+        )
 
     first = one()
     return first, warped(first, rng.uniform(-1, 1, 2) * [25, 6]) if rng.random() < 0.4 else one()

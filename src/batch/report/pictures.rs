@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use image::codecs::jpeg::JpegEncoder;
-use image::{GrayImage, ImageBuffer, Rgb, imageops};
+use image::{ExtendedColorType, GrayImage};
+use priqa_kernels::simd::Level;
 use serde_json::{Value, json};
 
 use crate::batch::events::{Halt, Listener, Phase};
@@ -15,6 +16,8 @@ use crate::batch::row::rounded;
 use crate::error::{Error, ErrorKind, Result};
 use crate::io::Image;
 use crate::io::loss_mask::read_loss_mask;
+use crate::pixels::frame::{Frame, PixelFormat};
+use crate::pixels::resize::Resizer;
 use crate::stages::merit::merit;
 
 const PHOTO_SIDES: [u32; 16] = [1440, 1024, 720, 512, 384, 288, 216, 160, 120, 88, 64, 48, 40, 32, 24, 16];
@@ -58,39 +61,44 @@ struct RowPictures {
     faults: Vec<Error>,
 }
 
+fn resized(frame: Frame, [width, height]: [u32; 2]) -> Vec<[u8; 4]> {
+    let size = [width as usize, height as usize];
+    Resizer::with_limit(Level::chosen(), size, [frame.width(), frame.height()], 1).resize(frame).into()
+}
+
 fn photo(image: &Image, bytes: usize) -> Option<Jpeg> {
     let size = [image.width(), image.height()].map(|side| side as u32);
-    let (whole, longest) =
-        (ImageBuffer::<Rgb<u8>, _>::from_raw(size[0], size[1], image.pixels())?, size[0].max(size[1]));
+    let longest = size[0].max(size[1]);
     let fitted = |side: u32| size.map(|own| (own * side.min(longest) / longest).max(1));
     // Hardly any photo takes less than a byte for ten pixels.
-    let mut sizes =
-        PHOTO_SIDES.map(fitted).into_iter().filter(|[width, height]| (width * height) as usize <= 10 * bytes);
-    let [width, height] = sizes.clone().next()?;
-    let largest = imageops::thumbnail(&whole, width, height);
-    sizes.find_map(|[width, height]| {
-        let mut header = vec![];
+    let mut sizes = Vec::from_iter(
+        PHOTO_SIDES.map(fitted).into_iter().filter(|[width, height]| (width * height) as usize <= 10 * bytes),
+    );
+    sizes.dedup();
+    sizes.into_iter().find_map(|size @ [width, height]| {
+        let (rgb, mut header) =
+            (Vec::from_iter(resized(image.frame(), size).into_iter().map(|[r, g, b, _]| [r, g, b])), vec![]);
         JpegEncoder::new_with_quality(&mut header, QUALITY)
-            .encode_image(&imageops::thumbnail(&largest, width, height))
+            .encode(rgb.as_flattened(), width, height, ExtendedColorType::Rgb8)
             .ok()?;
         let body = header.split_off(header.windows(2).rposition(|marker| marker == b"\xff\xda")?);
         (body.len() <= bytes).then_some(Jpeg { header, body })
     })
 }
 
-fn small_square(image: &GrayImage, bytes: usize) -> Vec<u8> {
-    let side = (bytes.isqrt() as u32).min(MAX_MAP_SIDE).min(image.width()).min(image.height());
-    if side > 0 { imageops::thumbnail(image, side, side).into_raw() } else { vec![] }
+fn square(image: &GrayImage, side: u32) -> Vec<u8> {
+    let frame =
+        Frame::new(image, image.width() as usize, image.height() as usize, PixelFormat::Gray).ok().filter(|_| side > 0);
+    frame.map_or(vec![], |frame| resized(frame, [side; 2]).into_iter().map(|pixel| pixel[0]).collect())
 }
 
-/// Each pixel's merit, at the size of the quality map.
-fn merit_map(quality: &GrayImage, fidelity: &GrayImage) -> GrayImage {
-    let mut merits = imageops::thumbnail(fidelity, quality.width(), quality.height());
-    let share = |level: u8| f32::from(level) / 255.0;
-    for (level, &quality) in merits.iter_mut().zip(quality.iter()) {
-        *level = (255.0 * merit(share(quality), Some(share(*level)))).round() as u8;
-    }
-    merits
+fn merits(quality: &[u8], fidelity: &[u8]) -> Vec<u8> {
+    let share = |level: &u8| f32::from(*level) / 255.0;
+    quality
+        .iter()
+        .zip(fidelity)
+        .map(|(quality, fidelity)| (255.0 * merit(share(quality), Some(share(fidelity))) + 0.5) as u8)
+        .collect()
 }
 
 impl RowPictures {
@@ -106,13 +114,15 @@ impl RowPictures {
             made.kept = mask.as_ref().map(|mask| {
                 rounded(mask.iter().map(|&value| f64::from(value)).sum::<f64>() / (255 * mask.len()) as f64, 3)
             });
-            let (merits, quality) = match (quality, &fidelity) {
-                (Some(quality), Some(fidelity)) => (Some(merit_map(&quality, fidelity)), Some(quality)),
+            let layers = [quality, fidelity, mask];
+            let sides = layers.iter().flatten().map(|layer| layer.width().min(layer.height()));
+            let side = sides.fold(((bytes / PARTS).isqrt() as u32).min(MAX_MAP_SIDE), u32::min);
+            let [quality, fidelity, mask] = layers.map(|layer| layer.map_or(vec![], |layer| square(&layer, side)));
+            made.layers = match fidelity.is_empty() {
                 // The quality is then the merit, and the page needs it once.
-                (quality, _) => (quality, None),
+                true => [quality, vec![], fidelity, mask],
+                false => [merits(&quality, &fidelity), quality, fidelity, mask],
             };
-            made.layers = [merits, quality, fidelity, mask]
-                .map(|layer| layer.map_or(vec![], |layer| small_square(&layer, bytes / PARTS)));
         }
         let photo = photo(&image, bytes - made.layers.iter().map(Vec::len).sum::<usize>());
         RowPictures { photo, size: [image.width(), image.height()], ..made }

@@ -247,6 +247,10 @@ fn to_rgb(image: DynamicImage) -> (Vec<u8>, Vec<u8>) {
             let (colours, alpha): (Vec<_>, _) = image.pixels().map(split).unzip();
             (colours.into_flattened(), alpha)
         }
+        // Maps and masks are grey, and `image` converts them through floats.
+        DynamicImage::ImageLuma8(grey) => {
+            (Vec::from_iter(grey.iter().map(|&value| [value; 3])).into_flattened(), vec![])
+        }
         image if image.has_alpha() => {
             let over_black = |value: u8, alpha: u8| ((value as u16 * alpha as u16 + 127) / 255) as u8;
             let image = image.into_rgba8();

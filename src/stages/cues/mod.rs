@@ -86,11 +86,21 @@ impl<'a> Comparison<'a> {
     fn new(cpu: Cpu, query: &'a Pyramid, references: &'a [Warped], exposure: &'a CommonExposure) -> Self {
         let (gain, weights) = (exposure.of_query.gain, references.iter().map(|own| &own.weight));
         let total = sum(cpu, references[0].weight.lattice(), weights.clone());
+        let (windows, (sharpness, chroma)) = parallel::join(
+            cpu.threads,
+            || std::array::from_fn(|level| Windows::new(cpu, &query.levels[level], gain)),
+            || {
+                (
+                    sharpness(cpu, &query.levels[0], gain).map(|plane| plane.resampled(cpu, cells())),
+                    exposed(cpu, &query.chroma, exposure.of_query),
+                )
+            },
+        );
         Comparison {
             shares: weights.map(|own| Raster::combine(cpu, [own, &total], |[own, total]| own / total)).collect(),
-            windows: std::array::from_fn(|level| Windows::new(cpu, &query.levels[level], gain)),
-            sharpness: sharpness(cpu, &query.levels[0], gain).map(|plane| plane.resampled(cpu, cells())),
-            chroma: exposed(cpu, &query.chroma, exposure.of_query),
+            windows,
+            sharpness,
+            chroma,
             cpu,
             query,
             references,
@@ -106,31 +116,41 @@ impl<'a> Comparison<'a> {
         self.references.iter().zip(self.exposure.of_references.iter().copied())
     }
 
+    /// Most filters are too short to share between threads, so whole groups of cues are.
     fn cues(&self) -> Vec<Raster> {
-        let (cpu, mut compared) = (self.cpu, vec![]);
-        for (level, ranks) in RANKS.into_iter().enumerate() {
-            let scale = Scale {
-                each: self
-                    .exposures()
-                    .map(|(own, exposure)| Windows::new(cpu, &own.luma[level], exposure.gain))
-                    .collect(),
-                shares: self.shares_on(self.windows[level].mean.lattice()),
-                inside: self.references.iter().map(|own| &own.inside).collect(),
-            };
-            compared.extend(scale.cues(cpu, &self.windows[level], ranks));
-            if level == 0 {
-                compared.extend(self.light(&scale).into_iter().chain(self.colour(&scale.shares)));
-            }
-        }
-        compared.extend(self.relative_sharpness());
-        let flows = |at: usize| self.references.iter().map(move |own| &own.flow[at]);
-        compared.extend([0, 1, 2, 3, 4].map(|at| blend(cpu, &self.shares, flows(at)).resampled(cpu, cells())));
-
+        let cpu = self.cpu;
         let count = sum(cpu, cells(), self.references.iter().map(|own| &own.inside));
         let [seen, views] =
             [1.0, MOST_REFERENCES as f32].map(|most| cue(cpu, [&count], |[count]| (count / most).min(1.0)));
-        let compared = compared.into_iter().map(|own| Raster::combine(cpu, [&own, &seen], |[own, seen]| own * seen));
-        self.looks().into_iter().chain([seen.clone(), views]).chain(compared).collect()
+        let if_seen = |cues: Vec<Raster>| {
+            Vec::from_iter(cues.iter().map(|own| Raster::combine(cpu, [own, &seen], |[own, seen]| own * seen)))
+        };
+        let flows = |at: usize| self.references.iter().map(move |own| &own.flow[at]);
+        let groups: [&(dyn Fn() -> Vec<Raster> + Sync); 6] = [
+            &|| self.looks().into_iter().chain([seen.clone(), views.clone()]).collect(),
+            &|| if_seen(self.likeness(0)),
+            &|| if_seen(self.likeness(1)),
+            &|| if_seen(self.likeness(2)),
+            &|| if_seen(self.relative_sharpness()),
+            &|| if_seen([0, 1, 2, 3, 4].map(|at| blend(cpu, &self.shares, flows(at)).resampled(cpu, cells())).into()),
+        ];
+        parallel::map(&groups, cpu.threads, |group| group()).into_iter().flatten().collect()
+    }
+
+    fn likeness(&self, level: usize) -> Vec<Raster> {
+        let scale = Scale {
+            each: self
+                .exposures()
+                .map(|(own, exposure)| Windows::new(self.cpu, &own.luma[level], exposure.gain))
+                .collect(),
+            shares: self.shares_on(self.windows[level].mean.lattice()),
+            inside: self.references.iter().map(|own| &own.inside).collect(),
+        };
+        let mut cues = scale.cues(self.cpu, &self.windows[level], RANKS[level]);
+        if level == 0 {
+            cues.extend(self.light(&scale).into_iter().chain(self.colour(&scale.shares)));
+        }
+        cues
     }
 
     /// The sharpness; how much the gradients share a direction, as in streaks; saturation; luma; the share of SSIM's two

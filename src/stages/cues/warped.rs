@@ -2,6 +2,7 @@
 
 use priqa_kernels::field::Field;
 use priqa_kernels::moments::{local_mean_of_derivatives, rough_log2};
+use priqa_kernels::parallel::join;
 use priqa_kernels::raster::{Cpu, Raster};
 
 use super::cells::{cells, log_energy, pooled_cells};
@@ -41,16 +42,27 @@ pub fn sharpness(cpu: Cpu, image: &Raster, gain: f32) -> [Raster; 2] {
 impl Warped {
     pub fn new(cpu: Cpu, query: &Pyramid, Correspondence { pixels, flow, .. }: &Correspondence) -> Warped {
         let warp = |source: &Raster, level: usize| flow.field.warp(cpu, source, query.levels[level].lattice(), 0);
-        let (fine, chroma) = (warp(&pixels.levels[0], 0), pixels.chroma.each_ref().map(|plane| warp(plane, 1)));
-        let middle = fine.halved(cpu);
-        let coarse = middle.halved(cpu);
+        let luma = || {
+            let fine = warp(&pixels.levels[0], 0);
+            let middle = fine.halved(cpu);
+            let coarse = middle.halved(cpu);
+            [fine, middle, coarse]
+        };
+        let others = || {
+            let sharpness = sharpness(cpu, &pixels.levels[0], 1.0).map(|plane| warp(&plane, 2).resampled(cpu, cells()));
+            (
+                pixels.chroma.each_ref().map(|plane| warp(plane, 1)),
+                sharpness,
+                straying(cpu, flow, query.lattice().extent),
+            )
+        };
+        let (luma, (chroma, sharpness, [roughness, parallax])) = join(cpu.threads, luma, others);
         let around = flow.trust.resampled(cpu, pooled_cells()).smoothed(cpu).resampled(cpu, flow.inside.lattice());
-        let [roughness, parallax] = straying(cpu, flow, query.lattice().extent);
         Warped {
-            exposure: Measured::new(cpu, query, &coarse, &chroma, flow),
-            luma: [fine, middle, coarse],
+            exposure: Measured::new(cpu, query, &luma[SCALES - 1], &chroma, flow),
+            luma,
             chroma,
-            sharpness: sharpness(cpu, &pixels.levels[0], 1.0).map(|plane| warp(&plane, 2).resampled(cpu, cells())),
+            sharpness,
             inside: flow.inside.resampled(cpu, cells()),
             weight: Raster::combine(cpu, [&around, &flow.inside], |[around, inside]| {
                 let match_quality = (around + 0.2) * (around + 0.2);

@@ -175,7 +175,14 @@ class Assessment:
 @final
 class Monitor:
     def __new__(
-        cls, alarm_after: timedelta | None, max_shift: float | None, min_score: float | None, learn: bool, lazy: bool, clear_after: timedelta, mute: Sequence[str]
+        cls,
+        alarm_after: timedelta | None,
+        max_shift: float | None,
+        min_score: float | None,
+        learn: bool,
+        lazy: bool,
+        clear_after: timedelta,
+        mute: Sequence[str],
     ) -> Monitor: ...
     def observe(
         self, time: timedelta, assessment: Assessment
