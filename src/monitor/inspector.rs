@@ -125,8 +125,10 @@ impl Inspector {
         }
         self.has_faded = is_sound && finding.is_visibility_low && (near.light < DUSK || near.changed > CLOSED_IN);
         let alarm = self.state.update(time, finding);
+        // A night is never surely sound by a day's reference, and until it is learnt, no fault in it can be told well.
+        let bar = if finding.is_visibility_low && seen.against_reference.light < DUSK { 0.0 } else { SURELY_SOUND };
         // The references must vouch for it too, or a film that creeps in would be learnt step by step.
-        if self.learns && alarm.is_none() && finding.odds < SURELY_SOUND && seen.reference_odds < 0.0 {
+        if self.learns && alarm.is_none() && finding.odds < bar && seen.reference_odds < 0.0 {
             self.learn_from(time, seen);
         }
         alarm

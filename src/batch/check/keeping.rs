@@ -161,7 +161,7 @@ mod tests {
         let crispness = Vec::from_iter((0..100).map(|index| f32::from(index % 5 == 2) * 0.3));
         let chosen = kept(&decide(&judged, &crispness, true, Some(4)));
         assert!(chosen.len() == 4 && chosen[0] > 59 && chosen.iter().all(|index| index % 5 == 2), "{chosen:?}");
-        assert_eq!(kept(&decide(&frames(&[0.2; 31]), &[0.0; 31], true, Some(2))).len(), 11, "they must overlap");
+        assert_eq!(kept(&decide(&frames(&[0.2; 32]), &[0.0; 32], true, Some(2))).len(), 11, "they must overlap");
     }
 
     #[test]
