@@ -4,6 +4,7 @@ set -euo pipefail
 checkout=$PWD
 STATIC_CARGO=$ARM_CARGO packaging/build "$SCRATCH/release"
 cp examples/{query,reference}.png bindings/c/examples/score.c "$SCRATCH"
+cargo run --quiet --release --locked --features tract --example toy_scene -- "$SCRATCH/toy"
 cd "$SCRATCH"
 (cd release && sha256sum --quiet --check SHA256SUMS)
 pair=(score query.png -r reference.png --offline --format jsonl)
@@ -14,6 +15,10 @@ x86=$(echo release/priqa-*-x86_64) arm=$(echo release/priqa-*-aarch64) model=$(e
 
 file "$x86" | grep -E 'x86-64.*static'
 file "$arm" | grep -E 'aarch64.*static'
+if grep -q libnss_ "$x86" "$arm"; then
+    echo "a static binary holds glibc's name service" >&2
+    exit 1
+fi
 env -i "$x86" "${pair[@]}" >x86.jsonl
 qemu-x86_64 -cpu Nehalem "$x86" "${pair[@]}" --fast >without-avx.jsonl
 qemu-aarch64 -cpu max "$arm" "${pair[@]}" >arm.jsonl
@@ -58,8 +63,19 @@ MANPATH=$share/man systemd-analyze verify "$PWD/priqa.service"
 dpkg --root "$PWD/amd64" --log "$PWD/dpkg.log" --force-script-chrootless,not-root --purge priqa
 [ ! -e amd64/usr/bin/priqa ]
 
-# The ARM binary's watcher finds a black picture covered, and runs until it is stopped.
+inspection=(inspect toy/scene.ply -r toy/photos --cameras toy --views 2 --format jsonl --quiet)
+"$x86" "${inspection[@]}" >x86-splat.jsonl
+qemu-aarch64 -cpu cortex-a76 "$arm" "${inspection[@]}" >arm-splat.jsonl
+"$PYTHON" "$checkout/models/tests/same_scores.py" 0.003 {x86,arm}-splat.jsonl
+
+# The ARM binary's watcher finds its broker by name and a black picture covered, and runs until it is stopped.
+coproc BROKER {
+    "$PYTHON" -uc 'import socket; s = socket.create_server(("127.0.0.1", 0)); s.settimeout(120); print(s.getsockname()[1]); print(s.accept()[0].recv(99))'
+}
+exec {broker}<&"${BROKER[0]}"
+read -ru "$broker" port
 cat >watch.toml <<TOML
+mqtt = "mqtt://localhost:$port"
 [[camera]]
 name = "a"
 references = ["reference.png"]
@@ -70,6 +86,7 @@ TOML
 grep -m 1 '"alarm":"covered"' <(exec timeout 120 qemu-aarch64 "$arm" watch watch.toml)
 kill $!
 wait $!
+grep MQTT <&"$broker"
 
 # Last, so that a binary that has grown is still checked.
 [ "$(stat -c %s "$arm")" -le 44000000 ]

@@ -104,6 +104,10 @@ impl Inspector {
             // Night or fog that leaves nothing looks as a cover does. Only how it came tells them apart.
             finding = Finding { odds: finding.odds.min(0.0), is_visibility_low: true, ..finding };
         }
+        let shift = against_reference.shift.or(against_learnt.as_ref().and_then(|own| own.shift));
+        if finding.cause == Alarm::Degraded && frame.is_beyond(shift, self.max_shift) {
+            finding.cause = Alarm::Moved;
+        }
         Ok(Examination { frame, look, against_reference, against_learnt, reference_odds, finding })
     }
 

@@ -37,6 +37,12 @@ pub fn night(across: u32) -> RgbImage {
     })
 }
 
+/// Those lamps above, and a trace of the scene.
+fn lamplit(across: u32) -> RgbImage {
+    let (day, lamps) = (scene(), night(across));
+    mapped(|x, y, _| [0, 1, 2].map(|c| (day[((x + across).min(369), y)][c] / 12).max(if y < 120 { lamps[(x, y)][c] } else { 0 })))
+}
+
 pub fn half_covered(image: &RgbImage) -> RgbImage {
     mapped(|x, y, _| if x < 185 { [8; 3] } else { image[(x, y)].0 })
 }
@@ -49,8 +55,8 @@ fn with_noise(mut image: RgbImage, seed: u64) -> RgbImage {
 
 #[test]
 fn a_night_is_learnt_and_a_fault_in_it_is_not() {
-    let dark = night(0);
-    for (fault, letter) in [(half_covered(&dark), "c"), (imageops::blur(&dark, 3.0), "b"), (night(30), "m")] {
+    let dark = lamplit(0);
+    for (fault, letter) in [(half_covered(&dark), "c"), (imageops::blur(&dark, 3.0), "b"), (lamplit(30), "m")] {
         let frames = [vec![scene()], vec![dark.clone(); 3], vec![fault; 6], vec![dark.clone(), scene()]].concat();
         assert_eq!(watch(learning(), 600.0, frames).0, format!(".....{}..", letter.repeat(5)));
     }
@@ -58,7 +64,7 @@ fn a_night_is_learnt_and_a_fault_in_it_is_not() {
 
 #[test]
 fn nightfall_does_not_clear_a_fault() {
-    let frames = [vec![scene()], vec![shifted(30, 0); 2], vec![night(30); 3], vec![scene()]].concat();
+    let frames = [vec![scene()], vec![shifted(30, 0); 2], vec![lamplit(30); 3], vec![scene()]].concat();
     let (alarms, _) = watch(learning(), 600.0, frames);
     assert!(alarms.starts_with("..m") && !alarms[3..6].contains('.') && alarms.ends_with('.'), "{alarms}");
 }
@@ -77,8 +83,8 @@ fn a_film_that_creeps_in_is_found_and_fog_is_no_fault() {
 #[test]
 fn an_object_that_stays_is_no_fault_and_a_cover_of_its_size_is() {
     let day = scene();
-    let object = mapped(|x, y, pixel| if y > 145 { day[(369 - x, 249 - y)].0 } else { pixel });
-    let cover = mapped(|_, y, pixel| if y > 145 { [90; 3] } else { pixel });
+    let object = mapped(|x, y, pixel| if y >= 125 { day[(369 - x, 249 - y)].0 } else { pixel });
+    let cover = mapped(|_, y, pixel| if y >= 125 { [90; 3] } else { pixel });
     assert_eq!(watch(learning(), 20.0, vec![object; 6]).0, "......");
     assert!(!watch(learning(), 20.0, vec![cover; 6]).0[1..].contains('.'));
 }

@@ -34,6 +34,18 @@ class Classifier(nn.Module):
         return self.head(torch.cat([pooled for own in layers for pooled in (2 * own.mean(2), 0.5 * own.amax(2))], 1))
 
 
+class Ensemble(nn.Module):
+    """Two fits differ most on what neither has seen, so their mean is steadier there."""
+
+    def __init__(self, members: list[Classifier]) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(members)
+
+    def forward(self, cues: Tensor) -> Tensor:
+        first, second = (member(cues) for member in self.members)
+        return 0.5 * (first + second)
+
+
 def fit(data: dict[str, np.ndarray], steps: int) -> Classifier:
     network, cues, labels = Classifier(), torch.from_numpy(data["cues"]), torch.from_numpy(data["labels"])
 
@@ -61,7 +73,7 @@ def main() -> None:
     options = arguments.parse("watching", __doc__, "camera.onnx", 12000)
     torch.manual_seed(options.seed)
     fitted, held_out = samples(options.data, options.cache / "watching")
-    network = fit(fitted, options.steps)
+    network = Ensemble([fit(fitted, options.steps) for _ in range(2)])
     with torch.no_grad():
         logits, (cause, is_low) = network(torch.from_numpy(held_out["cues"]).float()).numpy(), held_out["labels"].T
     print(f"held out, single frames: {(logits[cause == SOUND, 0] > 0).mean():.3f} of the sound ones seem faulty")

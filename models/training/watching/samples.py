@@ -17,7 +17,9 @@ from . import faults, footage, weather
 from .fields import X, Y, blur, log_uniform, mixed, noisy, smooth, warped
 from .footage import HELD_OUT, SIDE, Camera
 
-PARTS, PART_SIZE = 56, 2500
+PARTS, PART_SIZE = 60, 2500
+# The last ones are of scenes that have not changed.
+UNCHANGED_PARTS = 4
 CUES = (21, 14, 14)
 SOUND, UNKNOWN = -1, -1
 DARK = 50
@@ -150,6 +152,18 @@ def draw(rng: Generator, cameras: list[Camera], stills: np.ndarray) -> tuple[np.
     return (np.array(pictures) + 0.5).clip(0, 255).astype(np.uint8), cause, UNKNOWN if is_low is None else int(is_low)
 
 
+def unchanged(rng: Generator, cameras: list[Camera], stills: np.ndarray) -> tuple[np.ndarray, int, int] | None:
+    """However odd or spoilt a picture is, it is sound beside a reference that shows the same."""
+    if not (drawn := draw(rng, cameras, stills)):
+        return None
+    picture, noise = drawn[0][0].astype(np.float32), rng.choice([0, 0.5, 1.5])
+    if rng.random() < 0.15:
+        lamps = blur((rng.random((SIDE, SIDE)) < log_uniform(rng, 0.001, 0.03)).astype(np.float32), rng.uniform(0.4, 1))
+        picture = rng.uniform(0, 0.1) * picture + rng.uniform(0, 12) + rng.uniform(200, 900) * lamps
+    pictures = [noisy(rng, own, noise) for own in (picture * log_uniform(rng, 0.93, 1.07), picture)]
+    return (np.array([*pictures, pictures[1]]) + 0.5).clip(0, 255).astype(np.uint8), SOUND, UNKNOWN
+
+
 def part(program: Path, cache: Path, number: int) -> dict[str, np.ndarray]:
     """Part 0 is of the cameras that are held out."""
 
@@ -159,7 +173,8 @@ def part(program: Path, cache: Path, number: int) -> dict[str, np.ndarray]:
             [camera for camera in cameras if (camera.name in HELD_OUT) == (number == 0)],
             np.random.default_rng(number),
         )
-        drawn = [sample for _ in range(PART_SIZE) if (sample := draw(rng, own, stills))]
+        make_one = unchanged if number > PARTS - UNCHANGED_PARTS else draw
+        drawn = [sample for _ in range(PART_SIZE) if (sample := make_one(rng, own, stills))]
         cues = subprocess.check_output([program], input=b"".join(sample[0].tobytes() for sample in drawn))
         labels = np.array([sample[1:] for sample in drawn])
         return {"cues": np.frombuffer(cues, np.float32).reshape(-1, *CUES).astype(np.float16), "labels": labels}

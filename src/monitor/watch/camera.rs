@@ -195,8 +195,10 @@ impl WatchedCamera {
         } else {
             views.push(request, frame)?
         }
-        if let (Some(earlier), Some(scene), Request::Add) = (self.open_scene(scorer)?, &mut self.scene, request) {
-            scene.inherit(earlier);
+        match (self.open_scene(scorer)?, &mut self.scene, request) {
+            (Some(earlier), Some(scene), Request::Add) => scene.inherit(earlier),
+            (_, Some(scene), Request::Undo) => scene.monitor.inspector.state.resume(self.standing.alarm),
+            _ => {}
         }
         Ok(())
     }
