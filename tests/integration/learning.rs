@@ -40,7 +40,9 @@ pub fn night(across: u32) -> RgbImage {
 /// Those lamps above, and a trace of the scene.
 fn lamplit(across: u32) -> RgbImage {
     let (day, lamps) = (scene(), night(across));
-    mapped(|x, y, _| [0, 1, 2].map(|c| (day[((x + across).min(369), y)][c] / 12).max(if y < 120 { lamps[(x, y)][c] } else { 0 })))
+    mapped(|x, y, _| {
+        [0, 1, 2].map(|c| (day[((x + across).min(369), y)][c] / 12).max(if y < 120 { lamps[(x, y)][c] } else { 0 }))
+    })
 }
 
 pub fn half_covered(image: &RgbImage) -> RgbImage {
@@ -83,8 +85,8 @@ fn a_film_that_creeps_in_is_found_and_fog_is_no_fault() {
 #[test]
 fn an_object_that_stays_is_no_fault_and_a_cover_of_its_size_is() {
     let day = scene();
-    let object = mapped(|x, y, pixel| if y >= 125 { day[(369 - x, 249 - y)].0 } else { pixel });
-    let cover = mapped(|_, y, pixel| if y >= 125 { [90; 3] } else { pixel });
+    let object = mapped(|x, y, pixel| if y > 145 { day[(369 - x, 249 - y)].0 } else { pixel });
+    let cover = mapped(|_, y, pixel| if y > 145 { [90; 3] } else { pixel });
     assert_eq!(watch(learning(), 20.0, vec![object; 6]).0, "......");
     assert!(!watch(learning(), 20.0, vec![cover; 6]).0[1..].contains('.'));
 }
