@@ -94,7 +94,9 @@ impl Inspector {
         // A learnt look may have drifted along with the camera, so it cannot excuse a measured shift.
         let has_moved = frame.is_beyond(against_reference.shift, self.max_shift);
         if let Some(nearer) = against_learnt.as_ref().filter(|_| !has_moved).map(classify).transpose()? {
-            finding = Finding { is_visibility_low: finding.is_visibility_low, ..nearer };
+            // A look may be the nearest without being near, so a reference that finds no fault still has a say.
+            let odds = nearer.odds + 0.5 * reference_odds.min(0.0);
+            finding = Finding { odds, cause: nearer.cause, ..finding };
         }
         if is_streaked(&frame, &look) {
             finding = Finding { odds: CERTAIN, cause: Alarm::Degraded, ..finding };
