@@ -117,17 +117,11 @@ def compare_backbones(binary: Path, cache: Path, threads: int, rounds: int, prec
 
 
 def compare_rust_runtimes(binary: Path, cache: Path, threads: int) -> None:
-    """`rten`, and tract without our operators, on the graphs that ONNX Runtime gets."""
-    peers = ["cargo", "run", "--quiet", "--release", "--package", "priqa-peers", "--"]
-    for precision in ("f32", "int8"):
-        for runtime in ("rten", "tract"):
-            theirs = subprocess.check_output(
-                [*peers, runtime, cache / f"{precision}.onnx", str(threads), str(RUNS)], cwd=ROOT
-            )
-            ours = profile(binary, cache / f"{precision}.priqa", threads)["backbone_ms"]
-            print(
-                f"{precision} backbone, threads {threads}: {ours:.1f} ms; {runtime} {float(theirs):.1f} ms; {ours / float(theirs):.2f}"
-            )
+    """`rten`, and tract without our operators, on ONNX Runtime's graphs. On the int8 one, that tract takes seconds."""
+    for runtime, precision in [("rten", "f32"), ("rten", "int8"), ("tract", "f32")]:
+        theirs = float(priqa(binary.with_name("priqa-peers"), runtime, cache / f"{precision}.onnx", threads, RUNS))
+        ours = profile(binary, cache / f"{precision}.priqa", threads)["backbone_ms"]
+        print(f"{precision}, threads {threads}: {ours:.1f} ms; {runtime} {theirs:.1f} ms; {ours / theirs:.2f}")
 
 
 def compare_job(binary: Path, cache: Path, scene: Path, threads: int, rounds: int) -> None:
