@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use image::codecs::jpeg::JpegEncoder;
 use image::{RgbImage, imageops};
 use parking_lot::Mutex;
 use priqa_kernels::raster::Cpu;
@@ -99,7 +100,11 @@ fn write_preview(file: &Path, image: &Image) -> Result<()> {
         RgbImage::from_raw(image.width() as u32, image.height() as u32, image.pixels().into()).expect("it is RGB");
     let [width, height] =
         [image.width(), image.height()].map(|side| (side * PREVIEW_SIDE / image.longer_side()).clamp(1, side) as u32);
-    imageops::thumbnail(&whole, width, height).save(file).or_kind_at(ErrorKind::Output, file)
+    // `save` would link the encoders of all formats.
+    let mut bytes = vec![];
+    let preview = imageops::thumbnail(&whole, width, height);
+    preview.write_with_encoder(JpegEncoder::new(&mut bytes)).or_kind(ErrorKind::Output)?;
+    std::fs::write(file, bytes).or_kind_at(ErrorKind::Output, file)
 }
 
 /// The inner error costs only this frame.
