@@ -119,7 +119,7 @@ pub use engine::{Engine, EngineBuilder};
 #[doc(hidden)]
 pub use engine::{snapshot, training};
 pub use error::{Error, ErrorKind, Result};
-#[cfg(feature = "cli")]
+#[cfg(all(feature = "cli", unix))]
 pub(crate) use files::temporary::remove_all as remove_temporary_files;
 pub use monitor::alarm::{Alarm, Visibility};
 #[doc(hidden)]

@@ -33,7 +33,7 @@ fn remove(path: &Path) {
 }
 
 /// Removes every temporary file and folder, for a process that is about to end. Threads that write files then wait for ever.
-#[cfg(feature = "cli")]
+#[cfg(all(feature = "cli", unix))]
 pub fn remove_all() {
     std::mem::forget(GATE.write());
     LIVE.lock().keys().for_each(|path| remove(path));
