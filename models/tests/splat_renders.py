@@ -14,7 +14,7 @@ from requirements import at_least, at_most, hold
 
 PRIQA, SCENE, SCRATCH = (Path(argument).absolute() for argument in sys.argv[1:])
 REQUIREMENTS = {
-    "map_plcc": at_least(0.75, guard=0.66),
+    "map_plcc": at_least(0.75, guard=0.675),
     "mae": at_most(0.04),
     "srcc": at_least(0.85),
     "pick": at_least(0.96),

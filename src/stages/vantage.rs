@@ -17,6 +17,10 @@ const PROBES: usize = 6;
 const DIMINISHING: f64 = 0.5;
 /// References nearer than this share of the depth are about equally good.
 const NEAR: f64 = 0.03;
+/// So many references suffice, if they stand within this share of the depth and no other sees a point that they miss.
+/// With two, twice as many true photos get a region. From further away, a fourth finds more wrong poses.
+const ENOUGH: usize = 3;
+const CLOSE_ENOUGH: f64 = 0.5;
 /// Until it is measured, the scene lies this many times as far away as the nearest references. It may then turn out up
 /// to `DEPTH_RANGE` times nearer or further.
 const TYPICAL_DEPTH: f64 = 3.0;
@@ -58,10 +62,13 @@ pub fn choose(camera: &Camera, references: &[&Camera], inverse_depth: f64) -> Ve
     let seen = references.iter().map(|other| Vec::from_iter((0..probes.len()).filter(|&at| sees(other, &probes[at]))));
     let mut rest = Vec::from_iter(seen.enumerate().filter(|(_, seen)| !seen.is_empty()));
     let (mut chosen, mut worths) = (vec![], vec![1.0; probes.len()]);
+    let parallax = |index: &usize| camera.distance_to(references[*index]) * inverse_depth;
     while chosen.len() < MOST_REFERENCES {
+        if chosen.len() >= ENOUGH && chosen.iter().all(|index| parallax(index) < CLOSE_ENOUGH) {
+            rest.retain(|(_, seen)| seen.iter().any(|&at| worths[at] == 1.0));
+        }
         let worth = |(index, seen): &(usize, Vec<usize>)| {
-            let parallax = camera.distance_to(references[*index]) * inverse_depth;
-            seen.iter().map(|&at| worths[at]).sum::<f64>() / (NEAR + parallax)
+            seen.iter().map(|&at| worths[at]).sum::<f64>() / (NEAR + parallax(index))
         };
         let Some((best, _)) = rest.iter().map(worth).enumerate().min_by(|a, b| b.1.total_cmp(&a.1)) else { break };
         let (index, seen) = rest.remove(best);
@@ -143,15 +150,28 @@ mod tests {
         lens.with_pose(turn, [shift, 0.0, 0.0]).unwrap()
     }
 
+    /// For a camera at 0, and a scene at a distance of 1.
+    fn chosen(places: &[(f64, bool)]) -> Vec<usize> {
+        let cameras = Vec::from_iter(places.iter().map(|&(x, looks_back)| camera(x, looks_back)));
+        let mut chosen = choose(&camera(0.0, false), &Vec::from_iter(&cameras), 1.0);
+        chosen.sort_unstable();
+        chosen
+    }
+
     #[test]
     fn near_references_on_both_sides_are_chosen_and_none_that_looks_away() {
         let places =
             [(0.01, true), (5.0, false), (0.3, false), (0.31, false), (0.32, false), (0.33, false), (-0.4, false)];
-        let cameras = places.map(|(x, looks_back)| camera(x, looks_back));
-        let mut chosen = choose(&camera(0.0, false), &cameras.each_ref(), 1.0);
-        chosen.sort_unstable();
-        assert_eq!(chosen, [2, 3, 4, 6]);
-        assert!(choose(&camera(0.0, false), &[&cameras[0], &cameras[1]], 1.0).is_empty());
+        assert_eq!(chosen(&places), [2, 3, 6]);
+        assert!(chosen(&places[..2]).is_empty());
+    }
+
+    #[test]
+    fn a_fourth_reference_is_taken_only_if_three_are_far_or_miss_a_part() {
+        let chosen = |places: [f64; 5]| chosen(&places.map(|x| (x, false)));
+        assert_eq!(chosen([0.1, 0.11, -0.12, -0.13, 0.2]), [0, 1, 2]);
+        assert_eq!(chosen([0.6, 0.61, -0.62, -0.63, 0.7]), [0, 1, 2, 3]);
+        assert_eq!(chosen([0.1, 0.101, 0.102, 0.103, -0.7]), [0, 1, 2, 4]);
     }
 
     #[test]
