@@ -118,8 +118,9 @@ def compare_backbones(binary: Path, cache: Path, threads: int, rounds: int, prec
 
 def compare_rust_runtimes(binary: Path, cache: Path, threads: int) -> None:
     """`rten`, and tract without our operators, on ONNX Runtime's graphs. On the int8 one, that tract takes seconds."""
+    peers = binary.parent / "examples/priqa-peers"
     for runtime, precision in [("rten", "f32"), ("rten", "int8"), ("tract", "f32")]:
-        theirs = float(priqa(binary.with_name("priqa-peers"), runtime, cache / f"{precision}.onnx", threads, RUNS))
+        theirs = float(priqa(peers, runtime, cache / f"{precision}.onnx", threads, RUNS))
         ours = profile(binary, cache / f"{precision}.priqa", threads)["backbone_ms"]
         print(f"{precision}, threads {threads}: {ours:.1f} ms; {runtime} {theirs:.1f} ms; {ours / theirs:.2f}")
 

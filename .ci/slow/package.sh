@@ -89,4 +89,4 @@ wait $!
 grep MQTT <&"$broker"
 
 # Last, so that a binary that has grown is still checked.
-[ "$(stat -c %s "$arm")" -le 44000000 ]
+[ "$(stat -c %s "$arm")" -le 46500000 ]

@@ -62,9 +62,9 @@ def in_ply_order(splats: np.ndarray) -> np.ndarray:
 @functools.cache
 def program(cache: Path) -> Path:
     settings = {"CARGO_TARGET_DIR": str(cache.absolute() / "fitter"), "RUSTFLAGS": "-Ctarget-cpu=native"}
-    build = ["cargo", "build", "--quiet", "--release", "--package", "priqa-splat-fitter"]
+    build = ["cargo", "build", "--quiet", "--release", "--package", "priqa-splat-fitter", "--examples"]
     subprocess.run(build, cwd=MODELS, env=os.environ | settings, check=True)
-    return cache / "fitter/release/priqa-splat-fitter"
+    return cache / "fitter/release/examples/priqa-splat-fitter"
 
 
 def fit(cache: Path, views: Sequence[View], shown: Sequence[View], budget: int, stops: Sequence[int], seed: int) -> Fit:
