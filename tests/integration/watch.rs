@@ -244,6 +244,30 @@ fn an_alarm_is_raised_once_and_cleared_once_through_restarts_and_a_failed_save()
 }
 
 #[test]
+fn a_command_that_waited_at_a_stop_runs_once_at_the_next_start() {
+    let sandbox = Sandbox::new();
+    let keys = format!(
+        "references = [{CLEAN:?}]\nmute = ['stalled']\non_alarm = 'echo $PRIQA_ALARM >> told; sleep 600'\n\
+         on_clear = 'echo \"was $PRIQA_PREVIOUS until $PRIQA_FRAME\" >> told'"
+    );
+    sandbox.write("watch.toml", camera("door", &keys));
+    show(&sandbox, &covered());
+    let mut service = Service::start(&sandbox);
+    service.expect("door", Some("covered"));
+    assert_eq!(text_of(&sandbox, "told"), "covered\n");
+    show(&sandbox, &scene());
+    let cleared = service.expect("door", None);
+    assert_eq!((service.terminate(), &text_of(&sandbox, "told")[..]), (Some(0), "covered\n"));
+
+    let both = format!("covered\nwas covered until {}\n", cleared["frame"]);
+    for _ in 0..2 {
+        let service = Service::start(&sandbox);
+        service.expect("door", None);
+        assert_eq!(eventually(|| Some(text_of(&sandbox, "told")).filter(|told| told.contains("was"))), both);
+    }
+}
+
+#[test]
 fn a_night_that_version_1_learnt_is_still_known() {
     let sandbox = Sandbox::new();
     sandbox.write("watch.toml", format!("version = 1\n{}", camera("door", &format!("references = [{CLEAN:?}]"))));

@@ -101,7 +101,8 @@ impl WatchedCamera {
     ) -> Result<WatchedCamera> {
         let standing = service.as_ref().map_or(Ok(Standing::default()), |service| service.state.standing());
         let standing = standing.inspect_err(|error| warn(error.to_string())).unwrap_or_default();
-        let hooks = Hooks::new(settings.on_alarm.clone(), settings.on_clear.clone(), warn.clone());
+        let folder = service.as_ref().map(|service| service.state.folder());
+        let hooks = Hooks::new(settings.on_alarm.clone(), settings.on_clear.clone(), folder, warn.clone());
         let mut camera = WatchedCamera {
             scene: None,
             hooks: hooks.or_kind(ErrorKind::Output)?,

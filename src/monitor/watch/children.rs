@@ -18,12 +18,13 @@ struct Occupant {
 }
 
 impl ChildSlot {
+    /// A slot that is closed refuses with [`io::ErrorKind::Interrupted`].
     pub fn spawn(&self, command: &mut Command) -> io::Result<Arc<SharedChild>> {
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(command, 0);
         let mut occupant = self.0.lock();
         if occupant.closed {
-            return Err(io::Error::other("priqa is stopping"));
+            return Err(io::Error::new(io::ErrorKind::Interrupted, "priqa is stopping"));
         }
         Ok(occupant.child.insert(SharedChild::spawn(command)?.into()).clone())
     }

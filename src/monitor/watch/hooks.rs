@@ -1,14 +1,17 @@
 //! Runs the owner's commands when the alarm changes: in order, and beside the scoring.
 
 use std::io;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use serde_json::Value;
+use shared_child::SharedChild;
 
+use super::backlog::{Backlog, Change};
 use super::children::ChildSlot;
 use super::line::Line;
 
@@ -37,13 +40,22 @@ pub struct Hooks {
     on_alarm: Option<String>,
     on_clear: Option<String>,
     running: ChildSlot,
-    runner: Option<(SyncSender<Command>, JoinHandle<()>)>,
+    runner: Option<(SyncSender<Waiting>, JoinHandle<()>)>,
+    backlog: Option<Backlog>,
     warn: Warn,
 }
 
-fn run(mut command: Command, slot: &ChildSlot, limit: Duration) -> io::Result<()> {
-    // Its stdin would be the frames, and its stdout our JSON lines.
-    let Some(status) = slot.spawn(command.stdin(Stdio::null()).stdout(io::stderr()))?.wait_timeout(limit)? else {
+/// A command, and the backlog's file of it.
+type Waiting = (Command, Option<PathBuf>);
+
+fn strike_off(file: Option<PathBuf>) {
+    if let Some(file) = file {
+        std::fs::remove_file(file).ok();
+    }
+}
+
+fn finish(child: &SharedChild, slot: &ChildSlot, limit: Duration) -> io::Result<()> {
+    let Some(status) = child.wait_timeout(limit)? else {
         slot.kill();
         return Err(io::Error::other(format!("it was stopped, with a limit of {} s", limit.as_secs())));
     };
@@ -51,19 +63,44 @@ fn run(mut command: Command, slot: &ChildSlot, limit: Duration) -> io::Result<()
     if status.success() { Ok(()) } else { Err(io::Error::other(status.to_string())) }
 }
 
+fn run_in_turn(commands: Receiver<Waiting>, slot: &ChildSlot, warn: &Warn) {
+    for (mut command, file) in commands {
+        // Its stdin would be the frames, and its stdout our JSON lines.
+        let child = slot.spawn(command.stdin(Stdio::null()).stdout(io::stderr()));
+        if file.is_some() && child.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {
+            continue;
+        }
+        // One that is killed may have had its effect, so it is not run again.
+        strike_off(file);
+        if let Err(error) = child.and_then(|child| finish(&child, slot, TIME_LIMIT)) {
+            warn(format!("the alarm's command failed: {error}"));
+        }
+    }
+}
+
 impl Hooks {
-    /// The commands are for a shell. `warn` is told of those that fail.
-    pub fn new(on_alarm: Option<String>, on_clear: Option<String>, warn: Warn) -> io::Result<Hooks> {
-        let mut hooks = Hooks { on_alarm, on_clear, running: ChildSlot::default(), runner: None, warn };
+    /// The commands are for a shell. Those that wait are kept in `folder`, and those that an earlier run left there come
+    /// first. `warn` is told of those that fail.
+    pub fn new(
+        on_alarm: Option<String>,
+        on_clear: Option<String>,
+        folder: Option<&Path>,
+        warn: Warn,
+    ) -> io::Result<Hooks> {
+        let (backlog, left) = folder.map(Backlog::open).unzip();
+        let mut hooks = Hooks { on_alarm, on_clear, running: ChildSlot::default(), runner: None, backlog, warn };
         if hooks.on_alarm.is_some() || hooks.on_clear.is_some() {
             let ((queue, commands), slot, warn) =
                 (sync_channel(MOST_WAITING), hooks.running.clone(), hooks.warn.clone());
-            let thread = std::thread::Builder::new().name("commands".into()).spawn(move || {
-                for error in commands.into_iter().filter_map(|command| run(command, &slot, TIME_LIMIT).err()) {
-                    warn(format!("the alarm's command failed: {error}"));
-                }
-            })?;
-            hooks.runner = Some((queue, thread));
+            let thread = std::thread::Builder::new().name("commands".into());
+            hooks.runner = Some((queue, thread.spawn(move || run_in_turn(commands, &slot, &warn))?));
+        }
+        for (change, file) in left.into_iter().flatten() {
+            let change = change.inspect_err(|error| (hooks.warn)(error.to_string()));
+            match change.ok().and_then(|change| hooks.command(&change)) {
+                Some(command) => hooks.enqueue((command, Some(file))),
+                None => strike_off(Some(file)),
+            }
         }
         Ok(hooks)
     }
@@ -74,14 +111,22 @@ impl Hooks {
     }
 
     /// The alarm has changed from `previous` to that of `line`.
-    pub fn changed(&self, previous: Option<&str>, line: &Line) {
-        let text = if line.alarm.is_some() { &self.on_alarm } else { &self.on_clear };
-        let (Some(text), Some((queue, _))) = (text, &self.runner) else { return };
+    pub fn changed(&mut self, previous: Option<&str>, line: &Line) {
+        let change =
+            Change { previous: previous.map(Into::into), line: serde_json::to_string(line).unwrap_or_default() };
+        let Some(command) = self.command(&change) else { return };
+        let file = self.backlog.as_mut().map(|backlog| backlog.keep(&change)).transpose();
+        self.enqueue((command, file.inspect_err(|error| (self.warn)(error.to_string())).unwrap_or_default()));
+    }
+
+    /// `None` if the owner has none for such a change.
+    fn command(&self, Change { previous, line }: &Change) -> Option<Command> {
+        let fields: Value = serde_json::from_str(line).ok()?;
+        let text = if fields["alarm"].is_null() { &self.on_clear } else { &self.on_alarm };
         let [shell, flag] = if cfg!(windows) { ["cmd", "/C"] } else { ["sh", "-c"] };
         let mut command = Command::new(shell);
-        command.args([flag, text]).env("PRIQA_PREVIOUS", previous.unwrap_or_default());
-        command.env("PRIQA_JSON", serde_json::to_string(line).unwrap_or_default());
-        let fields = serde_json::to_value(line).unwrap_or_default();
+        command.args([flag, text.as_ref()?]).env("PRIQA_PREVIOUS", previous.as_deref().unwrap_or_default());
+        command.env("PRIQA_JSON", line);
         for (name, pointer) in VARIABLES {
             let value = match fields.pointer(pointer) {
                 None | Some(Value::Null) => String::new(),
@@ -90,7 +135,12 @@ impl Hooks {
             };
             command.env(format!("PRIQA_{name}"), value);
         }
-        if queue.try_send(command).is_err() {
+        Some(command)
+    }
+
+    fn enqueue(&self, (command, file): Waiting) {
+        if self.runner.as_ref().is_none_or(|(queue, _)| queue.try_send((command, file.clone())).is_err()) {
+            strike_off(file);
             (self.warn)(format!("{MOST_WAITING} commands are waiting already, so this one is dropped"));
         }
     }
@@ -114,7 +164,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let mut command = Command::new("sh");
         command.args(["-c", "(sleep 0.6; touch survived) & touch started; wait"]).current_dir(&folder);
-        let error = run(command, &ChildSlot::default(), Duration::from_millis(300)).unwrap_err();
+        let slot = ChildSlot::default();
+        let error = finish(&slot.spawn(&mut command).unwrap(), &slot, Duration::from_millis(300)).unwrap_err();
         std::thread::sleep(Duration::from_millis(900));
         assert!(error.to_string().contains("stopped") && folder.path().join("started").exists());
         assert!(!folder.path().join("survived").exists());

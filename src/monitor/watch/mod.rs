@@ -15,6 +15,7 @@
 //! # }
 //! ```
 
+mod backlog;
 mod board;
 mod camera;
 mod children;

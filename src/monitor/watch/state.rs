@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use prost::Message;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -59,11 +60,9 @@ pub fn claim(folder: &Path) -> Result<File> {
         return Err(Error::at(ErrorKind::Output, folder, "another priqa watch is using it"));
     }
     if !format.exists() {
-        write_whole(&format, |out| Ok(serde_json::to_writer(out, &FolderVersion { version: VERSION })?))?;
-        secure(&format);
+        save_json(&format, &FolderVersion { version: VERSION })?;
     }
-    let bytes = files::read(&format, MAX_BYTES).or_kind_at(ErrorKind::Input, &format)?;
-    let FolderVersion { version } = serde_json::from_slice(&bytes).or_kind_at(ErrorKind::Input, &format)?;
+    let FolderVersion { version } = read_json(&format)?;
     if version != VERSION {
         return Err(Error::at(
             ErrorKind::Input,
@@ -97,6 +96,15 @@ pub fn make_private(path: &Path) {
 pub fn secure(file: &Path) {
     make_private(file);
     File::open(file).and_then(|file| file.sync_all()).ok();
+}
+
+pub fn read_json<T: DeserializeOwned>(file: &Path) -> Result<T> {
+    let bytes = files::read(file, MAX_BYTES).or_kind_at(ErrorKind::Input, file)?;
+    serde_json::from_slice(&bytes).or_kind_at(ErrorKind::Input, file)
+}
+
+pub fn save_json(file: &Path, content: &impl Serialize) -> Result<()> {
+    write_whole(file, |out| Ok(serde_json::to_writer(out, content)?)).map(|()| secure(file))
 }
 
 pub fn digest(files: &[PathBuf]) -> Result<String> {
@@ -155,16 +163,11 @@ impl CameraState {
 
     pub fn standing(&self) -> Result<Standing> {
         let file = self.0.join("alarm.json");
-        if !file.exists() {
-            return Ok(Standing::default());
-        }
-        let bytes = files::read(&file, MAX_BYTES).or_kind_at(ErrorKind::Input, &file)?;
-        serde_json::from_slice(&bytes).or_kind_at(ErrorKind::Input, &file)
+        if file.exists() { read_json(&file) } else { Ok(Standing::default()) }
     }
 
     pub fn save_standing(&self, standing: Standing) -> Result<()> {
-        let file = self.0.join("alarm.json");
-        write_whole(&file, |out| Ok(serde_json::to_writer(out, &standing)?)).map(|()| secure(&file))
+        save_json(&self.0.join("alarm.json"), &standing)
     }
 }
 
