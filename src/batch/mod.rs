@@ -83,7 +83,7 @@ pub use self::check::job::Check;
 pub use self::comparison::Method;
 pub use self::events::{Event, Phase, Progress};
 #[doc(hidden)]
-pub use self::input::photos::{hidden_in, photos_in};
+pub use self::input::photos::{MaskedCameras, hidden_in, photos_in};
 pub use self::job::{Grouping, Job, Merge, Products};
 pub use self::plan::Plan;
 pub use self::preset::MaskPreset;

@@ -61,9 +61,11 @@ impl IgnoreMask {
         Ok(IgnoreMask { kept: kept.into() })
     }
 
-    /// Leaves out what `other` does too.
-    pub(crate) fn with(&self, other: &IgnoreMask) -> Result<IgnoreMask> {
-        IgnoreMask::unless_empty(self.kept.iter().zip(other.shares()).map(|(own, other)| own.min(*other)).collect())
+    /// Leaves out what either does.
+    pub(crate) fn union(own: Option<IgnoreMask>, other: Option<&IgnoreMask>) -> Result<Option<IgnoreMask>> {
+        let (Some(own), Some(other)) = (&own, other) else { return Ok(own.or(other.cloned())) };
+        IgnoreMask::unless_empty(own.kept.iter().zip(other.shares()).map(|(own, other)| own.min(*other)).collect())
+            .map(Some)
     }
 
     /// All that the mask holds.

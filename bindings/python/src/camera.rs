@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use numpy::PyReadonlyArray2;
 use priqa::CameraModel::{self, FullOpenCv, OpenCv, OpenCvFisheye, Pinhole, Radial, SimplePinhole, SimpleRadial};
+use priqa::batch::MaskedCameras;
 use pyo3::prelude::*;
 
 use crate::calls::{Failure, detached};
-use crate::picture::Picture;
+use crate::picture::{IgnoreMask, Picture};
 
 const MODELS: [CameraModel; 7] = [SimplePinhole, Pinhole, SimpleRadial, Radial, OpenCv, FullOpenCv, OpenCvFisheye];
 
@@ -58,23 +59,23 @@ impl Camera {
 
 /// The cameras of a scene.
 #[pyclass(frozen, module = "priqa._native")]
-pub struct Cameras(priqa::io::Cameras);
+pub struct Cameras(pub MaskedCameras);
 
 #[pymethods]
 impl Cameras {
     #[new]
     fn new(py: Python, path: PathBuf) -> PyResult<Cameras> {
-        detached(py, || Ok(Cameras(priqa::io::Cameras::open(path)?)))
+        detached(py, || Ok(Cameras(MaskedCameras::open(&path)?)))
     }
 
     #[getter]
     fn names(&self) -> Vec<OsString> {
-        self.0.views().iter().map(|view| view.name().into()).collect()
+        self.0.cameras.views().iter().map(|view| view.name().into()).collect()
     }
 
     /// The camera of an image's name, at `size` or else at the file's own.
     fn find(&self, name: PathBuf, size: Option<(usize, usize)>) -> Result<Camera, Failure> {
-        let view = self.0.find(name)?;
+        let view = self.0.cameras.find(name)?;
         let Some((width, height)) = size.or(view.size()) else {
             return Err(Failure::usage(format!("the cameras give no size for {}; pass the image's", view.name())));
         };
@@ -84,6 +85,18 @@ impl Cameras {
     /// The camera of the picture that was read from `path`.
     fn of_picture(&self, path: PathBuf, picture: &Picture) -> Result<Camera, Failure> {
         self.find(path.clone(), Some(picture.stored_size())).or_else(|_| self.find(path, Some(picture.size)))
+    }
+
+    /// What `given` and the scene's masks leave out of the picture that was read from `path`.
+    fn ignored_in(
+        &self,
+        py: Python,
+        path: PathBuf,
+        picture: &Picture,
+        given: Option<&IgnoreMask>,
+    ) -> PyResult<Option<IgnoreMask>> {
+        let image = picture.decoded().ok_or_else(|| Failure::usage("the picture was read from no file".into()))?;
+        detached(py, || Ok(self.0.ignored_in(image, &path, given.map(|mask| &mask.0))?.map(IgnoreMask)))
     }
 }
 

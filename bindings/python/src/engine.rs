@@ -8,7 +8,7 @@ use priqa::{Checkpoint, Precision, Query, Scorer};
 use pyo3::prelude::*;
 
 use crate::calls::{Failure, detached, interruptible};
-use crate::camera::{Camera, Depth};
+use crate::camera::{Camera, Cameras, Depth};
 use crate::picture::{IgnoreMask, Picture};
 use crate::result::Assessment;
 
@@ -115,19 +115,20 @@ impl Engine {
         self.engine.precision().map(Precision::name)
     }
 
-    /// `file` is the photo's, beside which its masks may lie.
+    /// `file` is the photo's, beside which its masks may lie. `scene` may name more.
     fn prepare(
         &self,
         py: Python,
         photo: &Picture,
         camera: Option<&Camera>,
         file: Option<PathBuf>,
+        scene: Option<&Cameras>,
     ) -> PyResult<References> {
         let (camera, pixels) = (camera.map(|camera| photo.orient(camera.0)), photo.borrow(py)?);
         let (frame, decoded) = (pixels.frame()?, photo.decoded());
         let prepared = self.with_scorer(py, |scorer| {
             let hidden = match (decoded, file) {
-                (Some(image), Some(file)) => priqa::batch::hidden_in(image, &file)?,
+                (Some(image), Some(file)) => priqa::batch::hidden_in(image, &file, scene.map(|scene| &scene.0))?,
                 (image, _) => image.and_then(Image::hidden),
             };
             scorer.prepare_masked(frame, camera, hidden.as_ref())

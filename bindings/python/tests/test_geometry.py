@@ -53,6 +53,28 @@ def test_files_and_arrays_give_the_commands_score(engine, result, scene, pixels)
     assert engine.assess(pixels, own, camera=camera, depth=DEPTH / 6).geometry_disagrees
 
 
+@pytest.mark.parametrize("masked", [0, 1], ids=["query", "reference"])
+def test_the_scenes_masks_count_as_for_the_command(engine, scene, masked):
+    def assess(ignore=None):
+        cameras = priqa.Cameras(scene)
+        references = pickle.loads(pickle.dumps(engine.prepare([REFERENCE], cameras)))
+        return references._engine.assess(QUERY, references, camera=cameras, ignore=ignore)
+
+    unmasked, (y, x) = assess(), np.mgrid[:250, :370]
+    Image.fromarray(x > 150).save(scene / "right.png")
+    Image.fromarray(y > 200).save(scene / "bottom.png")
+    transforms = json.loads((scene / "transforms.json").read_text())
+    transforms["frames"][masked]["mask_path"] = "right.png"
+    (scene / "transforms.json").write_text(json.dumps(transforms))
+    for options in [[], ["--ignore", scene / "bottom.png"]]:
+        (row,), result = command_rows(QUERY, "-r", REFERENCE, "--cameras", scene, *options), assess(*options[1:])
+        assert (result.score, result.fidelity) == pytest.approx((row["score"], row["fidelity"]), abs=1e-6)
+        assert abs(result.score - unmasked.score) > 1e-4
+    (scene / "right.png").unlink()
+    with pytest.raises(priqa.Error, match=r"right\.png"):
+        assess()
+
+
 def test_a_camera_describes_the_stored_pixels(engine, scene, pixels):
     exif, file = Image.Exif(), scene / "query.png"
     exif[0x0112] = 3

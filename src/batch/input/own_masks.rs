@@ -134,7 +134,8 @@ impl OwnMasks {
         self.valid.as_ref().is_some_and(|masks| masks.of_image(&photo).is_none())
     }
 
-    fn of_view(&self, view: Option<&View>) -> Vec<MaskFile> {
+    /// The masks that come with a camera.
+    pub fn of_view(&self, view: Option<&View>) -> Vec<MaskFile> {
         let Some(view) = view else { return vec![] };
         let name = Path::new(view.name());
         let named = view.mask.as_deref().or_else(|| self.of_scene.as_ref()?.of_image(name));

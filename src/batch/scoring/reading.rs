@@ -91,10 +91,8 @@ impl<'a> QueryInput<'a> {
         }
         let image = backdrop.lay(image);
         let hidden_in_photo = own_places.first().and_then(|&at| photos.each[at].hidden.as_ref());
-        let ignored = match (inputs.own_masks.ignored(found(&files.masks)?, &image)?, hidden_in_photo) {
-            (Some(ignored), Some(hidden)) => Some(ignored.with(hidden).map_err(|error| error.in_file(&task.query))?),
-            (ignored, hidden) => ignored.or(hidden.cloned()),
-        };
+        let ignored = inputs.own_masks.ignored(found(&files.masks)?, &image)?;
+        let ignored = IgnoreMask::union(ignored, hidden_in_photo).map_err(|error| error.in_file(&task.query))?;
         let partial = found(&files.partials)?.iter().map(Image::open_gray).collect::<Result<_>>()?;
         let depth = inputs.depths.as_ref().zip(files.depth.as_ref());
         let depth = depth.map(|(depths, file)| depths.read(found(file)?, view, &image)).transpose()?;

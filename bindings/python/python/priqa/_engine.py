@@ -29,7 +29,10 @@ class References:
     __module__ = "priqa"
 
     def __init__(
-        self, _engine: "Engine", _prepared: _native.References, _sources: list[tuple[str | None, Camera | None]]
+        self,
+        _engine: "Engine",
+        _prepared: _native.References,
+        _sources: list[tuple[str | None, Camera | Cameras | None]],
     ) -> None:
         self._engine, self._native, self._sources = _engine, _prepared, _sources
 
@@ -120,7 +123,7 @@ class Engine:
 
         Args:
             photos: A list of images, a batch, one image or a folder. What a photo's alpha hides is unknown, as is what
-                a `NAME_mask.png` beside its file does.
+                a `NAME_mask.png` beside its file does, or a mask of its `Cameras`.
             cameras: One for each photo, or the scene's `Cameras`. Depth and the pose check need them.
         """
         images = [image for given in _images.each(photos) for image in _photos_in(given)]
@@ -131,10 +134,11 @@ class Engine:
             with _naming("photo", index):
                 image = images[index]
                 picture = _images.picture(image)
-                camera = None if source is None else _geometry.camera_of(image, picture, source)
+                camera = None if source is None else _geometry.camera_of(image, picture, source)._native
+                scene = source._native if isinstance(source, Cameras) else None
                 file = _absolute("photo", image) if _arguments.is_path(image) else None
-                prepared.append(self._native.prepare(picture, None if camera is None else camera._native, file))
-                sources.append((file, camera))
+                prepared.append(self._native.prepare(picture, camera, file, scene))
+                sources.append((file, source))
         return References(self, prepared[0].joined(prepared[1:]), sources)
 
     def assess(
@@ -212,10 +216,13 @@ class Engine:
         if partial is not None and not (isinstance(partial, tuple | list) and len(partial) == 2):
             raise misuse("partial must be a pair: a map and its mask")
         picture = _images.picture(query)
+        own_camera = None if camera is None else _geometry.camera_of(query, picture, camera)._native
+        if isinstance(camera, Cameras):
+            ignore = camera._native.ignored_in(_arguments.path("the image", query), picture, ignore)
         assessment = self._native.assess(
             picture,
             references._native,
-            None if camera is None else _geometry.camera_of(query, picture, camera)._native,
+            own_camera,
             None if depth is None else _geometry.depth_of(depth, depth_scale),
             ignore,
             None if partial is None else [_images.picture(image, gray=True) for image in partial],

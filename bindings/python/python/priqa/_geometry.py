@@ -134,6 +134,8 @@ def _wrapped(native: _native.Camera) -> Camera:
 class Cameras:
     """The cameras of a scene. Given in place of a `Camera`, they find that of each image that is a path.
 
+    Its masks then count too, as for the command: a frame's `mask_path`, or `masks/` beside a COLMAP scene.
+
     Args:
         path: A `transforms.json`, a COLMAP model's folder, or a scene's folder that holds either.
     """
