@@ -51,7 +51,7 @@ def check_history(page):
     rows.nth(30).click()
     page.click("#later")
     shown = name.inner_text().split()[0]
-    assert page.url.endswith(f"#row={shown}")
+    page.wait_for_url(lambda url: url.endswith(f"#row={shown}"))
     page.go_back()
     expect(viewer).to_be_hidden()
     expect(rows.nth(31)).to_be_focused()
@@ -65,7 +65,8 @@ def check_history(page):
     report = page.url.split("#")[0]
     close_viewer(page)
     page.go_back()
-    assert page.url == "about:blank"
+    # The page may still be saving its address, which `go_back` takes for its own navigation.
+    page.wait_for_url("about:blank")
 
     # A link opens its row, and closing that stays on the page.
     page.goto(f"{report}#row=two+words.png")
@@ -89,7 +90,7 @@ def check_opened_row_comes_first(page):
     open_row(page, "view_11.png")
     page.get_by_role("button", name="view_8.png").click()
     check_shown("view_8.png")
-    assert page.url.endswith("row=view_8.png")
+    page.wait_for_url(lambda url: url.endswith("row=view_8.png"))
 
 
 def check_merit_is_drawn(page):
