@@ -1,4 +1,4 @@
-//! Opens files without blocking.
+//! Opens files without blocking, and lists folders.
 
 use std::fs::{self, File};
 use std::io;
@@ -15,6 +15,11 @@ pub fn open(path: &Path) -> io::Result<(File, u64)> {
         return Err(io::Error::other("it is not a regular file"));
     }
     Ok((File::open(path)?, metadata.len()))
+}
+
+/// What a folder holds, in no order. One that is missing or cannot be read holds nothing.
+pub fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
 /// Reads a regular file of up to `max_bytes`. A larger one is refused unread.

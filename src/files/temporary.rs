@@ -51,7 +51,7 @@ pub fn is_of_folder(prefix: &str) -> bool {
 
 /// Removes what killed processes left in `folder`, if `is_own` takes its [prefix](prefix_for).
 pub fn sweep(folder: &Path, is_own: impl Fn(&str) -> bool) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+    for entry in super::read::entries(folder) {
         let name = entry.file_name().to_string_lossy().into_owned();
         let prefix = &name[..name.rfind('-').map_or(0, |end| end + 1)];
         if name.starts_with(PREFIX) && name.ends_with(SUFFIX) && is_own(prefix) {

@@ -1,13 +1,13 @@
 //! The files that a trainer or a user derives from a data set, and that a trainer then prefers to it.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::destination::{Changes, Destination, MODEL_FILES};
 use super::transforms;
 use crate::batch::store::ledger::Ledger;
 use crate::error::{Error, ErrorKind, Result};
+use crate::files;
 use crate::files::seen::content_digest;
 use crate::io::paths::bare;
 
@@ -31,11 +31,11 @@ struct DerivedFile {
 /// The files in `images_2`, `images_2_png`, `masks_2` and the like.
 fn downscaled(folder: &Path) -> Vec<DerivedFile> {
     let mut caches = vec![];
-    for smaller in fs::read_dir(folder).into_iter().flatten().flatten() {
+    for smaller in files::entries(folder) {
         let name = smaller.file_name().to_string_lossy().into_owned();
         let Some((kind @ ("images" | "masks"), factor)) = name.split_once('_') else { continue };
         if factor.trim_end_matches("_png").parse::<u32>().is_ok() {
-            caches.extend(fs::read_dir(smaller.path()).into_iter().flatten().flatten().map(|entry| DerivedFile {
+            caches.extend(files::entries(&smaller.path()).map(|entry| DerivedFile {
                 file: entry.path(),
                 sources: vec![bare(&folder.join(kind).join(entry.file_name()))],
             }));

@@ -7,12 +7,13 @@ use image::GrayImage;
 use image::imageops::{self, FilterType};
 
 use crate::error::Result;
+use crate::files;
 use crate::io::Image;
 use crate::io::png_file::write_picture;
 
 /// The folders `NAME_2`, `NAME_4` and so on in `scene`, each with its factor.
 pub fn folders(scene: &Path, name: &str) -> Vec<(u32, PathBuf)> {
-    let entries = fs::read_dir(scene.join(".")).into_iter().flatten().flatten();
+    let entries = files::entries(&scene.join("."));
     let factor = |entry: &fs::DirEntry| entry.file_name().to_str()?.strip_prefix(name)?.strip_prefix('_')?.parse().ok();
     let found = entries.filter_map(|entry| Some((factor(&entry)?, entry.path())));
     let mut found = Vec::from_iter(found.filter(|(factor, folder)| *factor > 0 && folder.is_dir()));

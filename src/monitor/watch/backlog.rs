@@ -1,13 +1,13 @@
 //! The changes of an alarm whose commands have yet to start. A service keeps a file of each, so that a restart loses none.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::state::{read_json, save_json};
 use crate::error::Result;
+use crate::files::entries;
 
 const EXTENSION: &str = "due";
 
@@ -31,8 +31,7 @@ impl Backlog {
             let number = file.file_name()?.to_str()?.strip_suffix(EXTENSION)?.strip_suffix('.')?;
             Some((number.parse::<u32>().ok()?, file))
         };
-        let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        let files = BTreeMap::from_iter(files.filter_map(numbered));
+        let files = BTreeMap::from_iter(entries(folder).filter_map(|entry| numbered(entry.path())));
         let next = files.last_key_value().map_or(0, |(&last, _)| u64::from(last) + 1);
         let left = files.into_values().map(|file| (read_json(&file), file)).collect();
         (Backlog { folder: folder.into(), next }, left)

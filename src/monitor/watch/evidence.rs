@@ -14,7 +14,7 @@ use super::line::Evidence;
 use super::state::make_private;
 use crate::engine::assessment::Assessment;
 use crate::error::{ErrorKind, OrKind, Result};
-use crate::files::write_whole;
+use crate::files::{entries, write_whole};
 use crate::io::{Image, heatmap};
 use crate::monitor::alarm::Alarm;
 use crate::pixels::frame::Frame;
@@ -67,10 +67,6 @@ pub struct Archive {
     budget: u64,
     /// The bytes of each folder, from the oldest on.
     folders: BTreeMap<(OsString, PathBuf), u64>,
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten()
 }
 
 /// Whether it is a folder with a name that [`Archive::save`] gives. A user's copy of one has another.

@@ -72,7 +72,7 @@ pub fn claim(folder: &Path) -> Result<File> {
     }
     let own = [lock, format, cameras];
     // A folder that also holds a user's files stays as open as it is.
-    let is_own = fs::read_dir(folder).into_iter().flatten().flatten().all(|entry| own.contains(&entry.path()));
+    let is_own = files::entries(folder).all(|entry| own.contains(&entry.path()));
     if is_own {
         make_private(folder)
     } else {
@@ -157,7 +157,7 @@ impl CameraState {
             let verb = name.to_str()?.trim_start_matches(|own: char| own.is_ascii_digit() || own == '.');
             Some((entry.path(), Request::ALL.into_iter().find(|request| request.name() == verb)?))
         };
-        let files = BTreeMap::from_iter(fs::read_dir(&self.0).into_iter().flatten().flatten().filter_map(parse));
+        let files = BTreeMap::from_iter(files::entries(&self.0).filter_map(parse));
         files.into_iter().filter(|(file, _)| fs::remove_file(file).is_ok()).map(|(_, request)| request).collect()
     }
 

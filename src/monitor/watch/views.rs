@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::request::Request;
 use super::state::{digest, make_private, secure};
 use crate::error::{Result, fail};
-use crate::files::unwritable;
+use crate::files::{entries, unwritable};
 use crate::io::write_frame_png;
 use crate::pixels::frame::Frame;
 
@@ -56,7 +56,7 @@ impl Views {
                 file: entry.path(),
             })
         };
-        let mut changes = Vec::from_iter(fs::read_dir(&self.changes).into_iter().flatten().flatten().filter_map(parse));
+        let mut changes = Vec::from_iter(entries(&self.changes).filter_map(parse));
         changes.sort_by_key(|change| change.number);
         changes
     }

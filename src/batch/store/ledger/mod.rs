@@ -130,7 +130,7 @@ impl Ledger {
         let mut entries = self.entries();
         let Entries { own, others, .. } = &mut *entries;
         own.clear();
-        for found in fs::read_dir(self.folder.join(".")).into_iter().flatten().flatten() {
+        for found in files::entries(&self.folder.join(".")) {
             let name = found.file_name();
             if name.to_str().is_some_and(|name| name.starts_with(self.contents.prefix()) && name.ends_with(".jsonl")) {
                 let is_own = self.file.file_name() == Some(&name);

@@ -48,7 +48,7 @@ fn wait_for_turn(cache: &Cache, patience: Duration, progress: OnProgress) -> Opt
     let lock = open_to_write(&cache.root.join(".locks").join(&cache.repository).join(format!("{SHA256}.lock"))).ok()?;
     let (mut most, mut since) = (0, Instant::now());
     while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) && since.elapsed() < patience {
-        let blobs = fs::read_dir(files::folder_of(&cache.blob())).into_iter().flatten().flatten();
+        let blobs = files::entries(files::folder_of(&cache.blob()));
         let own = blobs.filter(|blob| blob.file_name().to_string_lossy().starts_with(&format!("{SHA256}.")));
         if let Some(len) = own.filter_map(|blob| Some(blob.metadata().ok()?.len())).max().filter(|&len| len > most) {
             (most, since) = (len, Instant::now());
